@@ -1,0 +1,62 @@
+"""Certified deficiencies and bottleneck curves of finite channels.
+
+Channels have rows that sum to 1, values are in nats, and β multiplies the rate. Every answer is a
+bracket whose `verify()` recomputes both bounds from the inputs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from deficiency import channels
+from deficiency._bottleneck.db import db_curve, deficiency_bottleneck
+from deficiency._bottleneck.ib import ib_curve, information_bottleneck
+from deficiency._bottleneck.objective import bottleneck_objective
+from deficiency._compare.kl import kl_deficiency
+from deficiency._compare.le_cam import blackwell_order, le_cam_deficiency, le_cam_distance
+from deficiency._information import entropy, mutual_information
+from deficiency._joints import from_joint, from_samples
+from deficiency._results.bracket import Bracket, ConvergenceWarning, SolverError
+from deficiency._results.comparison import Comparison, DecisionProblem, Deficiency, LogLoss
+from deficiency._results.curve import Curve, Transition
+from deficiency._results.point import BottleneckPoint
+
+if TYPE_CHECKING:
+    from deficiency._tables import read_channel, read_table
+
+__all__ = [
+    "BottleneckPoint",
+    "Bracket",
+    "Comparison",
+    "ConvergenceWarning",
+    "Curve",
+    "DecisionProblem",
+    "Deficiency",
+    "LogLoss",
+    "SolverError",
+    "Transition",
+    "blackwell_order",
+    "bottleneck_objective",
+    "channels",
+    "db_curve",
+    "deficiency_bottleneck",
+    "entropy",
+    "from_joint",
+    "from_samples",
+    "ib_curve",
+    "information_bottleneck",
+    "kl_deficiency",
+    "le_cam_deficiency",
+    "le_cam_distance",
+    "mutual_information",
+    "read_channel",
+    "read_table",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Load pandas, matplotlib and Hypothesis only for those who use them."""
+    if name in ("read_channel", "read_table"):
+        return getattr(import_module("deficiency._tables"), name)
+    if name in ("plot", "strategies"):
+        return import_module(f"deficiency.{name}")
+    raise AttributeError(f"module 'deficiency' has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""Every reported bound, in plain NumPy. Nothing here depends on a solver."""

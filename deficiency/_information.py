@@ -1,0 +1,61 @@
+"""Entropy, divergence and mutual information, in nats."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from deficiency._checks import as_channel, as_distribution, as_prior
+from deficiency._labels import axis_labels
+from deficiency._types import Array
+
+SMALLEST = 5e-324
+
+
+def safe_log(values: Array) -> Array:
+    """A logarithm that is finite at 0, so that 0 log 0 is 0."""
+    return np.log(np.maximum(values, SMALLEST))
+
+
+def row_dot(left: Array, right: Array) -> Array:
+    return np.einsum("...i,...i->...", left, right)
+
+
+def normalised(weights: Array) -> Array:
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def row_divergence(rows: Array, others: Array) -> Array:
+    """D(rows[x] ‖ others[x]) for each x: infinite where `others` misses an output."""
+    divergence = np.maximum(row_dot(rows, safe_log(rows) - safe_log(others)), 0)
+    if not others.all():
+        divergence[((others == 0) & (rows > 0)).any(axis=1)] = np.inf
+    return divergence
+
+
+def average(values: Array, prior: Array) -> float:
+    """The mean under `prior`, in which a row of weight 0 does not count even if infinite."""
+    return float(prior @ np.where(prior > 0, values, 0))
+
+
+def information(channel: Array, prior: Array) -> float:
+    """I = Σ π r (t log t − t + 1) with t = channel / r.
+
+    These terms are second order in t − 1, so a small rate survives multiplication by a large β.
+    """
+    marginal = np.maximum(prior @ channel, 1e-308)
+    terms = channel * safe_log(channel / marginal)
+    terms -= channel - marginal
+    return max(float((prior @ terms).sum()), 0.0)
+
+
+def entropy(p: ArrayLike) -> float:
+    """The entropy −Σ p log p of a distribution, in nats."""
+    values = as_distribution(p, "p")
+    return abs(float(values @ safe_log(values)))
+
+
+def mutual_information(channel: ArrayLike, prior: Any = "uniform") -> float:
+    """I(X;Y) in nats, for X drawn from `prior` and Y from row X of `channel`."""
+    values = as_channel(channel, "channel")
+    return information(values, as_prior(prior, len(values), axis_labels(channel, 0), "channel"))

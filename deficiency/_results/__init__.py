@@ -1,0 +1,1 @@
+"""Frozen results that keep their problem, so that they can check themselves."""

@@ -1,0 +1,1 @@
+"""Numerical methods. They propose witnesses; `_certificates` decides what those prove."""

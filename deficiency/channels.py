@@ -1,0 +1,31 @@
+"""Named channels, as arrays with `channel[x, y] = P(y given x)`."""
+
+import numpy as np
+
+from deficiency._checks import as_count, as_number
+from deficiency._types import Array
+
+__all__ = ["bec", "bsc", "symmetric", "z_channel"]
+
+
+def bsc(p: float) -> Array:
+    """The binary symmetric channel, which flips a bit with probability `p`."""
+    return symmetric(2, p)
+
+
+def bec(e: float) -> Array:
+    """The binary erasure channel, which erases with probability `e`. Outputs: 0, erased, 1."""
+    e = as_number(e, "e", most=1)
+    return np.array([[1 - e, e, 0], [0, e, 1 - e]])
+
+
+def z_channel(p: float) -> Array:
+    """The Z-channel: 0 arrives intact, and 1 turns into 0 with probability `p`."""
+    p = as_number(p, "p", most=1)
+    return np.array([[1, 0], [p, 1 - p]])
+
+
+def symmetric(n: int, p: float) -> Array:
+    """The channel on `n` symbols that errs with probability `p`, evenly over the other symbols."""
+    n, p = as_count(n, "n", least=2), as_number(p, "p", most=1)
+    return np.where(np.eye(n, dtype=bool), 1 - p, p / (n - 1))
