@@ -21,7 +21,7 @@ from deficiency._results.curve import Curve, Transition
 from deficiency._results.point import BottleneckPoint
 
 if TYPE_CHECKING:
-    from deficiency._tables import read_channel, read_table
+    from deficiency._tables import read_channel, read_records, read_table
 
 __all__ = [
     "BottleneckPoint",
@@ -49,13 +49,14 @@ __all__ = [
     "le_cam_distance",
     "mutual_information",
     "read_channel",
+    "read_records",
     "read_table",
 ]
 
 
 def __getattr__(name: str) -> Any:
     """Load pandas, matplotlib and Hypothesis only for those who use them."""
-    if name in ("read_channel", "read_table"):
+    if name in ("read_channel", "read_records", "read_table"):
         return getattr(import_module("deficiency._tables"), name)
     if name in ("plot", "strategies"):
         return import_module(f"deficiency.{name}")

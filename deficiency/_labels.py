@@ -30,6 +30,9 @@ def reorder(table: Any, axis: int, wanted: Labels, name: str, other: str) -> Any
     own = axis_labels(table, axis)
     if own is None or wanted is None:
         return table
+    numbered = [labels for labels in (own, wanted) if labels.dtype.kind in "iu"]
+    if len(numbered) == 1 and isinstance(numbered[0], sys.modules["pandas"].RangeIndex):
+        return table  # pandas' default numbering is no labelling.
     what = ("row", "column")[axis]
     for labels, owner in ((own, name), (wanted, other)):
         if labels.has_duplicates:

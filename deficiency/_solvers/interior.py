@@ -196,6 +196,9 @@ def _path(program: Program, damping: tuple[float, float]) -> Iterator[Point]:
             # Fenchel's gap, which is second order in U q − π T where π T is large.
             goal = program.column_weights(at) * program.target
             gaps["U"] -= goal * (1 + safe_log(gaps["U"]) - safe_log(goal))
+        if program.beta and program.prior is not None:
+            # Light rows follow the marginal that heavy rows set, and must not hold μ up.
+            gaps = {name: len(gap) * program.prior[:, None] * gap for name, gap in gaps.items()}
         total = sum(np.abs(gap).sum(axis=axis, keepdims=True) for gap in gaps.values())
         return total / sum(gap.size if axis is None else gap.shape[1] for gap in gaps.values())
 

@@ -1,0 +1,3 @@
+from deficiency._cli import main
+
+main()

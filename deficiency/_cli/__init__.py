@@ -1,0 +1,17 @@
+"""The `deficiency` command."""
+
+import click
+
+from deficiency import commands
+from deficiency._cli.compare import compare
+from deficiency._cli.curve import curve
+
+
+@click.group(commands=[curve, compare])
+@click.version_option(package_name="deficiency")
+def deficiency() -> None:
+    """Certified deficiencies and bottleneck curves of finite channels."""
+
+
+def main() -> None:
+    commands.run(deficiency)

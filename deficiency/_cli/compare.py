@@ -1,0 +1,145 @@
+"""`deficiency compare`."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+
+import deficiency as dfc
+from deficiency._cli.files import FOLDER, INPUT, OUTPUT, protect_inputs, write_matrix
+from deficiency._compare.pair import checked_pair
+from deficiency._labels import listed
+from deficiency._types import Side
+from deficiency.commands import print_json, save_figure, table_options
+
+_COSTLIEST = 3
+_HOW = {"input": "by randomising its input", "output": "by processing its output"}
+
+
+class _Table(NamedTuple):
+    name: str
+    channel: Any
+    prior: Any
+
+
+class _Direction(NamedTuple):
+    given: str
+    target: str
+    reverse: bool
+    order: dfc.Comparison
+    kl: dfc.Deficiency
+
+    @property
+    def costliest(self) -> list[dict[str, Any]]:
+        """The rows that add most to the KL deficiency or, in the worst case, that decide it."""
+        by_row, prior = self.kl.by_row, self.kl.prior
+        shares = (by_row[prior > 0] * prior[prior > 0]).nlargest(_COSTLIEST)
+        rows = shares.index[shares > 10 * self.kl.tol]
+        return [{"row": row, "kl": by_row[row], "prior": prior[row]} for row in rows]
+
+
+def _bracket(found: dfc.Deficiency) -> dict[str, Any]:
+    return {name: getattr(found, name) for name in ("value", "lower", "upper", "gap", "converged")}
+
+
+def _describe(found: _Direction) -> dict[str, Any]:
+    task = found.order.decision_problem
+    return {
+        "side": found.kl.side,
+        "given": found.given,
+        "target": found.target,
+        "holds": found.order.holds,
+        "le_cam": _bracket(found.order.deficiency),
+        "kl": _bracket(found.kl),
+        "unreachable": found.kl.unreachable,
+        "costliest_rows": found.costliest,
+        "utilities": task and {"target": task.target_utility, "given": task.given_utility},
+    }
+
+
+def _print(found: _Direction) -> None:
+    kl, le_cam, task = found.kl, found.order.deficiency, found.order.decision_problem
+    verb = {True: "can", False: "cannot", None: "may or may not"}[found.order.holds]
+    click.echo(f"\n{kl.side.capitalize()} side: {found.given} {verb} stand in for {found.target} {_HOW[kl.side]}.")
+    click.echo(f"  Le Cam deficiency {le_cam.value:.8f} (worst row; gap {le_cam.gap:.0e})")
+    click.echo(f"  KL deficiency     {kl.value:.8f} {kl.unit} (gap {kl.gap:.0e})")
+    if task is None:
+        return
+    click.echo(
+        f"  On one decision problem, {found.target} earns {task.target_utility:.4f} "
+        f"and {found.given} at most {task.given_utility:.4f}."
+    )
+    if kl.unreachable:
+        click.echo(f"  {found.given} never emits {listed(kl.unreachable)}.")
+    elif kl.log_loss:
+        click.echo(f"  Log loss rises from {kl.log_loss.target:.4f} to {kl.log_loss.simulated:.4f}.")
+    if rows := found.costliest:
+        click.echo("  Costliest rows (KL): " + ", ".join(f"{r['row']} {r['kl']:.4g}" for r in rows))
+
+
+def _write_witnesses(found: _Direction, folder: Path) -> None:
+    stem = f"{found.kl.side}-{'reverse' if found.reverse else 'forward'}"
+    tables = {"le-cam-randomizer": found.order.deficiency.randomizer, "kl-randomizer": found.kl.randomizer}
+    if task := found.order.decision_problem:
+        tables |= {"utility": task.utility, "prior": task.prior.to_frame("prior")}
+    for name, table in tables.items():
+        write_matrix(table, folder / f"{stem}-{name}.csv")
+
+
+@click.command()
+@click.argument("given", type=INPUT)
+@click.argument("target", type=INPUT)
+@click.option("--side", type=click.Choice(["input", "output"]), help="By default, each that fits.")
+@click.option("--prior", type=click.Choice(["table", "uniform", "worst"]), default="table", help="For KL: by default the target's row totals.")
+@click.option("--witnesses", type=FOLDER, help="Write randomizers and decision problems here.")
+@click.option("--plot", "picture", type=OUTPUT, help="Save the picture here.")
+@click.option("--bits", is_flag=True, help="Print bits.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@table_options()
+def compare(
+    given: Path,
+    target: Path,
+    side: Side | None,
+    prior: str,
+    witnesses: Path | None,
+    picture: Path | None,
+    bits: bool,
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Say whether GIVEN can stand in for TARGET, and the reverse, and what is lost if not."""
+    protect_inputs([given, target], [picture])
+    same_name = given.name == target.name
+    tables = [_Table(str(p) if same_name else p.name, *dfc.read_channel(p, **reading)) for p in (given, target)]
+    directions, skipped = [], []
+    sides: tuple[Side, ...] = (side,) if side else ("output", "input")
+    for each in sides:
+        for reverse, (a, b) in enumerate((tables, tables[::-1])):
+            try:
+                checked_pair(a.channel, b.channel, "worst", each, (a.name, b.name))
+            except ValueError as error:
+                if not any(line.startswith(each) for line in skipped):
+                    skipped.append(f"{each} side: {str(error).split('. ')[0]}")
+                continue
+            order = dfc.blackwell_order(a.channel, b.channel, side=each)
+            kl = dfc.kl_deficiency(a.channel, b.channel, b.prior if prior == "table" else prior, side=each)
+            directions.append(_Direction(a.name, b.name, bool(reverse), order, kl.in_bits() if bits else kl))
+    if not directions:
+        raise ValueError(f"the tables cannot be compared. On the {'. On the '.join(skipped)}")
+    if as_json:
+        described = [_describe(found) for found in directions]
+        print_json({"format_version": 1, "unit": directions[0].kl.unit, "comparisons": described, "skipped": skipped})
+    else:
+        click.echo("; ".join(f"{t.name}: {len(t.channel)} x {t.channel.shape[1]}" for t in tables))
+        for found in directions:
+            _print(found)
+        for reason in skipped:
+            click.echo(f"\nNot compared on the {reason}.")
+    if witnesses:
+        for found in directions:
+            _write_witnesses(found, witnesses)
+    if picture:
+        titles = [f"{d.given} for {d.target}, {d.kl.side} side" for d in directions]
+        save_figure(dfc.plot.comparison(*(d.kl for d in directions), titles=titles), picture)
+    for path in filter(None, (witnesses, picture)):
+        click.echo(f"Saved {path}", err=as_json)

@@ -1,0 +1,146 @@
+"""`deficiency curve`."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+import deficiency as dfc
+from deficiency._cli.files import FOLDER, INPUT, OUTPUT, protect_inputs, write_matrix
+from deficiency.commands import print_json, print_table, save_figure, table_options
+
+_SHOWN = 12
+
+
+def _point(text: str) -> tuple[float, float]:
+    try:
+        rate, sufficiency = map(float, text.split(","))
+    except ValueError:
+        rate = sufficiency = math.nan
+    if not (0 <= rate < math.inf and math.isfinite(sufficiency)):
+        raise ValueError(f"--point is {text!r}. Write RATE,SUFFICIENCY with a rate of at least 0")
+    return rate, sufficiency
+
+
+def _judged(curve: dfc.Curve, rate: float, sufficiency: float) -> dict[str, Any]:
+    lower, upper = curve.bounds(rate)
+    verdict = "achievable" if sufficiency <= lower + 1e-12 else "undecided"
+    return {
+        "rate": rate,
+        "sufficiency": sufficiency,
+        "verdict": "impossible" if sufficiency > upper + 1e-12 else verdict,
+        "best_lower": lower,
+        "best_upper": upper,
+        "distance": max(lower - sufficiency, sufficiency - upper, 0.0),
+    }
+
+
+def _describe(curve: dfc.Curve, own: list[tuple[float, float]]) -> dict[str, Any]:
+    return {
+        "band": curve.band,
+        "converged": curve.converged,
+        "points": curve.to_frame().to_dict("records"),
+        "transitions": [{"beta": t.beta, **t._asdict()} for t in curve.transitions],
+        "your_points": [_judged(curve, *point) for point in own],
+    }
+
+
+def _print(curve: dfc.Curve, own: list[tuple[float, float]], everything: bool) -> None:
+    name, shown = curve.method.upper(), list(curve)
+    if not everything and len(curve) > _SHOWN:
+        goals = np.linspace(0, curve.rate.max(), _SHOWN)
+        shown = [curve[i] for i in np.unique(np.abs(curve.rate - goals[:, None]).argmin(axis=1))]
+    click.echo(
+        f"\n{name} curve: {len(curve)} points ({len(shown)} shown), band {curve.band:.1e}, "
+        f"largest gap {max(point.gap for point in curve):.1e}"
+    )
+    print_table(
+        ("beta", "rate", "sufficiency", "objective", "gap", "codes"),
+        ((p.beta, p.rate, p.sufficiency, p.value, f"{p.gap:.1e}", p.n_codes) for p in shown),
+    )
+    changes = [
+        f"{t.codes_above} to {t.codes_below} for beta in [{t.beta_low:.4g}, {t.beta_high:.4g}]"
+        for t in curve.transitions
+    ]
+    if changes:
+        more = f"; and {len(changes) - 6} more" if len(changes) > 6 else ""
+        click.echo(f"The number of codes goes from {'; '.join(changes[:6])}{more}.")
+    for point in own:
+        found = _judged(curve, *point)
+        where = {
+            "impossible": f"{found['distance']:.4g} above the outer bound",
+            "achievable": f"{found['distance']:.4g} below the curve",
+            "undecided": "inside the band",
+        }[found["verdict"]]
+        click.echo(f"Point ({point[0]:g}, {point[1]:g}) is {found['verdict']} for the {name}: {where}.")
+
+
+@click.command()
+@click.argument("table", type=INPUT)
+@click.option("--only", type=click.Choice(["db", "ib"]), help="Compute one curve.")
+@click.option("--beta", "betas", type=float, multiple=True, help="Solve at this beta; repeatable.")
+@click.option("--uniform", is_flag=True, help="Use a uniform prior, not the row totals.")
+@click.option("--point", "points", multiple=True, metavar="RATE,SUFFICIENCY", help="Judge your own point; repeatable.")
+@click.option("--max-cells", type=int, help="The budget of the IB's proof at each beta.")
+@click.option("--plot", "picture", type=OUTPUT, help="Save the picture here.")
+@click.option("--output", type=OUTPUT, help="Write every point to a .csv or .json file.")
+@click.option("--encoders", type=FOLDER, help="Write each point's encoder and decoder here.")
+@click.option("--bits", is_flag=True, help="Print bits, and read --point in bits.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@table_options()
+def curve(
+    table: Path,
+    only: str | None,
+    betas: tuple[float, ...],
+    uniform: bool,
+    points: tuple[str, ...],
+    max_cells: int | None,
+    picture: Path | None,
+    output: Path | None,
+    encoders: Path | None,
+    bits: bool,
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Compute the DB and IB curves of TABLE, whose rows are X and columns are Y."""
+    import pandas
+
+    own = [_point(text) for text in points]
+    protect_inputs([table], [output, picture])
+    if output and output.suffix.lower() not in (".csv", ".json"):
+        raise ValueError(f"--output is {output}. Its name must end in .csv or .json")
+    channel, totals = dfc.read_channel(table, **reading)
+    prior = "uniform" if uniform else totals
+    curves = []
+    if only != "ib":
+        curves.append(dfc.db_curve(channel, prior, betas=betas or None))
+    if only != "db":
+        curves.append(dfc.ib_curve(channel, prior, betas=betas or None, max_cells=max_cells))
+    curves = [found.in_bits() if bits else found for found in curves]
+    information, unit = curves[0].information, curves[0].unit
+    report = {"format_version": 1, "unit": unit, "shape": channel.shape, "information": information}
+    report |= {found.method: _describe(found, own) for found in curves}
+    if as_json:
+        print_json(report)
+    else:
+        click.echo(f"{table.name}: {len(channel)} x {channel.shape[1]}, I(X;Y) = {information:.10f} {unit}")
+        for found in curves:
+            _print(found, own, everything=bool(betas))
+    if output:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        if output.suffix.lower() == ".json":
+            print_json(report, output)
+        else:
+            frames = [found.to_frame().assign(curve=found.method, unit=unit) for found in curves]
+            pandas.concat(frames).to_csv(output, index_label="point")
+    if encoders:
+        for found in curves:
+            for i, point in enumerate(found):
+                write_matrix(point.encoder, encoders / f"{found.method}-{i:03d}-encoder.csv")
+                write_matrix(point.decoder, encoders / f"{found.method}-{i:03d}-decoder.csv")
+    if picture:
+        save_figure(dfc.plot.information_plane(*curves, points=own or None, title=table.name), picture)
+    for path in filter(None, (output, encoders, picture)):
+        click.echo(f"Saved {path}", err=as_json)

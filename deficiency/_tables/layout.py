@@ -1,0 +1,124 @@
+"""Decide what a grid is: wide, long or samples, and which of its cells are labels.
+
+Each rule either has evidence or refuses, naming the option that settles the matter.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from deficiency._tables.cells import Grid, Row
+from deficiency._tables.numbers import is_number, is_text, parse
+
+COUNT_NAMES = {"freq", "frequency", "count", "counts", "n", "weight", "p", "prob", "probability"}
+
+
+def mostly_text(cells: Sequence[str]) -> bool:
+    return sum(map(is_text, cells)) > sum(map(is_number, cells))
+
+
+def columns_of(rows: Sequence[Row]) -> list[tuple[str, ...]]:
+    return list(zip(*(row.cells for row in rows), strict=True))
+
+
+def without_row_numbers(grid: Grid) -> Grid:
+    """R and pandas put a column of row numbers, with no name, before a list of records."""
+    first, *body = grid.rows
+    if first.cells[0] in ("", "Unnamed: 0") and all(row.cells[0].isdecimal() for row in body):
+        return grid._replace(rows=[Row(row.line, row.cells[1:]) for row in grid.rows])
+    return grid
+
+
+def count_column(names: Sequence[str], columns: Sequence[Sequence[str]]) -> int | None:
+    named = [i for i, name in enumerate(names) if name.lower() in COUNT_NAMES]
+    numeric = [i for i, column in enumerate(columns) if not mostly_text(column)]
+    if len(candidates := [i for i in named if i in numeric] or numeric) == 1:
+        return candidates[0]
+    return None
+
+
+def detect_layout(grid: Grid) -> str:
+    rows = without_row_numbers(grid).rows
+    if len(rows) == 1 or len(rows[0].cells) < 2:
+        return "wide"
+    names, columns = [name.lower() for name in rows[0].cells], columns_of(rows[1:])
+    width, size = len(columns), len(rows) - 1
+    repeats = len(set(columns[0])) < size
+    counted = names[-1] in COUNT_NAMES and not mostly_text(columns[-1])
+    if any(map(mostly_text, columns[1:])):
+        return "long" if width > 2 and not all(map(mostly_text, columns)) else "samples"
+    if width > 2 and counted and (repeats or names[:2] == ["x", "y"]):
+        return "long"
+    if width == 2 and repeats and (mostly_text(columns[0]) or names == ["x", "y"]):
+        return "samples"
+    if width in (2, 3) and all(cell.isdecimal() for column in columns[:2] for cell in column):
+        pairs = len(set(zip(columns[0], columns[1], strict=True)))
+        cells = len(set(columns[0])) * len(set(columns[1]))
+        if size >= 6 and pairs <= 0.7 * size and all(map(str.isdecimal, columns[-1])):
+            raise ValueError("it may be a table of counts or a list of samples. Give its `layout`")
+        if width == 3 and size >= 3 and pairs == size >= 0.7 * cells and len(set(columns[1])) > 1 and repeats:
+            raise ValueError("it may be a wide table or a long list of (x, y, count). Give its `layout`")
+    return "wide"
+
+
+def _values(cells: Sequence[str], grid: Grid, decimal: str | None) -> np.ndarray:
+    try:
+        return parse([(0, "", cell) for cell in cells], grid.delimiter, decimal)
+    except ValueError:
+        return np.full(len(cells), np.nan)
+
+
+def _stochastic(rows: Sequence[Row], skip: int, grid: Grid, decimal: str | None) -> bool:
+    sums = [_values(row.cells[skip:], grid, decimal).sum() for row in rows[:50]]
+    return bool(sums) and all(abs(total - 1) < 0.02 for total in sums)
+
+
+def _ordered_like_labels(values: np.ndarray) -> bool:
+    steps = [b - a for a, b in pairwise(values)]
+    return all(step > 0 for step in steps) or (len(set(steps)) == 1 and steps[0] < 0)
+
+
+def has_header(grid: Grid, decimal: str | None) -> bool:
+    """For a wide table."""
+    first, *body = grid.rows
+    corner, *rest = first.cells
+    if not corner or any(map(is_text, rest)):
+        if body and sum(map(is_number, first.cells)) > len(rest) / 2 and is_number(corner):
+            raise ValueError(f"line {first.line} mixes numbers and text. Say if it is a `header`")
+        return True
+    if not body:
+        return False
+    if is_number(corner):
+        if first.cells != [str(i) for i in range(len(first.cells))] or not rest:
+            return False
+        if len(rest) > 1 and _stochastic(body, 0, grid, decimal):
+            return True
+    elif not any(is_text(row.cells[0]) for row in body):
+        return is_text(corner)
+    elif _stochastic(body, 1, grid, decimal):
+        return not _stochastic([first], 1, grid, decimal)
+    elif rest in ([str(i + start) for i in range(len(rest))] for start in (0, 1)) and len(rest) > 2:
+        return True
+    elif not _ordered_like_labels(_values([c for c in rest if is_number(c)], grid, decimal)):
+        return False
+    raise ValueError(f"line {first.line} may be column labels or data. Say if it is a `header`")
+
+
+def has_row_labels(grid: Grid, header: bool, decimal: str | None) -> bool:
+    """For a wide table."""
+    body = grid.rows[header:]
+    corner, *names = grid.rows[0].cells
+    column = [row.cells[0] for row in body]
+    if not names:
+        return False
+    if mostly_text(column) or (header and corner in ("", "Unnamed: 0")):
+        return True
+    if not header or _stochastic(body, 0, grid, decimal):
+        return False
+    if _stochastic(body, 1, grid, decimal) or (is_text(corner) and not mostly_text(names)):
+        return True
+    numbers = _values([cell for cell in column if is_number(cell)], grid, decimal)
+    if len(numbers) < len(column) or (len(column) > 1 and _ordered_like_labels(numbers)):
+        raise ValueError(f"column {corner!r} may be labels or data. Say if there are `row_labels`")
+    return False

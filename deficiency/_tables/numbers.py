@@ -1,0 +1,73 @@
+"""Numbers as spreadsheets write them: decimal commas, thousands marks, percentages, fractions."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from deficiency._types import Array
+
+_NUMBER = re.compile(
+    r"[+\-−]?(\d+/0*[1-9]\d*"
+    r"|(\d{1,3}([.,'’\s]\d{2,3})*[.,'’\s]\d{3}|\d+|(?=[.,]\d))([.,]\d*)?([eE][+-]?\d+)?\s?%?)"
+)
+_MISSING = {"", "na", "n/a", "nan", "none", "null", "-", "–", "—", ".", "?", "inf", "-inf", "#n/a"}
+
+# (line, column name, text)
+Cell = tuple[int, str, str]
+
+
+def is_number(cell: str) -> bool:
+    return cell.isdecimal() or _NUMBER.fullmatch(cell) is not None
+
+
+def is_text(cell: str) -> bool:
+    """A marker such as NA says nothing: it may be a label, or a number that is missing."""
+    return not is_number(cell) and cell.lower() not in _MISSING
+
+
+def decimal_mark(cells: Iterable[Cell], delimiter: str) -> str:
+    """One mark for the whole table, from the numbers that can be read only one way."""
+    evidence: dict[str, Cell] = {}
+    doubtful: dict[str, Cell] = {}
+    for cell in cells:
+        marks = re.findall(r"[.,]", cell[2])
+        if not marks or not is_number(cell[2]):
+            continue
+        if marks.count(marks[-1]) > 1:
+            evidence.setdefault("." if marks[-1] == "," else ",", cell)
+        elif re.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", cell[2]):
+            doubtful.setdefault(marks[0], cell)
+        else:
+            evidence.setdefault(marks[-1], cell)
+    if len(evidence) == 2:
+        (a, _, first), (b, _, second) = evidence.values()
+        raise ValueError(f"it mixes decimal marks: {first!r} on line {a}, {second!r} on line {b}")
+    if evidence:
+        return next(iter(evidence))
+    unclear = None if delimiter == "," else doubtful.get(",")
+    if unclear := unclear or (doubtful.get(".") if delimiter == ";" else None):
+        raise ValueError(
+            f"{unclear[2]!r} on line {unclear[0]} may have decimals or thousands. "
+            "Give the `decimal` mark, '.' or ','"
+        )
+    return "."
+
+
+def parse(cells: list[Cell], delimiter: str, decimal: str | None) -> Array:
+    decimal = decimal or decimal_mark(cells, delimiter)
+    grouping = re.compile(r"['’\s" + ("," if decimal == "." else ".") + r"](?=\d{2})")
+
+    def value(line: int, column: str, text: str) -> float:
+        if text.isdecimal():
+            return float(text)
+        if is_number(text):
+            plain = grouping.sub("", text).replace("−", "-")
+            top, _, bottom = plain.rstrip("%").partition("/")
+            if ("," if decimal == "." else ".") not in top and top.count(decimal) <= 1:
+                number = float(top.replace(decimal, ".")) / float(bottom or 1)
+                return number / 100 if text.endswith("%") else number
+        fault = f"holds {text!r}, not a number" if text else "is empty"
+        raise ValueError(f"line {line}, column {column!r} {fault}. Write a number there, 0 for none")
+
+    return np.array([value(*cell) for cell in cells])

@@ -1,0 +1,115 @@
+"""The conventions that the `deficiency` and `vdb` commands share, for use with click."""
+
+import json
+import math
+import re
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+__all__ = ["as_text", "print_json", "print_table", "run", "save_figure", "table_options"]
+
+_FILE_OPTIONS = (
+    click.option("--header/--no-header", default=None, help="Whether the first line holds names."),
+    click.option("--sheet", help="The worksheet of an .xlsx file."),
+    click.option("--delimiter", help="The character between cells."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option("--encoding", default="utf-8-sig", help="Of a text file; UTF-8 by default."),
+)
+_LAYOUT_OPTIONS = (
+    click.option("--layout", type=click.Choice(["wide", "long", "samples"]), help="Of the table."),
+    click.option("--x", help="The column that holds X, in a long table or samples."),
+    click.option("--y", help="The column that holds Y."),
+    click.option("--count", help="The column that holds counts."),
+    click.option("--kind", type=click.Choice(["counts", "channel"]), help="What the numbers are."),
+    click.option("--transpose", is_flag=True, help="The table's columns are X."),
+    click.option("--row-labels/--no-row-labels", default=None, help="Whether column 1 is labels."),
+    click.option("--totals/--no-totals", default=None, help="Whether there are totals to drop."),
+)
+
+
+def table_options(*, layout: bool = True) -> Callable[[Any], Any]:
+    """A decorator that adds `read_channel`'s options or, without `layout`, `read_records`'."""
+
+    def decorate(command: Any) -> Any:
+        for option in reversed((_LAYOUT_OPTIONS if layout else ()) + _FILE_OPTIONS):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def as_text(label: Any) -> Any:
+    """Put an apostrophe before a label that a spreadsheet would run as a formula."""
+    risky = isinstance(label, str) and re.match(r"(?![+-]?\d+\.?\d*$)[=+\-@\t\r]", label)
+    return f"'{label}" if risky else label
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if hasattr(value, "columns"):
+        return _plain({"rows": value.index, "columns": value.columns, "values": value.to_numpy()})
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist())
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value
+
+
+def print_json(report: Any, path: Path | None = None) -> None:
+    """Strict JSON, to a file or standard output: infinity becomes "inf", and NaN becomes null."""
+    text = json.dumps(_plain(report), indent=2)
+    if path is None:
+        click.echo(text)
+    else:
+        path.write_text(text + "\n")
+
+
+def print_table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Aligned columns, in which labels are never read as markup."""
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=None)
+    for name in names:
+        table.add_column(name, justify="right")
+    for row in rows:
+        table.add_row(*(f"{cell:.6g}" if isinstance(cell, float) else str(cell) for cell in row))
+    Console(markup=False, highlight=False, emoji=False, width=200).print(table)
+
+
+def save_figure(figure: Any, path: Path) -> None:
+    """Save and close a matplotlib figure, making its folder if need be."""
+    import matplotlib.pyplot as plt
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=120)
+    plt.close(figure)
+
+
+def _say(prefix: str, message: object) -> None:
+    """One line, in which a library message's `some_option` becomes --some-option."""
+    text = re.sub(r"`(\w+)`", lambda match: "--" + match[1].replace("_", "-"), str(message))
+    click.echo(f"{prefix}: {' '.join(text.split())}", err=True)
+
+
+def run(group: click.Group) -> None:
+    """Run a command. A warning is one line; bad input is one line and exit status 2."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say("note", message)
+            group(standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+    except click.Abort:
+        sys.exit(130)
+    except (click.ClickException, ValueError, OSError, ModuleNotFoundError) as error:
+        _say("error", error.format_message() if isinstance(error, click.ClickException) else error)
+        sys.exit(2)

@@ -1,0 +1,92 @@
+"""`neural.fit` beside a plain float32 PyTorch loop: 784-1024-1024, K = 256, batch 100.
+
+Each figure is the median time of an epoch, less the first, which pays for start-up. An epoch of
+`fit` includes its weight averaging and the evaluation for its history; the plain loop has neither.
+"""
+
+import argparse
+import itertools
+import time
+from statistics import median
+from unittest import mock
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+import neural
+from neural._training.trainer import Trainer
+
+BETA, BATCH, CODE = 1e-3, 100, 256
+
+
+def clock(device: str) -> float:
+    if device == "cuda":
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def plain_loop(inputs: torch.Tensor, labels: torch.Tensor, epochs: int, device: str) -> list[float]:
+    layers = [nn.Linear(784, 1024), nn.ReLU(), nn.Linear(1024, 1024), nn.ReLU()]
+    encoder = nn.Sequential(*layers, nn.Linear(1024, 2 * CODE)).to(device)
+    decoder = nn.Linear(CODE, 10).to(device)
+    optimiser = torch.optim.Adam([*encoder.parameters(), *decoder.parameters()], 1e-4)
+    inputs, labels = inputs.to(device), labels.to(device)
+    marks = [clock(device)]
+    for _ in range(epochs):
+        for rows in torch.randperm(len(inputs), device=device).split(BATCH):
+            mean, rho = encoder(inputs[rows]).chunk(2, dim=1)
+            scale = functional.softplus(rho - 5)
+            logits = decoder(mean + scale * torch.randn_like(scale))
+            rate = ((mean**2 + scale**2 - 1) / 2 - scale.log()).sum(1).mean()
+            optimiser.zero_grad()
+            (functional.cross_entropy(logits, labels[rows]) + BETA * rate).backward()
+            optimiser.step()
+        marks.append(clock(device))
+    return marks
+
+
+def fitted(inputs: torch.Tensor, labels: torch.Tensor, epochs: int, device: str, **options: object) -> list[float]:
+    model = neural.Bottleneck(
+        neural.GaussianEncoder(neural.MLP(784, 1024, 1024), 1024, CODE), neural.SoftmaxDecoder(CODE, 10)
+    )
+    marks, run_epoch = [], Trainer.run_epoch
+
+    def timed(trainer: Trainer, epoch: int) -> float:
+        marks.append(clock(device))
+        return run_epoch(trainer, epoch)
+
+    with mock.patch.object(Trainer, "run_epoch", timed):
+        settings = {"beta": BETA, "learning_rate": 1e-4, "averaging": 0.999, "progress": False}
+        neural.fit(model, (inputs, labels), epochs=epochs, device=device, **settings, **options)
+    return [*marks, clock(device)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="tiny sizes, to check that it runs")
+    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    arguments = parser.parse_args()
+    device = arguments.device
+    size, epochs = (200, 2) if arguments.quick else (60_000, 8 if device == "cuda" else 4)
+    torch.manual_seed(0)
+    inputs = 2 * torch.rand(size, 784) - 1
+    labels = (inputs @ torch.randn(784, 10)).argmax(1)
+    cases = {"fit, M = 1": {}, "fit, M = 12": {"n_samples": 12}, "fit, M = 1, float32": {"precision": "float32"}}
+    if device == "cuda":
+        cases |= {f"fit, M = {m}, compiled": {"n_samples": m, "acceleration": "compile"} for m in (1, 12)}
+    hardware = torch.cuda.get_device_name() if device == "cuda" else f"{torch.get_num_threads()} CPU threads"
+    print(f"{hardware}, torch {torch.__version__}")
+    print("| Loop | First epoch (s) | Step (ms) | Speed-up |\n|---|---|---|---|")
+    plain = None
+    for name, options in {"plain float32, M = 1": None, **cases}.items():
+        data = inputs, labels, epochs, device
+        marks = plain_loop(*data) if options is None else fitted(*data, **options)
+        first, *later = (end - start for start, end in itertools.pairwise(marks))
+        step = 1e3 * median(later) / (size / BATCH)
+        plain = plain or step
+        print(f"| {name} | {first:.1f} | {step:.3f} | {plain / step:.2f}× |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

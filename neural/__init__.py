@@ -1,0 +1,83 @@
+"""The variational deficiency bottleneck in torch, and its validation against exact answers."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+_MISSING = [name for name in ("torch", "safetensors", "filelock") if find_spec(name) is None]
+_ADVICE = (
+    f"the neural half of deficiency needs {', '.join(_MISSING)}. Install the extra 'neural': "
+    'pip install ".[neural]" in a clone of the project'
+)
+
+# Without torch the package still imports, so that `vdb` can say what to install.
+if TYPE_CHECKING or not _MISSING:
+    from neural import datasets, tasks
+    from neural._evaluation import (
+        Estimate,
+        Evaluation,
+        Prediction,
+        evaluate,
+        log_likelihood,
+        predict,
+    )
+    from neural._losses import iwae_loss, vdb_loss, vib_loss
+    from neural._models.architecture import Architecture
+    from neural._models.backbones import MLP, ConvNet
+    from neural._models.bottleneck import Bottleneck
+    from neural._models.heads import (
+        BernoulliDecoder,
+        CategoricalEncoder,
+        GaussianEncoder,
+        SoftmaxDecoder,
+        TableDecoder,
+    )
+    from neural._training.fit import NonFiniteLossError, fit
+    from neural._training.frozen import estimate_deficiency
+    from neural._training.history import History
+    from neural._training.runs import Run, RunError, load_run
+    from neural._validation.audit import audit
+    from neural._validation.report import Excess, Validation
+    from neural._validation.validate import validate
+
+__all__ = [
+    "MLP",
+    "Architecture",
+    "BernoulliDecoder",
+    "Bottleneck",
+    "CategoricalEncoder",
+    "ConvNet",
+    "Estimate",
+    "Evaluation",
+    "Excess",
+    "GaussianEncoder",
+    "History",
+    "NonFiniteLossError",
+    "Prediction",
+    "Run",
+    "RunError",
+    "SoftmaxDecoder",
+    "TableDecoder",
+    "Validation",
+    "audit",
+    "datasets",
+    "estimate_deficiency",
+    "evaluate",
+    "fit",
+    "iwae_loss",
+    "load_run",
+    "log_likelihood",
+    "predict",
+    "tasks",
+    "validate",
+    "vdb_loss",
+    "vib_loss",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if _MISSING and name in (*__all__, "plot"):
+        raise ModuleNotFoundError(_ADVICE)
+    if name == "plot":
+        return import_module("neural.plot")
+    raise AttributeError(f"module 'neural' has no attribute {name!r}")

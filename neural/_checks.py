@@ -1,0 +1,21 @@
+"""Checks on scalar arguments."""
+
+import math
+import numbers
+from typing import Any
+
+
+def check_number(value: Any, name: str, *, below: float = math.inf) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) < below:
+        limit = "" if below == math.inf else f" and below {below:g}"
+        raise ValueError(f"{name} is {value!r}. It must be a finite number, at least 0{limit}")
+
+
+def check_count(value: Any, name: str, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise ValueError(f"{name} is {value!r}. It must be an integer, at least {least}")
+
+
+def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} is {value!r}. It must be one of {', '.join(map(repr, choices))}")

@@ -1,0 +1,97 @@
+"""`vdb sweep` and `vdb plot`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from deficiency.commands import as_text, print_json, print_table, save_figure
+from neural._experiments.plan import read_plan
+from neural._experiments.summaries import finished_runs, over_seeds
+from neural._experiments.sweep import sweep as run_sweep
+
+
+def _checked_figures(names: Any) -> dict[str, Any]:
+    from neural._experiments.figures import FIGURES
+
+    if unknown := [name for name in names if name not in FIGURES]:
+        raise ValueError(f"there is no figure {unknown[0]!r}. The figures are {', '.join(FIGURES)}")
+    return {name: FIGURES[name] for name in names}
+
+
+def _present(folder: Path, names: Any, as_json: bool) -> dict[str, Any]:
+    """Write the summary and the figures beside a sweep's tables."""
+    runs, pictures = finished_runs(folder), []
+    summary = over_seeds(runs)
+    summary.map(as_text).to_csv(folder / "summary.csv", index=False, float_format="%.6g")
+    literal = runs.assign(name=runs["name"].str.replace("$", r"\$"))  # Names are not mathematics.
+    for name, draw in _checked_figures(names).items():
+        pictures.append(str(folder / f"{name}.png"))
+        save_figure(draw(folder, literal), Path(pictures[-1]))
+    if not as_json:
+        measures = [name for name in summary.columns[3:] if not name.endswith("_sd")]
+        rows = (
+            (
+                *(row["name"], row["beta"], row["seeds"]),
+                *(f"{row[m]:.4g}" + (f" ± {row[f'{m}_sd']:.2g}" if row["seeds"] > 1 else "") for m in measures),
+            )
+            for row in summary.to_dict("records")
+        )
+        print_table(("model", "beta", "seeds", *measures), rows)
+        click.echo(f"Mean ± standard deviation over seeds, in nats. Saved {', '.join([str(folder / 'summary.csv'), *pictures])}")
+    return {"format_version": 1, "summary": summary.to_dict("records"), "figures": pictures}
+
+
+@click.command()
+@click.argument("config", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder for runs, tables and figures.")
+@click.option("--preset", help="One of the configuration's presets, such as quick.")
+@click.option("--set", "overrides", multiple=True, metavar="NAME=VALUE", help="Change a setting, in TOML; repeatable.")
+@click.option("--data", type=click.Path(exists=True, file_okay=False, path_type=Path), help="The folder that holds the data; by default it is downloaded.")
+@click.option("--workers", type=click.IntRange(1), default=1, help="Local processes.")
+@click.option("--dask", "cluster", metavar="ADDRESS", help="Run on this Dask scheduler instead.")
+@click.option("--device", default="auto")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def sweep(
+    config: Path,
+    out: Path,
+    preset: str | None,
+    overrides: tuple[str, ...],
+    data: Path | None,
+    workers: int,
+    cluster: str | None,
+    device: str,
+    as_json: bool,
+) -> None:
+    """Run the grid in CONFIG, skipping finished runs, then write its tables and figures.
+
+    Exits with 1 if any run failed; the same command tries those again.
+    """
+    plan = read_plan(config, preset, overrides)
+    _checked_figures(plan.figures)
+    table, skipped = run_sweep(plan, out, data, workers, device, cluster)
+    failed = table[table["status"] == "failed"]
+    for row in failed.to_dict("records"):
+        click.echo(f"failed: run {row['run']}: {row['message']}", err=True)
+    report = _present(out, plan.figures, as_json) if len(failed) < len(table) else {}
+    if as_json:
+        print_json(report | {"runs": len(table), "skipped": skipped, "failed": len(failed)})
+    else:
+        click.echo(f"{len(table)} runs in {out / 'results.csv'}: {skipped} were already done, {len(failed)} failed.")
+    if len(failed):
+        sys.exit(1)
+
+
+@click.command()
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--figure", "names", multiple=True, help="Draw this one; by default, the sweep's own.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def plot(folder: Path, names: tuple[str, ...], as_json: bool) -> None:
+    """Draw the figures of the sweep in FOLDER from its saved tables."""
+    if not (folder / "sweep.json").exists():
+        raise ValueError(f"{folder} has no sweep.json. Name the --out folder of a sweep")
+    report = _present(folder, names or json.loads((folder / "sweep.json").read_bytes())["figures"], as_json)
+    if as_json:
+        print_json(report)

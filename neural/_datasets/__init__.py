@@ -1,0 +1,1 @@
+"""Image benchmarks, and the user's own data files."""

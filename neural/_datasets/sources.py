@@ -1,0 +1,118 @@
+"""Find a benchmark's files in a folder, inside an archive, or at its official address."""
+
+import gzip
+import os
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import IO, NamedTuple
+
+Folder = str | os.PathLike[str] | None
+_DEPTH = 3
+
+
+class DatasetError(ValueError):
+    """A data set is missing or damaged, or could not be downloaded."""
+
+
+class Download(NamedTuple):
+    name: str
+    sha256: str
+    sites: tuple[str, ...]
+
+
+def download(file: Download) -> Path:
+    """Fetch into the cache unless an intact copy is there. VDB_MIRROR replaces the official sites."""
+    import pooch
+
+    cache = Path(os.environ.get("VDB_CACHE") or pooch.os_cache("deficiency"))
+    mirror = os.environ.get("VDB_MIRROR")
+    for site in (mirror.rstrip("/") + "/",) if mirror else file.sites:
+        try:
+            address, checksum = site + file.name, f"sha256:{file.sha256}"
+            return Path(pooch.retrieve(address, checksum, file.name, cache, progressbar=True))
+        except OSError as error:
+            reason = type(error).__name__
+        except ValueError:
+            reason = "its checksum is wrong, so it may be truncated"
+    raise DatasetError(
+        f"could not download {file.name} from {site} ({reason}). "
+        "Try again, or fetch it yourself and name its folder"
+    )
+
+
+def find(folder: Path, *patterns: str) -> Path | None:
+    """The shallowest file at or under `folder` that matches one of the patterns."""
+    if not folder.exists():
+        raise DatasetError(f"{folder} does not exist. Name the folder that holds the data")
+    if folder.is_file():
+        return folder if any(folder.match(pattern) for pattern in patterns) else None
+    for depth in range(_DEPTH + 1):
+        for pattern in patterns:
+            for path in sorted(folder.glob("*/" * depth + pattern)):
+                # torchvision keeps these sets under the same file names as MNIST's.
+                other = {"FashionMNIST", "KMNIST"} & set(path.relative_to(folder).parts)
+                if path.is_file() and not other:
+                    return path
+    return None
+
+
+@contextmanager
+def reading(name: object, remedy: str = "Delete it and download it again") -> Iterator[None]:
+    """Report whatever a damaged file raises as one error that names it."""
+    damage = (EOFError, ValueError, gzip.BadGzipFile, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+    try:
+        yield
+    except DatasetError:
+        raise
+    except damage as error:
+        raise DatasetError(
+            f"{name} is truncated or damaged ({error}). {remedy}"
+        ) from None
+
+
+Member = tuple[PurePosixPath, str, IO[bytes]]
+
+
+def members(source: Path, wanted: Callable[[PurePosixPath], bool]) -> Iterator[Member]:
+    """(path inside, name for messages, open file) for the files of a folder, a zip or a tar."""
+
+    def chosen(name: str) -> bool:
+        path = PurePosixPath(name)
+        return not path.name.startswith("._") and wanted(path)  # macOS adds the ._ files.
+
+    with reading(source):
+        if source.is_dir():
+            for path in sorted([*source.glob("*"), *source.glob("*/*")]):
+                if path.is_file() and chosen(name := path.relative_to(source).as_posix()):
+                    with path.open("rb") as file:
+                        yield PurePosixPath(name), str(path), file
+        elif source.suffix == ".zip":
+            with zipfile.ZipFile(source) as archive:
+                for name in filter(chosen, archive.namelist()):
+                    with archive.open(name) as packed:
+                        yield PurePosixPath(name), f"{name} in {source}", packed
+        else:
+            with tarfile.open(source) as tar:
+                for entry in tar:
+                    if chosen(entry.name) and (stream := tar.extractfile(entry)) is not None:
+                        yield PurePosixPath(entry.name), f"{entry.name} in {source}", stream
+
+
+def locate(folder: Folder, file: Download, landmark: str) -> Path:
+    """The unpacked folder that holds `landmark`, or else the archive."""
+    if folder is None:
+        return download(file)
+    root = Path(folder).expanduser()
+    if unpacked := find(root, landmark):
+        return unpacked.parents[landmark.count("/")]
+    stem = file.name.split(".")[0]
+    if archive := find(root, file.name, f"{stem}.tar", f"{stem}.tar.gz"):
+        return archive
+    raise DatasetError(
+        f"{root} holds neither {file.name} nor its unpacked {landmark}. "
+        "Put it there, or name no folder to download it"
+    )

@@ -1,0 +1,69 @@
+"""Read a sweep's saved tables, and summarise them over seeds."""
+
+from pathlib import Path
+
+import pandas as pd
+
+_OTHER_AXES = ["dataset", "epochs", "batch_size", "learning_rate", "averaging", "backbone", "widths", "code", "code_size", "dropout", "augment", "test_samples"]
+_MEASURES = ["test_error", "test_rate", "test_sufficiency", "generalisation_gap", "test_nll", "test_reconstruction_loss", "corrupted_error", "mce", "relative_mce"]
+
+
+def _name(row: pd.Series) -> str:
+    if row["model"]:
+        return str(row["model"]).removeprefix("'")
+    nested = f", k={row['encoder_steps']}" if row["encoder_steps"] else ""
+    return f"{row['objective'].upper()}, M={row['n_samples']}{nested}"
+
+
+def _read(path: Path) -> pd.DataFrame:
+    if not path.exists():
+        raise ValueError(f"{path} is missing. Name a folder that a sweep with this figure wrote")
+    return pd.read_csv(path, dtype={"model": str}, keep_default_na=False, na_values=[""])
+
+
+def finished_runs(folder: Path) -> pd.DataFrame:
+    """One row a run, with a `name` that tells its model from the others, and derived measures."""
+    runs = _read(folder / "results.csv").query("status == 'done'").fillna({"model": ""})
+    if runs.empty:
+        raise ValueError(f"{folder} holds no finished run")
+    runs["name"] = runs.apply(_name, axis=1)
+    for axis in [*_OTHER_AXES, "n_samples", "encoder_steps"]:
+        if (runs.groupby("name")[axis].nunique() > 1).any():
+            runs["name"] += f", {axis}=" + runs[axis].astype(str)
+    if "train_sufficiency" in runs:
+        runs["generalisation_gap"] = runs["train_sufficiency"] - runs["test_sufficiency"]
+    if "corrupted_size" in runs:
+        runs = runs.join(_robustness(runs, corruption_errors(folder)), on="run")
+    return runs
+
+
+def detail(folder: Path, name: str, runs: pd.DataFrame) -> pd.DataFrame:
+    return _read(folder / f"{name}.csv").merge(runs[["run", "name", "beta", "seed"]], on="run")
+
+
+def corruption_errors(folder: Path) -> pd.DataFrame:
+    """Runs by corruptions, averaged over severities."""
+    return _read(folder / "corruptions.csv").pivot_table("error", "run", "corruption")
+
+
+def _robustness(runs: pd.DataFrame, errors: pd.DataFrame) -> pd.DataFrame:
+    """Hendrycks and Dietterich's measures, against the mean of the deterministic runs."""
+    by_run = runs.set_index("run").loc[errors.index]
+    rises = errors.sub(by_run["test_error"], axis=0)
+    baseline = by_run["code"] == "deterministic"
+    return pd.DataFrame(
+        {
+            "corrupted_error": errors.mean(axis=1),
+            "mce": (errors / errors[baseline].mean()).mean(axis=1, skipna=False),
+            "relative_mce": (rises / rises[baseline].mean()).mean(axis=1, skipna=False),
+        }
+    )
+
+
+def over_seeds(runs: pd.DataFrame) -> pd.DataFrame:
+    """The mean and the standard deviation of each measure."""
+    groups = runs.groupby(["name", "beta"], sort=False)
+    summary = groups.size().to_frame("seeds")
+    for measure in (name for name in _MEASURES if name in runs):
+        summary[measure], summary[f"{measure}_sd"] = groups[measure].mean(), groups[measure].std()
+    return summary.reset_index()

@@ -1,0 +1,57 @@
+"""Run calls on local processes or on a Dask cluster, where a failure ends only its own call."""
+
+import multiprocessing
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from queue import SimpleQueue
+from typing import Any
+
+# (position of the call, its result or its exception)
+Outcomes = Iterator[tuple[int, Any]]
+
+
+def _process() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))  # CUDA cannot be forked.
+
+
+def on_processes(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], workers: int) -> Outcomes:
+    """A process that dies breaks its whole pool, so each has a pool to itself."""
+    idle: SimpleQueue[ProcessPoolExecutor] = SimpleQueue()
+    for _ in range(workers):
+        idle.put(_process())
+
+    def call(arguments: tuple[Any, ...]) -> Any:
+        process = idle.get()
+        try:
+            return process.submit(function, *arguments).result()
+        except BrokenProcessPool:
+            process = _process()
+            raise RuntimeError("its process died, perhaps for lack of memory") from None
+        finally:
+            idle.put(process)
+
+    threads = ThreadPoolExecutor(workers)
+    try:
+        futures = {threads.submit(call, arguments): i for i, arguments in enumerate(calls)}
+        for future in as_completed(futures):
+            yield futures[future], future.exception() or future.result()
+    finally:
+        threads.shutdown(cancel_futures=True)
+        while not idle.empty():
+            idle.get().shutdown()
+
+
+def on_dask(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], address: str) -> Outcomes:
+    """Dask gives the calls of a worker that dies to the others."""
+    try:
+        import distributed
+    except ModuleNotFoundError:
+        raise ModuleNotFoundError('a cluster needs Dask: pip install ".[dask]" in a clone') from None
+    with distributed.Client(address) as client:
+        futures = {client.submit(function, *arguments, pure=False): i for i, arguments in enumerate(calls)}
+        for future in distributed.as_completed(futures):
+            try:
+                yield futures[future], future.result()
+            except Exception as error:
+                yield futures[future], error

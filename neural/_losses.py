@@ -1,0 +1,79 @@
+"""The variational objectives. Each is a batch mean, computed in at least float32."""
+
+import math
+
+import torch
+from torch import Tensor
+
+# The range of log t over which `expected_log_mean` integrates, beyond the likelihoods' own.
+_HEAD, _TAIL = 24.0, 4.0
+
+
+def widened(values: Tensor) -> Tensor:
+    return values if values.dtype == torch.float64 else values.float()
+
+
+def log_mean_exp(values: Tensor) -> Tensor:
+    """log of the mean of exp over the first axis."""
+    values = widened(values)
+    return values[0] if len(values) == 1 else values.logsumexp(0) - math.log(len(values))
+
+
+def _with_rate(fit: Tensor, rate: Tensor, beta: float) -> Tensor:
+    return torch.add(beta * widened(rate), fit, alpha=-1).mean()
+
+
+def _check(log_likelihood: Tensor, rate: Tensor, beta: float) -> None:
+    if log_likelihood.ndim != 2 or rate.shape != log_likelihood.shape[1:] or not len(log_likelihood):
+        raise ValueError(
+            f"log_likelihood has shape {tuple(log_likelihood.shape)} and rate has shape "
+            f"{tuple(rate.shape)}. They must be (M, batch) and (batch,)"
+        )
+    if not isinstance(beta, Tensor) and not 0 <= beta < math.inf:
+        raise ValueError(f"beta is {beta!r}. It must be a finite number, at least 0")
+
+
+def vdb_loss(log_likelihood: Tensor, rate: Tensor, *, beta: float) -> Tensor:
+    """mean over the batch of −log (1/M) Σⱼ d(y|zⱼ) + β · rate.
+
+    Args:
+        log_likelihood: log d(y|zⱼ), of shape (M, batch).
+        rate: D(e(Z|x) ‖ r(Z)), of shape (batch,).
+        beta: The price of rate.
+    """
+    _check(log_likelihood, rate, beta)
+    return _with_rate(log_mean_exp(log_likelihood), rate, beta)
+
+
+def vib_loss(log_likelihood: Tensor, rate: Tensor, *, beta: float) -> Tensor:
+    """mean over the batch of −(1/M) Σⱼ log d(y|zⱼ) + β · rate. Arguments are `vdb_loss`'s."""
+    _check(log_likelihood, rate, beta)
+    return _with_rate(widened(log_likelihood).mean(0), rate, beta)
+
+
+def iwae_loss(log_weights: Tensor) -> Tensor:
+    """mean over the batch of −log (1/M) Σⱼ wⱼ, for log w = log d(x|z) r(z) / e(z|x), (M, batch)."""
+    if log_weights.ndim != 2 or not len(log_weights):
+        raise ValueError(f"log_weights has shape {tuple(log_weights.shape)}. It must be (M, batch)")
+    return -log_mean_exp(log_weights).mean()
+
+
+def expected_log_mean(log_weights: Tensor, log_likelihood: Tensor, n_samples: int | None) -> Tensor:
+    """E log (1/M) Σⱼ d(zⱼ) without sampling, for a finite code that lies along the first axis.
+
+    None means M = ∞. Otherwise it is −∫ [(Σ_z e exp(−t d / M))^M − exp(−t)] dt / t, by the
+    trapezoid rule in log t, after scaling d to have mean 1.
+    """
+    if n_samples == 1:
+        weights = log_weights.exp()
+        return (weights * torch.where(weights > 0, log_likelihood, 0)).sum(0)
+    log_mean = (log_weights + log_likelihood).logsumexp(0)
+    if n_samples is None:
+        return log_mean
+    scaled = (log_likelihood - log_mean - math.log(n_samples)).double().clamp(min=-200)
+    end, step = _TAIL - float(scaled.detach().min()), 0.5
+    nodes = torch.arange(-_HEAD, end, step, dtype=scaled.dtype, device=scaled.device)
+    lost = -torch.expm1(-(scaled[..., None] + nodes).clamp(max=30).exp())
+    weights = log_weights.double().softmax(0)[..., None]
+    kept = (1 - (weights * lost).sum(0)).clamp(min=0) ** n_samples
+    return log_mean - step * (kept - torch.exp(-nodes.exp())).sum(-1).to(log_mean.dtype)

@@ -1,0 +1,68 @@
+"""What the objectives need from a code's distribution: samples, and a rate."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch import distributions as td
+
+from neural._losses import widened
+
+
+def is_finite(code: td.Distribution) -> bool:
+    return isinstance(code, td.Categorical | td.OneHotCategorical)
+
+
+def one_per_input(distribution: Any, batch_axes: int, owner: str) -> td.Distribution:
+    """Treat any further batch axes, as of a plain `Normal`, as independent parts of one event."""
+    if not isinstance(distribution, td.Distribution):
+        kind = type(distribution).__name__
+        raise ValueError(f"{owner} returned a {kind}. It must return a torch distribution")
+    extra = len(distribution.batch_shape) - batch_axes
+    return td.Independent(distribution, extra, validate_args=False) if extra > 0 else distribution
+
+
+def diagonal_gaussian(code: td.Distribution) -> td.Normal | None:
+    base = code.base_dist if isinstance(code, td.Independent) else code
+    return base if isinstance(base, td.Normal) else None
+
+
+def draw(code: td.Distribution, n_samples: int, *, training: bool) -> Tensor:
+    """Samples of shape (M, batch, ...), through which gradients flow."""
+    normal = diagonal_gaussian(code)
+    if normal is None or not training:
+        if training and not code.has_rsample:
+            raise ValueError(f"a {type(code).__name__} code has no rsample, so it cannot be trained")
+        return code.rsample((n_samples,)) if code.has_rsample else code.sample((n_samples,))
+    # Input b takes rows b to b + M − 1 of one block of noise. Its M draws are independent, so the
+    # loss is unbiased, and M draws cost about as many random numbers as one.
+    batch, *shape = normal.loc.shape
+    block = torch.randn(batch + n_samples - 1, *shape, dtype=normal.loc.dtype, device=normal.loc.device)
+    noise = block.as_strided((n_samples, batch, *shape), (block.stride(0), *block.stride()))
+    return torch.addcmul(normal.loc, normal.scale, noise)
+
+
+def standard_rate(code: td.Distribution) -> Tensor:
+    """D(code ‖ N(0, I)) in closed form, for each input."""
+    if (normal := diagonal_gaussian(code)) is not None:
+        mean, scale = widened(normal.loc), widened(normal.scale)
+        terms = torch.addcmul(mean * mean, scale, scale).sub(scale.log(), alpha=2)
+        terms = terms.reshape(len(terms), -1)
+        return (terms.sum(1) - terms.shape[1]) / 2
+    if isinstance(code, td.MultivariateNormal):
+        mean, factor = widened(code.loc), widened(code.scale_tril)
+        squares = mean.square().sum(-1) + factor.square().sum((-2, -1))
+        return (squares - mean.shape[-1]) / 2 - factor.diagonal(dim1=-2, dim2=-1).log().sum(-1)
+    raise ValueError(f"a {type(code).__name__} code has no default marginal. Pass marginal=")
+
+
+def finite_log_weights(code: Any) -> Tensor:
+    """log e(z|x) of a finite code, as (batch, codes), and never −∞."""
+    return widened(code.logits).clamp(min=-1e4)
+
+
+def pooled_rate(log_weights: Tensor, prior: Tensor | None = None) -> Tensor:
+    """D(e(·|x) ‖ r) for each input, with r the mean of the rows: the best marginal for them."""
+    weights = log_weights.exp()
+    marginal = (weights.mean(0) if prior is None else prior @ weights).detach()
+    return (weights * (log_weights - marginal.clamp(min=1e-37).log())).sum(1)

@@ -1,0 +1,170 @@
+"""Run folders: config.json, metrics.csv and checkpoint.safetensors. docs/formats.md has the layout."""
+
+import json
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from neural._evaluation import Evaluation
+from neural._files import write_atomically
+from neural._models.architecture import Architecture
+from neural._models.bottleneck import Bottleneck
+from neural._training.history import History
+from neural._training.trainer import section
+
+FORMAT_VERSION = 1
+
+
+class RunError(ValueError):
+    """A run folder is missing, damaged, finished, in use, or belongs to other settings."""
+
+
+def checksum(tensors: dict[str, Tensor], text: str = "") -> str:
+    total = zlib.crc32(text.encode())
+    for name in sorted(tensors):
+        tensor = tensors[name].cpu().contiguous()
+        total = zlib.crc32(f"{name}{tuple(tensor.shape)}{tensor.dtype}".encode(), total)
+        total = zlib.crc32(tensor.reshape(-1).view(torch.uint8).numpy().data, total)
+    return f"{total:08x}"
+
+
+def _differences(old: Any, new: Any, name: str = "") -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _differences(old.get(key), new.get(key), key)
+    elif old != new:
+        yield f"{name} was {old!r} and is now {new!r}"
+
+
+class RunFolder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        self.config, self.metrics = self.path / "config.json", self.path / "metrics.csv"
+        self.checkpoint = self.path / "checkpoint.safetensors"
+        self.previous = self.path / "previous.safetensors"
+
+    @contextmanager
+    def claimed(self, config: dict[str, Any], overwrite: bool) -> Iterator[None]:
+        """Hold the folder for one run: a new one, or the same one resumed."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        text = json.dumps({"format_version": FORMAT_VERSION, **config}, indent=2, default=_plain)
+        try:
+            lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
+        except filelock.Timeout:
+            raise RunError(f"another process is training in {self.path}") from None
+        with lock:
+            stored = self.read_config() if self.config.exists() else None
+            saved = [path for path in (self.previous, self.checkpoint) if path.exists()]
+            if overwrite:
+                for path in (*saved, self.metrics):
+                    path.unlink(missing_ok=True)
+            elif saved or (stored is None and self.metrics.exists()):
+                changes = list(_differences(stored or self.read_config(), json.loads(text)))
+                if changes:
+                    raise RunError(
+                        f"{self.path} holds a different run: {'; '.join(changes[:3])}. "
+                        "Choose another folder, or ask to overwrite it"
+                    )
+            write_atomically(self.config, text + "\n")
+            yield
+
+    def read_config(self) -> dict[str, Any]:
+        try:
+            config = json.loads(self.config.read_bytes())
+            version = int(config["format_version"])
+        except (FileNotFoundError, NotADirectoryError):
+            raise RunError(f"{self.path} is not a run folder: it has no config.json") from None
+        except (ValueError, KeyError, TypeError):
+            raise RunError(f"{self.config} is damaged, or is not a run's configuration") from None
+        if version > FORMAT_VERSION:
+            raise RunError(
+                f"{self.path} has format version {version}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade the package"
+            )
+        return config
+
+    def save(self, state: dict[str, Tensor], history: History) -> None:
+        tensors = {name: value.to("cpu", copy=True).contiguous() for name, value in state.items()}
+        text = json.dumps(asdict(history), default=_plain)
+        notes = {"format_version": str(FORMAT_VERSION), "history": text}
+        content = safetensors.torch.save(tensors, notes | {"checksum": checksum(tensors, text)})
+        write_atomically(self.metrics, history.to_frame().to_csv(index=False))
+        write_atomically(self.checkpoint, content, keep_old_as=self.previous)
+
+    def load(self) -> tuple[dict[str, Tensor], History] | None:
+        path = self.checkpoint if self.checkpoint.exists() else self.previous
+        if not path.exists():
+            return None
+        try:
+            with safetensors.safe_open(path, "pt") as file:
+                notes, names = file.metadata() or {}, file.keys()
+                tensors = {name: file.get_tensor(name).clone() for name in names}
+            intact = notes.get("checksum") == checksum(tensors, notes.get("history", ""))
+        except safetensors.SafetensorError:
+            intact = False
+        if not intact:
+            remedy = "Restore it from a copy, or train again"
+            if path == self.checkpoint and self.previous.exists():
+                remedy = f"Delete it to go on from the checkpoint before it, {self.previous.name}"
+            raise RunError(f"{path} is damaged. {remedy}")
+        stored = json.loads(notes["history"])
+        splits = (tuple(Evaluation(**row) for row in stored[key]) for key in ("train", "held_out"))
+        return tensors, History(tuple(stored["loss"]), *splits)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's scalars and arrays, and an Architecture, as JSON values."""
+    return asdict(value) if isinstance(value, Architecture) else value.tolist()
+
+
+@dataclass(frozen=True)
+class Run:
+    """The contents of a run folder.
+
+    Attributes:
+        model: On the CPU unless one was passed, with the last checkpoint's weights.
+        history: The epochs up to that checkpoint.
+        config: The contents of config.json.
+    """
+
+    model: Bottleneck
+    history: History
+    config: dict[str, Any]
+
+    @property
+    def finished(self) -> bool:
+        """Whether every epoch has run."""
+        return bool(len(self.history) == self.config["settings"]["epochs"])
+
+
+def load_run(folder: str | os.PathLike[str], model: Bottleneck | None = None) -> Run:
+    """Open a run folder, running no code from it.
+
+    The weights go into `model`. It can be left out if the run's `metadata` has an `"architecture"`,
+    as those of `vdb train` and `vdb sweep` do.
+    """
+    run = RunFolder(folder)
+    config, saved = run.read_config(), run.load()
+    if saved is None:
+        raise RunError(f"{run.path} has no checkpoint yet. Train for at least one epoch")
+    if model is None:
+        recipe = config["metadata"].get("architecture")
+        if recipe is None:
+            raise RunError(f"{run.path} holds weights for a model of your own. Pass it as model=")
+        fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in recipe.items()}
+        model = Architecture(**fields).build()
+    weights = section(saved[0], "model")
+    if {n: w.shape for n, w in weights.items()} != {n: w.shape for n, w in model.state_dict().items()}:
+        raise RunError(f"the weights in {run.path} do not have this model's names and shapes")
+    model.load_state_dict(weights)
+    return Run(model, saved[1], config)

@@ -1,0 +1,1 @@
+"""Networks judged against exact answers."""

@@ -1,0 +1,123 @@
+"""Learning tasks whose bottleneck curves are known exactly."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+import deficiency as dfc
+from neural._checks import check_count
+
+__all__ = [
+    "Task",
+    "bec",
+    "bsc",
+    "deterministic",
+    "from_channel",
+    "hair_eye",
+    "hidden",
+    "random",
+    "z_channel",
+]
+
+# Noise below 1/2 never changes which coordinate of a one-hot vector is largest.
+_NOISE = 0.4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Task:
+    """A finite channel, and a way to show its inputs to a network.
+
+    Attributes:
+        channel: `channel[x, y] = P(y given x)`.
+        prior: P(x).
+        rotation: None for one-hot inputs; for a hidden task, the rotation that hides them.
+    """
+
+    channel: np.ndarray
+    prior: np.ndarray
+    rotation: Tensor | None = None
+
+    @property
+    def n_features(self) -> int:
+        """The width of the network's inputs."""
+        return len(self.channel if self.rotation is None else self.rotation)
+
+    def inputs(self, cells: Any, *, seed: int = 0) -> Tensor:
+        """A network input for each value of X in `cells`."""
+        rows = torch.as_tensor(cells)
+        points = torch.zeros(len(rows), self.n_features).scatter_(1, rows[:, None], 1.0)
+        if self.rotation is None:
+            return points
+        noise = torch.rand(points.shape, generator=torch.Generator().manual_seed(seed))
+        return (points + _NOISE * (2 * noise - 1)) @ self.rotation
+
+    def sample(self, size: int, *, seed: int = 0) -> tuple[Tensor, Tensor]:
+        """`size` independent pairs, as (inputs, labels)."""
+        check_count(size, "size")
+        joint = (self.prior[:, None] * self.channel).ravel()
+        pairs = np.random.default_rng(seed).choice(len(joint), size, p=joint / joint.sum())
+        cells, labels = np.divmod(pairs, self.channel.shape[1])
+        return self.inputs(cells, seed=seed), torch.from_numpy(labels)
+
+    def __repr__(self) -> str:
+        return f"Task({'×'.join(map(str, self.channel.shape))}, {self.n_features} features)"
+
+
+def from_channel(channel: Any, prior: Any = "uniform") -> Task:
+    """Any channel, with one-hot inputs."""
+    dfc.mutual_information(channel, prior)  # Raises the exact side's errors for bad input.
+    rows = np.asarray(channel, dtype=np.float64).clip(min=0)
+    if isinstance(prior, str):
+        prior = np.ones(len(rows))
+    elif hasattr(prior, "loc") and hasattr(channel, "loc"):
+        prior = prior.loc[channel.index]
+    weights = np.asarray(prior, dtype=np.float64).clip(min=0)
+    return Task(rows / rows.sum(axis=1, keepdims=True), weights / weights.sum())
+
+
+def bsc(p: float = 0.1) -> Task:
+    """The binary symmetric channel."""
+    return from_channel(dfc.channels.bsc(p))
+
+
+def bec(e: float = 0.5) -> Task:
+    """The binary erasure channel."""
+    return from_channel(dfc.channels.bec(e))
+
+
+def z_channel(p: float = 0.3) -> Task:
+    """The Z-channel."""
+    return from_channel(dfc.channels.z_channel(p))
+
+
+def deterministic(n_inputs: int = 8, n_classes: int = 4) -> Task:
+    """Y = X mod `n_classes`."""
+    check_count(n_inputs, "n_inputs")
+    check_count(n_classes, "n_classes")
+    return from_channel(np.eye(n_classes)[np.arange(n_inputs) % n_classes])
+
+
+def random(n_inputs: int = 8, n_classes: int = 3, *, seed: int = 0) -> Task:
+    """Rows drawn uniformly from the simplex."""
+    check_count(n_inputs, "n_inputs")
+    check_count(n_classes, "n_classes")
+    return from_channel(np.random.default_rng(seed).dirichlet(np.ones(n_classes), n_inputs))
+
+
+def hair_eye() -> Task:
+    """Eye colour given hair colour, in Snee's (1974) survey of 592 students."""
+    counts = [[68, 20, 15, 5], [119, 84, 54, 29], [26, 17, 14, 14], [7, 94, 10, 16]]
+    return from_channel(*dfc.from_joint(counts))
+
+
+def hidden(task: Task, dimension: int = 64, *, seed: int = 0) -> Task:
+    """The same channel behind continuous inputs: a noisy box for each x, randomly rotated.
+
+    The boxes do not overlap and the noise says nothing about Y, so the exact curves are unchanged.
+    """
+    check_count(dimension, "dimension", least=len(task.channel))
+    matrix = np.random.default_rng(seed).standard_normal((dimension, dimension))
+    return replace(task, rotation=torch.tensor(np.linalg.qr(matrix)[0], dtype=torch.float32))
