@@ -1,7 +1,7 @@
 """The information bottleneck."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,7 @@ from deficiency._bottleneck.constraints import checked_request, solve_point
 from deficiency._bottleneck.family import Code, Family, Line, checked_source
 from deficiency._bottleneck.tracing import checked_betas, point_tolerance, trace
 from deficiency._certificates.bottleneck import DbCertificate, Source
-from deficiency._certificates.information_bottleneck import IbCertificate, core_of
+from deficiency._certificates.information_bottleneck import Chain, IbCertificate, chain_betas, chain_parts, core_of
 from deficiency._checks import as_count, as_number, check_size
 from deficiency._results.curve import Curve
 from deficiency._results.point import BottleneckPoint
@@ -22,11 +22,12 @@ from deficiency._types import Array
 
 _MOST_CELLS = 2_000_000
 _MOST_OUTPUTS = 4096
+_MOST_CHAINED_OUTPUTS = 100
 # The lossless code has a column for each distinct row, and is built only up to this size.
 _MOST_LOSSLESS_CELLS = 60_000_000
 # Default budgets, in evaluations of one row at one vertex.
 _CLOSING_WORK = 30_000_000_000
-_POINT_WORK, _CURVE_WORK = 500_000_000, 20_000_000
+_POINT_WORK, _CURVE_WORK = 500_000_000, 10_000_000
 
 
 @dataclass
@@ -46,7 +47,9 @@ class Ib(Family):
         if self.max_cells is None:
             closable = corners <= 2 or (corners <= CLOSABLE_CORNERS and max(rows, outputs) <= 64)
             cost = corners * (rows + (rows + corners) * outputs // 10 + 20)
-            self.cells = (_CLOSING_WORK if closable else self.large_work) // cost
+            # In many dimensions the search gains little, and the chain rule gives the bound.
+            work = self.large_work // 20 if corners > 8 else self.large_work
+            self.cells = (_CLOSING_WORK if closable else work) // cost
         else:
             self.cells = as_count(self.max_cells, "max_cells", least=0)
 
@@ -64,13 +67,38 @@ class Ib(Family):
         return code, Line(certificate, certificate.bound(source, core))
 
     def _search(self, beta: float, columns: Columns) -> tuple[Array, IbCertificate]:
-        source, core, db = self.source, self.core, None
-        if beta >= 1e-12 and (core.n_corners > CLOSABLE_CORNERS or self.max_cells is not None):
-            db = DbCertificate(beta, *db_newton.solve(source.channel, source.prior, beta, 1e-8)[1:])
-        known = IbCertificate(beta, db=db).bound(source, core) / core.share
+        source, core, certificate = self.source, self.core, IbCertificate(beta)
+
+        def known() -> float:
+            return certificate.bound(source, core) / core.share
+
+        def is_open() -> bool:
+            return columns.value - known() > columns.tol
+
         # Offsets found at another β prove nothing at this one.
-        proof = prove(columns, known, self.cells if columns.beta == beta / core.share else 0)
-        return columns.encoder()[core.origin], IbCertificate(beta, *proof, db)
+        cells = self.cells if columns.beta == beta / core.share else 0
+        if core.n_corners > CLOSABLE_CORNERS and is_open():
+            certificate = replace(certificate, chain=self._chain(beta, len(columns.codes) == 1))
+        offsets, used = prove(columns, known(), cells)
+        certificate = replace(certificate, offsets=offsets, cells=used)
+        if is_open() and beta >= 1e-12:
+            db = DbCertificate(beta, *db_newton.solve(source.channel, source.prior, beta, 1e-8)[1:])
+            certificate = replace(certificate, db=db)
+        return columns.encoder()[core.origin], certificate
+
+    def _chain(self, beta: float, may_close: bool) -> Chain | None:
+        """Split the outputs into three groups, whose smaller problems the search can close."""
+        source, width = self.source, self.source.channel.shape[1]
+        if width > _MOST_CHAINED_OUTPUTS or self.max_cells == 0:
+            return None
+        groups = np.arange(width) * 3 // width
+        parts = [part for _, part in chain_parts(source, groups)]
+        inner = beta * min(max(1 - parts[0].information / max(source.information, 1e-300), 0), 1)
+        tol = self.tol / 2 if may_close else max(self.tol, 0.01 * source.information)
+        solvers = (Ib(part, tol, None, self.large_work) for part in parts)
+        betas = chain_betas(beta, inner, len(parts))
+        lines = (solver.solve(b)[1] for solver, b in zip(solvers, betas, strict=True))
+        return Chain(groups, inner, tuple(cast(IbCertificate, line.certificate) for line in lines))
 
     def blend(self, low: Code, high: Code, rate: float) -> Code:
         """Time sharing: a coin that is part of the code picks one of the two encoders."""

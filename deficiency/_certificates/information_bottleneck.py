@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deficiency._certificates.bottleneck import DbCertificate, Source
-from deficiency._information import normalised, row_dot, safe_log
+from deficiency._information import information, normalised, row_dot, safe_log
 from deficiency._types import Array, Indices
 
 # Scales each edge's length a little differently, so that symmetric cells split the same way
@@ -103,32 +103,83 @@ def is_feasible(core: Core, offsets: Array, beta: float, most_cells: int) -> boo
     return True
 
 
+def chain_parts(source: Source, groups: Indices) -> list[tuple[float, Source]]:
+    """The problem of predicting Y's group, then that of predicting Y within each, with weights."""
+
+    def part(joint: Array) -> tuple[float, Source]:
+        joint = joint[joint.any(axis=1)]
+        if len(joint) == 0:
+            return 0.0, Source(np.ones((1, 1)), np.ones(1), 0.0)
+        channel, prior = np.ascontiguousarray(normalised(joint)), normalised(joint.sum(axis=1))
+        return float(joint.sum()), Source(channel, prior, information(channel, prior))
+
+    joint = source.prior[:, None] * source.channel
+    within = [joint[:, groups == group] for group in np.unique(groups)]
+    return [part(np.stack([block.sum(axis=1) for block in within], axis=1)), *map(part, within)]
+
+
+def chain_betas(beta: float, inner: float, n_parts: int) -> list[float]:
+    return [(beta - inner) / (1 - inner)] + [inner] * (n_parts - 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """With G the group of Y, and V the optimum of each smaller IB, the chain rule gives
+
+    V(β) ≥ b I(X;G) + (1 − b) V_G((β − b) / (1 − b)) + Σ_g P(g) V_g(b),   for b = `inner` ≤ β.
+    """
+
+    groups: Indices
+    inner: float
+    parts: tuple["IbCertificate", ...]
+
+    def bound(self, source: Source) -> float:
+        (_, coarse), *within = chain_parts(source, self.groups)
+        first, *rest = self.parts
+        total = self.inner * coarse.information + (1 - self.inner) * first.bound(coarse)
+        return total + sum(w * c.bound(part) for (w, part), c in zip(within, rest, strict=True))
+
+    def holds(self, source: Source, beta: float) -> bool:
+        parts = [part for _, part in chain_parts(source, self.groups)]
+        return (
+            0 <= self.inner <= beta < 1
+            and [c.beta for c in self.parts] == chain_betas(beta, self.inner, len(parts))
+            and all(c.holds(part) for c, part in zip(self.parts, parts, strict=True))
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class IbCertificate:
-    """The best of three bounds on the IB at `beta`: β I(X;Y), the DB's, and feasible offsets.
+    """The best of several bounds on the IB at `beta`, of which β I(X;Y) is always one.
 
     Attributes:
         offsets: Feasible offsets for the distinct rows, or None.
         cells: How many simplices it took to show them feasible.
         db: A certificate for the DB at the same β, or None.
+        chain: Certificates for smaller problems on groups of outputs, or None.
     """
 
     beta: float
     offsets: Array | None = None
     cells: int = 0
     db: DbCertificate | None = None
+    chain: Chain | None = None
 
     def bound(self, source: Source, core: Core | None = None) -> float:
         core = core or core_of(source)
         bounds = [min(self.beta / core.share, 1) * source.information]
         if self.db is not None:
             bounds.append(self.db.bound(source))
+        if self.chain is not None:
+            bounds.append(self.chain.bound(source))
         if self.offsets is not None:
             bounds.append(core.share * float(core.prior @ self.offsets))
         return max(bounds)
 
     def holds(self, source: Source) -> bool:
         if self.db is not None and not (self.db.beta == self.beta and self.db.holds(source)):
+            return False
+        if self.chain is not None and not self.chain.holds(source, self.beta):
             return False
         if self.offsets is None:
             return True

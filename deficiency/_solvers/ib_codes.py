@@ -21,10 +21,13 @@ def _pull(
     for y in range(len(code)):
         out[y] = fast_log(code[y]) / beta
     combine(out, columns, terms)
-    top = -math.inf
+    # Finding the largest term does not vectorise, and is needed only when some term is extreme.
+    notable, huge = 0, 0
     for x in range(len(terms)):
         terms[x] += coefficients[x]
-        top = max(top, terms[x])
+        notable += terms[x] > -100
+        huge += terms[x] > 200
+    top = terms.max() if huge or not notable else 0.0
     total = 0.0
     for x in range(len(terms)):
         terms[x] = fast_exp(terms[x] - top)

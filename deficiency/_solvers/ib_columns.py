@@ -17,7 +17,7 @@ _WEIGHTLESS = 1e-12
 _MOST_SEEDS = 256
 _MOST_ROUNDS = 300
 # Multiply-adds, which end the rounds on a large problem after some seconds.
-_MOST_WORK = 3e10
+_MOST_WORK = 2e10
 _CODE_CELLS = 4_000_000
 
 
@@ -30,10 +30,12 @@ class Columns:
         self.entropies = -row_dot(core.rows, safe_log(core.rows))
         self.target = normalised(np.where(core.prior > _WEIGHTLESS, core.prior, 0))
         self.most_codes = max(16, _CODE_CELLS // len(core.rows))
+        self.n_seeds = _MOST_SEEDS // 4 if core.n_corners <= 4 else _MOST_SEEDS
         self.work = 0.0
         self.codes = np.maximum(core.prior @ core.rows, FLOOR)[None]
         self.weights = np.ones(1)
-        self.add(self.codes[:0])
+        self.add(self._first_codes())
+        self.improve()
 
     @property
     def value(self) -> float:
@@ -41,6 +43,18 @@ class Columns:
 
     def _divergences(self, codes: Array) -> Array:
         return -np.log(codes) @ self.columns - self.entropies
+
+    def _first_codes(self) -> Array:
+        """An even spread of the rows, after a few of Blahut and Arimoto's steps."""
+        rows, prior = self.core.rows, self.core.prior[:, None]
+        count = min(len(rows), self.n_seeds, self.most_codes // 2)
+        codes = np.maximum(rows[np.linspace(0, len(rows) - 1, count).astype(np.intp)], FLOOR)
+        weights = np.full(count, 1 / count)
+        for _ in range(10):
+            members = self._posteriors(codes, weights) * prior + FLOOR
+            weights = members.sum(axis=0)
+            codes = np.maximum(members.T @ rows / weights[:, None], FLOOR)
+        return codes
 
     def add(self, new: Array) -> None:
         """Solve the weights again with `new` codes on offer, and keep the codes that get some."""
@@ -67,7 +81,8 @@ class Columns:
         """The distinct peaks of c above the seeds, highest first, and β log c at each."""
         codes = np.maximum(seeds, FLOOR)
         coefficients = log_coefficients(self.core, self.offsets, self.beta)
-        heights = climb(self.columns, coefficients, self.beta, codes, 30, 1e-3 * self.tol)
+        heights = climb(self.columns, coefficients, self.beta, codes, 15, 1e-3 * self.tol)
+        self.work += len(codes) * self.columns.shape[1] * 20 * (2 * len(self.columns) + 15)
         order = np.argsort(-heights, kind="stable")
         order = order[distinct(np.sqrt(codes[order]), 1e-2 * min(self.beta, 0.1) ** 0.5) > 0]
         return codes[order], heights[order]
@@ -75,15 +90,15 @@ class Columns:
     def _row_seeds(self) -> Array:
         """The rows themselves or, of many, those worst served and an even spread of the rest."""
         rows = self.core.rows
-        if len(rows) <= _MOST_SEEDS:
+        count = self.n_seeds
+        if len(rows) <= count:
             return rows
-        count = _MOST_SEEDS // 4 if self.core.n_corners <= 3 else _MOST_SEEDS
         needs = np.log(self.core.prior) + self.offsets / self.beta
         spread = np.linspace(0, len(rows) - 1, count // 2).astype(np.intp)
         return rows[np.union1d(np.argsort(-needs, kind="stable")[: count // 2], spread)]
 
-    def improve(self) -> float:
-        """Add peaks until none that is found is high; return the height of the highest."""
+    def improve(self) -> None:
+        """Add peaks until none that is found is high. `height` is then the highest."""
         height, explore = np.inf, True
         for _ in range(_MOST_ROUNDS):
             seeds = np.concatenate([self.codes, self._row_seeds()]) if explore else self.codes
@@ -96,7 +111,7 @@ class Columns:
             if not settled:
                 self.add(peaks[heights > 0][:room])
             explore = settled or height > 1e-3
-        return max(float(height), 0.0)
+        self.height = max(float(height), 0.0)
 
     def _posteriors(self, codes: Array, weights: Array) -> Array:
         scores = np.log(weights)[:, None] - self._divergences(codes) / self.beta

@@ -33,10 +33,10 @@ def prove(columns: Columns, known: float, most_cells: int) -> Proof:
     A point that refutes an attempt becomes a new code. When the tolerance is out of reach, the
     slack is lowered in stages, each proved in full, until the cells run out.
     """
-    proof, height = Proof(None, 0), columns.improve()
+    proof = Proof(None, 0)
     direct, shrink, refutations = columns.core.n_corners <= CLOSABLE_CORNERS, 0.8, 0
     while most_cells > 0 and refutations < _MOST_REFUTATIONS:
-        least = 0.7 * columns.tol + (height if height > 0.2 * columns.tol else 0)
+        least = 0.7 * columns.tol + (columns.height if columns.height > 0.2 * columns.tol else 0)
         gap = columns.value - known
         if gap <= 1.1 * least:
             break
@@ -50,7 +50,7 @@ def prove(columns: Columns, known: float, most_cells: int) -> Proof:
         elif outcome == REFUTED:
             refutations += 1
             columns.add(columns.peaks(centre[None])[0])
-            height = columns.improve()
+            columns.improve()
         elif direct:
             direct = False
         else:

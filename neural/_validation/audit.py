@@ -14,6 +14,7 @@ from neural._models import codes
 from neural._models.bottleneck import Bottleneck
 from neural._runtime import in_mode, seeded
 from neural._validation import integrals
+from neural._validation.reference import attainable
 from neural._validation.report import Excess, Validation
 
 _TOLERANCES = {"db": 1e-3, "ib": 3e-3}
@@ -30,18 +31,6 @@ def exact_optimum(
     if decoder is None and (objective == "vib" or n_samples == 1):
         return dfc.information_bottleneck(task.channel, task.prior, beta=beta)
     return dfc.deficiency_bottleneck(task.channel, task.prior, beta=beta, decoder=decoder)
-
-
-def _reference(task: tasks.Task, exact: dfc.BottleneckPoint, m: int | None, fixed: bool) -> float:
-    """No solver gives the optimum for 1 < M < ∞, but the DB's and the IB's codes both bound it."""
-    if m is None or exact.method == "ib":
-        return exact.value
-    channel, prior, beta = task.channel, task.prior, exact.beta
-    rivals = [exact] if fixed else [exact, dfc.information_bottleneck(channel, prior, beta=beta)]
-    return min(
-        dfc.bottleneck_objective(channel, prior, p.encoder, p.decoder, beta=beta, n_samples=m)
-        for p in rivals
-    )
 
 
 def _flag(name: str, value: float, error: float, bound: dfc.BottleneckPoint) -> list[str]:
@@ -124,7 +113,7 @@ def judge(
         true_rate=found.true_rate,
         sufficiency=exact.sufficiency + exact.deficiency - found.deficiency,
         parts=Excess(slack, finite, value - exact.value - slack - finite),
-        reference=_reference(task, exact, n_samples, fixed_decoder),
+        reference=attainable(task, exact, n_samples, fixed_decoder),
         tolerance=_TOLERANCES[exact.method] if tolerance is None else tolerance,
         flags=tuple(flags),
         n_samples=n_samples,

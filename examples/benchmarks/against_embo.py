@@ -1,0 +1,47 @@
+"""The certified IB curve beside embo 1.1.0's uncertified one, at the same 50 betas."""
+
+import math
+
+import embo
+import numpy as np
+from timing import channel, duration, heading, in_fresh_process, is_quick, row, timed
+
+import deficiency as dfc
+
+
+def embo_curve(table: np.ndarray, points: int, largest: float) -> tuple[np.ndarray, ...]:
+    """(rate, sufficiency) in nats and β in our convention, for the points that embo keeps."""
+    solver = embo.InformationBottleneck(pxy=table / len(table), numbeta=points, maxbeta=largest)
+    rates, sufficiencies, _, betas = map(np.atleast_1d, solver.get_bottleneck())
+    return rates * math.log(2), sufficiencies * math.log(2), math.log(2) / betas
+
+
+def main(quick: bool) -> None:
+    heading("Channel", "embo's maxbeta", "Ours", "embo", "Speed-up", "Closed", "Largest gap", "embo's objective less ours")
+    points = 4 if quick else 50
+    for shape in [(4, 3)] if quick else [(8, 3), (32, 4), (256, 10)]:
+        # embo's default, 5, stays near rate 0; 50 reaches most of the curve.
+        for largest in (5, 50):
+            table, betas = channel(*shape), math.log(2) / np.linspace(0.01, largest, points)
+            theirs, (rates, sufficiencies, kept) = timed(embo_curve, table, points, largest)
+            ours, curve = timed(dfc.ib_curve, table, betas=betas)
+            values = np.array([curve[np.abs(betas - beta).argmin()].value for beta in kept])
+            margins = curve.information - sufficiencies + kept * rates - values
+            row(
+                *("×".join(map(str, shape)), largest, duration(ours), duration(theirs), f"{theirs / ours:.1f}×"),
+                *(f"{sum(p.converged for p in curve)}/{points}", f"{max(p.gap for p in curve):.0e}"),
+                f"{margins.min():.0e} to {margins.max():.0e}",
+            )
+    heading("One point", "Time", "Gap", "Peak memory")
+    cases = [("4, 3", "beta=0.1")] if quick else [
+        ("64, 5", "beta=0.01"), ("64, 5", "beta=0.1"), ("5, 64", "beta=0.1"), ("4096, 2", "beta=0.01"),
+        ("256, 10", "beta=0.1"), ("256, 10", "beta=0.1, max_cells=10**7"), ("10000, 10", "beta=0.1"),
+    ]
+    for shape, options in cases:
+        warm_up = "dfc.information_bottleneck(rows(7, 6), beta=0.1, max_cells=10)"
+        seconds, gap, peak = in_fresh_process(warm_up, f"dfc.information_bottleneck(rows({shape}), {options})")
+        row(f"{shape.replace(', ', '×')}, `{options}`", duration(seconds), f"{gap:.1e}", f"{peak:.2f} GB")
+
+
+if __name__ == "__main__":
+    main(is_quick(__doc__))

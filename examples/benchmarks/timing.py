@@ -1,0 +1,93 @@
+"""What the exact solvers' benchmarks share: timing, random channels, and cvxpy's models."""
+
+import argparse
+import subprocess
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+
+def is_quick(description: str | None) -> bool:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--quick", action="store_true", help="tiny sizes, to check that it runs")
+    return parser.parse_args().quick
+
+
+def channel(rows: int, columns: int, seed: int = 0) -> np.ndarray:
+    return np.random.default_rng([seed, rows, columns]).dirichlet(np.ones(columns), rows)
+
+
+def timed(call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[float, Any]:
+    """The median of up to 200 calls in about a second. A first call under 5 s is only a warm-up."""
+    times: list[float] = []
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The tables report each gap.
+        while len(times) < 2 or (sum(times[1:]) < 1 and len(times) <= 200):
+            start = time.perf_counter()
+            result = call(*arguments, **options)
+            times.append(time.perf_counter() - start)
+            if len(times) == 1 and times[0] > 5:
+                return times[0], result
+    return median(times[1:]), result
+
+
+def in_fresh_process(setup: str, call: str, env: dict[str, str] | None = None) -> tuple[float, float, float]:
+    """(seconds, gap, peak resident GB) of one call in a new interpreter, on Linux."""
+    program = (
+        "import time, warnings, numpy as np, deficiency as dfc\n"
+        "warnings.simplefilter('ignore')\n"
+        "rows = lambda n, m: np.random.default_rng(n).dirichlet(np.ones(m), n)\n"
+        f"{setup}\nstart = time.perf_counter()\ngap = ({call}).gap\n"
+        "peak = open('/proc/self/status').read().split('VmHWM:')[1].split()[0]\n"
+        "print(time.perf_counter() - start, gap, int(peak) * 1024 / 1e9)"
+    )
+    output = subprocess.run([sys.executable, "-c", program], env=env, check=True, capture_output=True)
+    seconds, gap, peak = map(float, output.stdout.split())
+    return seconds, gap, peak
+
+
+def heading(*names: str) -> None:
+    print(f"\n| {' | '.join(names)} |\n|{'---|' * len(names)}")
+
+
+def row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{1e3 * seconds:.3g} ms"
+
+
+def cvxpy_kl(given: np.ndarray, target: np.ndarray, side: str) -> float:
+    import cvxpy as cp
+
+    shape = (len(target), len(given)) if side == "input" else (given.shape[1], target.shape[1])
+    randomizer = cp.Variable(shape, nonneg=True)
+    fitted = randomizer @ given if side == "input" else given @ randomizer
+    loss = -cp.sum(cp.multiply(target / len(target), cp.log(fitted)))
+    problem = cp.Problem(cp.Minimize(loss), [cp.sum(randomizer, axis=1) == 1])
+    return problem.solve(solver=cp.CLARABEL) + (target * np.log(target)).sum() / len(target)
+
+
+def cvxpy_db(table: np.ndarray, betas: np.ndarray) -> np.ndarray:
+    """One model with β as a parameter, so that cvxpy compiles it once."""
+    import cvxpy as cp
+
+    size, beta = len(table), cp.Parameter(nonneg=True)
+    encoder, marginal = cp.Variable(table.shape), cp.Variable((1, table.shape[1]))
+    rate = cp.sum(cp.rel_entr(encoder, np.ones((size, 1)) @ marginal))
+    loss = -cp.sum(cp.multiply(table, cp.log(encoder)))
+    constraints = [cp.sum(encoder, axis=1) == 1, marginal[0] == cp.sum(encoder, axis=0) / size]
+    problem, values = cp.Problem(cp.Minimize(loss + beta * rate), constraints), []
+    for value in betas:
+        beta.value = value
+        try:
+            values.append(problem.solve(solver=cp.CLARABEL))
+        except cp.SolverError:
+            values.append(np.nan)
+    return (np.array(values) + (table * np.log(table)).sum()) / size
