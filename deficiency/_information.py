@@ -43,10 +43,12 @@ def information(channel: Array, prior: Array) -> float:
 
     These terms are second order in t − 1, so a small rate survives multiplication by a large β.
     """
-    marginal = np.maximum(prior @ channel, 1e-308)
-    terms = channel * safe_log(channel / marginal)
-    terms -= channel - marginal
-    return max(float((prior @ terms).sum()), 0.0)
+    marginal = np.maximum(prior @ channel, 1e-300)
+    ratios = channel / marginal
+    terms = ratios * safe_log(ratios)
+    terms -= ratios - 1
+    total = float(prior @ terms @ marginal)
+    return total if total > 1e-26 else 0.0
 
 
 def entropy(p: ArrayLike) -> float:

@@ -136,7 +136,9 @@ def comparison(*results: Deficiency, titles: Sequence[str] | None = None) -> Fig
 
     rows = 2 if any(found.approximation.shape[1] == 3 for found in results) else 1
     size = (4.8 * len(results), 4.1 * rows)
-    figure, axes = plt.subplots(rows, len(results), figsize=size, layout="constrained", squeeze=False)
+    figure, axes = plt.subplots(
+        rows, len(results), figsize=size, layout="constrained", squeeze=False
+    )
     titles = titles or [f"{found.side} side" for found in results]
     for found, title, column in zip(results, titles, axes.T, strict=True):
         witness(found, ax=column[0])

@@ -6,7 +6,11 @@ from typing import Any
 
 
 def check_number(value: Any, name: str, *, below: float = math.inf) -> None:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) < below:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, numbers.Real)
+        or not 0 <= float(value) < below
+    ):
         limit = "" if below == math.inf else f" and below {below:g}"
         raise ValueError(f"{name} is {value!r}. It must be a finite number, at least 0{limit}")
 

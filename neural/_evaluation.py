@@ -120,7 +120,9 @@ def _log_prediction(
         check_count(n_samples, "n_samples")
         return _log_mean(lambda n: scores(code.sample((n,))), n_samples, code.batch_shape[0])
     if not codes.is_finite(code):
-        raise ValueError("n_samples is None, the exact sum, but the code is continuous. Give a count")
+        raise ValueError(
+            "n_samples is None, the exact sum, but the code is continuous. Give a count"
+        )
     weights = codes.finite_log_weights(code).T
     by_code = scores(code.enumerate_support(expand=False))
     return (by_code + (weights[..., None] if targets is None else weights)).logsumexp(0)
@@ -182,7 +184,9 @@ def predict(
     return Prediction(probabilities.argmax(1), probabilities)
 
 
-def log_likelihood(model: Bottleneck, data: Any, *, n_samples: int = 5000, seed: int = 0) -> Estimate:
+def log_likelihood(
+    model: Bottleneck, data: Any, *, n_samples: int = 5000, seed: int = 0
+) -> Estimate:
     """An autoencoder's log p(x), by importance sampling from its encoder: a lower bound in mean."""
     check_count(n_samples, "n_samples")
     batches = fitted_batches(model, data)

@@ -24,7 +24,11 @@ def _with_rate(fit: Tensor, rate: Tensor, beta: float) -> Tensor:
 
 
 def _check(log_likelihood: Tensor, rate: Tensor, beta: float) -> None:
-    if log_likelihood.ndim != 2 or rate.shape != log_likelihood.shape[1:] or not len(log_likelihood):
+    if (
+        log_likelihood.ndim != 2
+        or rate.shape != log_likelihood.shape[1:]
+        or not len(log_likelihood)
+    ):
         raise ValueError(
             f"log_likelihood has shape {tuple(log_likelihood.shape)} and rate has shape "
             f"{tuple(rate.shape)}. They must be (M, batch) and (batch,)"

@@ -22,7 +22,9 @@ def chosen_device(device: str | torch.device) -> torch.device:
     except RuntimeError:
         raise ValueError(f"device is {device!r}. Use 'auto', 'cpu' or 'cuda'") from None
     if chosen.type == "cuda" and not torch.cuda.is_available():
-        raise ValueError(f"device is {device!r}, but torch finds no CUDA device. Use 'auto' or 'cpu'")
+        raise ValueError(
+            f"device is {device!r}, but torch finds no CUDA device. Use 'auto' or 'cpu'"
+        )
     return chosen
 
 

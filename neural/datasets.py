@@ -15,9 +15,27 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neural._datasets.sources import DatasetError, Download, Folder, download, find, locate, members, reading
+from neural._datasets.sources import (
+    DatasetError,
+    Download,
+    Folder,
+    download,
+    find,
+    locate,
+    members,
+    reading,
+)
 
-__all__ = ["Corrupted", "DatasetError", "ReducedDatasetWarning", "Split", "cifar10", "cifar10_c", "mnist", "mnist_c"]
+__all__ = [
+    "Corrupted",
+    "DatasetError",
+    "ReducedDatasetWarning",
+    "Split",
+    "cifar10",
+    "cifar10_c",
+    "mnist",
+    "mnist_c",
+]
 
 _MNIST_SITES = (
     "https://ossci-datasets.s3.amazonaws.com/mnist/",
@@ -83,7 +101,10 @@ def _split(images: np.ndarray, labels: np.ndarray, name: object) -> Split:
         )
     if labels.min() < 0 or labels.max() > 9:
         raise DatasetError(f"{name} has labels outside 0 to 9. Download the set again")
-    return Split(torch.from_numpy(np.require(images, requirements="CW")), torch.from_numpy(labels.astype(np.int64)))
+    return Split(
+        torch.from_numpy(np.require(images, requirements="CW")),
+        torch.from_numpy(labels.astype(np.int64)),
+    )
 
 
 def _idx(folder: Folder, name: str, shape: tuple[int, ...]) -> tuple[np.ndarray, Path]:
@@ -92,13 +113,17 @@ def _idx(folder: Folder, name: str, shape: tuple[int, ...]) -> tuple[np.ndarray,
     elif found := find(Path(folder).expanduser(), name, f"{name}.gz", name.replace("-idx", ".idx")):
         path = found
     else:
-        raise DatasetError(f"{folder} has no {name}.gz. Put it there, or name no folder to download it")
+        raise DatasetError(
+            f"{folder} has no {name}.gz. Put it there, or name no folder to download it"
+        )
     with reading(path):
         content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         magic, count, *sides = np.frombuffer(content, ">u4", 2 + len(shape)).tolist()
         if magic != 0x801 + len(shape) or tuple(sides) != shape:
             raise ValueError("its header is not MNIST's")
-        return np.frombuffer(content, np.uint8, offset=8 + 4 * len(shape)).reshape(count, *shape), path
+        return np.frombuffer(content, np.uint8, offset=8 + 4 * len(shape)).reshape(
+            count, *shape
+        ), path
 
 
 def mnist(folder: Folder = None, *, train: bool = True) -> Split:
@@ -106,7 +131,9 @@ def mnist(folder: Folder = None, *, train: bool = True) -> Split:
     prefix = "train" if train else "t10k"
     images, path = _idx(folder, f"{prefix}-images-idx3-ubyte", (28, 28))
     labels, _ = _idx(folder, f"{prefix}-labels-idx1-ubyte", ())
-    _warn_if_reduced(f"MNIST's {'training' if train else 'test'} set", len(images), 60_000 if train else 10_000)
+    _warn_if_reduced(
+        f"MNIST's {'training' if train else 'test'} set", len(images), 60_000 if train else 10_000
+    )
     return _split(images[:, None], labels, path)
 
 
@@ -120,7 +147,11 @@ def cifar10(folder: Folder = None, *, train: bool = True) -> Split:
     if not batches:
         raise DatasetError(f"{source} has no {pattern}. Download {_CIFAR.name} again")
     records = np.concatenate([batches[name] for name in sorted(batches)])
-    _warn_if_reduced(f"CIFAR-10's {'training' if train else 'test'} set", len(records), 50_000 if train else 10_000)
+    _warn_if_reduced(
+        f"CIFAR-10's {'training' if train else 'test'} set",
+        len(records),
+        50_000 if train else 10_000,
+    )
     return _split(records[:, 1:].reshape(-1, 3, 32, 32), records[:, 0], source)
 
 

@@ -23,7 +23,7 @@ __all__ = [
 ]
 
 # Noise below 1/2 never changes which coordinate of a one-hot vector is largest.
-_NOISE = 0.4
+_NOISE = 0.2
 
 
 @dataclass(frozen=True, eq=False, repr=False)

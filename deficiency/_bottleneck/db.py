@@ -60,10 +60,7 @@ class Db(Family):
             certificate = DbCertificate(beta, ratios, offsets)
         else:
             encoder, certificate = db_decoder.solve(source, fixed, beta, self.tol)
-        code = self.code(encoder, self.decoder)
-        if beta > _GREATEST_BETA:
-            code = code._replace(rate=0.0)
-        return code, Line(certificate, certificate.bound(source, fixed))
+        return self.code(encoder, self.decoder), Line(certificate, certificate.bound(source, fixed))
 
     def _unconstrained(self, beta: float) -> tuple[Array, DbCertificate]:
         """With the rate free, each row is projected onto the decoder's hull."""
@@ -80,7 +77,8 @@ class Db(Family):
         weights, ratios = mean, np.ones(mean.shape)
         if self.fixed_decoder is not None:
             weights, ratios = randomizers.input_kl(self.decoder, mean, self.tol)
-        certificate = DbCertificate(beta, np.minimum(channel / mean, 1e300 / np.maximum(ratios, 1)) * ratios, np.ones(len(channel)))
+        ratios = np.minimum(channel / mean, 1e300 / np.maximum(ratios, 1)) * ratios
+        certificate = DbCertificate(beta, ratios, np.ones(len(channel)))
         return np.repeat(weights, len(channel), axis=0), certificate
 
     def blend(self, low: Code, high: Code, rate: float) -> Code:
@@ -134,7 +132,9 @@ def deficiency_bottleneck(
     if decoder is not None:
         fixed = checked_decoder(decoder, source)
         if n_codes not in (None, len(fixed)):
-            raise ValueError(f"n_codes is {n_codes}, but decoder has {len(fixed)} rows. Pass only one")
+            raise ValueError(
+                f"n_codes is {n_codes}, but decoder has {len(fixed)} rows. Pass only one"
+            )
         volume = source.channel.size * len(fixed)
         check_size("a fixed decoder", "|X|·|Z|·|Y|", volume, _MOST_DECODER_VOLUME)
         check_size("a fixed decoder", "|Z|", len(fixed), _MOST_OUTPUTS)

@@ -8,6 +8,7 @@ from deficiency._certificates.information_bottleneck import IbCertificate
 from deficiency._checks import as_channel, as_prior
 from deficiency._information import information
 from deficiency._labels import attach, axis_labels
+from deficiency._results.bracket import rounded_down
 from deficiency._results.point import BottleneckPoint, carried_over, rate_cap
 from deficiency._types import Array, Labels, Method
 
@@ -70,7 +71,7 @@ class Family(ABC):
         labelled = self.code_labels is not None and len(self.code_labels) == len(code.decoder)
         codes = self.code_labels if labelled else None
         return BottleneckPoint(
-            lower=min(line.at(price, rate_cap(rate, n_codes)), upper),
+            lower=rounded_down(line.at(price, rate_cap(rate, n_codes)), upper),
             upper=upper,
             tol=self.tol,
             method=self.method,

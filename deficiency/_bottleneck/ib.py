@@ -10,7 +10,13 @@ from deficiency._bottleneck.constraints import checked_request, solve_point
 from deficiency._bottleneck.family import Code, Family, Line, checked_source
 from deficiency._bottleneck.tracing import checked_betas, point_tolerance, trace
 from deficiency._certificates.bottleneck import DbCertificate, Source
-from deficiency._certificates.information_bottleneck import Chain, IbCertificate, chain_betas, chain_parts, core_of
+from deficiency._certificates.information_bottleneck import (
+    Chain,
+    IbCertificate,
+    chain_betas,
+    chain_parts,
+    core_of,
+)
 from deficiency._checks import as_count, as_number, check_size
 from deficiency._results.curve import Curve
 from deficiency._results.point import BottleneckPoint

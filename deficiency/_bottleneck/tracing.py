@@ -35,7 +35,9 @@ def point_tolerance(tol: float, band: float, information: float) -> float:
     return min(tol, max(0.1 * band * information, 1e-12))
 
 
-def _wide_chord_slopes(points: list[BottleneckPoint], information: float, width: float) -> set[float]:
+def _wide_chord_slopes(
+    points: list[BottleneckPoint], information: float, width: float
+) -> set[float]:
     """Chords are judged as if each point were optimal: more points cannot close a point's gap."""
     band = envelope(points, information, "upper")
     knots = band.knots()

@@ -30,6 +30,8 @@ def achieved(source: Source, encoder: Array, decoder: Array, method: Method) -> 
         joint = encoder.T @ (channel * prior[:, None])
         gain = expected_logs(joint, decoder).sum() - joint.sum(axis=0) @ safe_log(prior @ channel)
         deficiency = max(source.information - float(gain), 0.0)
+    if abs(deficiency - source.information) < 1e-14:
+        deficiency = source.information  # So that a useless code has sufficiency 0, not −1e-16.
     return information(encoder, prior), deficiency
 
 
@@ -67,7 +69,9 @@ class DbCertificate:
             return math.inf
         scores = self.ratios if decoder is None else self.ratios @ decoder.T
         penalty = soft_maximum(scores - self.offsets[:, None], prior, self.beta).max()
-        return 1 + average(expected_logs(channel, self.ratios) - self.offsets, prior) - float(penalty)
+        return (
+            1 + average(expected_logs(channel, self.ratios) - self.offsets, prior) - float(penalty)
+        )
 
     def holds(self, source: Source) -> bool:
         return (

@@ -98,7 +98,9 @@ def is_feasible(core: Core, offsets: Array, beta: float, most_cells: int) -> boo
         longest = (lengths * (1 + TIE_BREAK * np.arange(len(first)))).argmax(axis=1)
         each, left, right = np.arange(len(cells)), first[longest], second[longest]
         halves = np.stack([cells, cells])
-        halves[0, each, left] = halves[1, each, right] = (cells[each, left] + cells[each, right]) / 2
+        halves[0, each, left] = halves[1, each, right] = (
+            cells[each, left] + cells[each, right]
+        ) / 2
         pending.append(halves.reshape(-1, *cells.shape[1:]))
     return True
 

@@ -60,7 +60,9 @@ def _describe(found: _Direction) -> dict[str, Any]:
 def _print(found: _Direction) -> None:
     kl, le_cam, task = found.kl, found.order.deficiency, found.order.decision_problem
     verb = {True: "can", False: "cannot", None: "may or may not"}[found.order.holds]
-    click.echo(f"\n{kl.side.capitalize()} side: {found.given} {verb} stand in for {found.target} {_HOW[kl.side]}.")
+    click.echo(
+        f"\n{kl.side.capitalize()} side: {found.given} {verb} stand in for {found.target} {_HOW[kl.side]}."
+    )
     click.echo(f"  Le Cam deficiency {le_cam.value:.8f} (worst row; gap {le_cam.gap:.0e})")
     click.echo(f"  KL deficiency     {kl.value:.8f} {kl.unit} (gap {kl.gap:.0e})")
     if task is None:
@@ -72,14 +74,19 @@ def _print(found: _Direction) -> None:
     if kl.unreachable:
         click.echo(f"  {found.given} never emits {listed(kl.unreachable)}.")
     elif kl.log_loss:
-        click.echo(f"  Log loss rises from {kl.log_loss.target:.4f} to {kl.log_loss.simulated:.4f}.")
+        click.echo(
+            f"  Log loss rises from {kl.log_loss.target:.4f} to {kl.log_loss.simulated:.4f}."
+        )
     if rows := found.costliest:
         click.echo("  Costliest rows (KL): " + ", ".join(f"{r['row']} {r['kl']:.4g}" for r in rows))
 
 
 def _write_witnesses(found: _Direction, folder: Path) -> None:
     stem = f"{found.kl.side}-{'reverse' if found.reverse else 'forward'}"
-    tables = {"le-cam-randomizer": found.order.deficiency.randomizer, "kl-randomizer": found.kl.randomizer}
+    tables = {
+        "le-cam-randomizer": found.order.deficiency.randomizer,
+        "kl-randomizer": found.kl.randomizer,
+    }
     if task := found.order.decision_problem:
         tables |= {"utility": task.utility, "prior": task.prior.to_frame("prior")}
     for name, table in tables.items():
@@ -90,7 +97,12 @@ def _write_witnesses(found: _Direction, folder: Path) -> None:
 @click.argument("given", type=INPUT)
 @click.argument("target", type=INPUT)
 @click.option("--side", type=click.Choice(["input", "output"]), help="By default, each that fits.")
-@click.option("--prior", type=click.Choice(["table", "uniform", "worst"]), default="table", help="For KL: by default the target's row totals.")
+@click.option(
+    "--prior",
+    type=click.Choice(["table", "uniform", "worst"]),
+    default="table",
+    help="For KL: by default the target's row totals.",
+)
 @click.option("--witnesses", type=FOLDER, help="Write randomizers and decision problems here.")
 @click.option("--plot", "picture", type=OUTPUT, help="Save the picture here.")
 @click.option("--bits", is_flag=True, help="Print bits.")
@@ -110,7 +122,10 @@ def compare(
     """Say whether GIVEN can stand in for TARGET, and the reverse, and what is lost if not."""
     protect_inputs([given, target], [picture])
     same_name = given.name == target.name
-    tables = [_Table(str(p) if same_name else p.name, *dfc.read_channel(p, **reading)) for p in (given, target)]
+    tables = [
+        _Table(str(p) if same_name else p.name, *dfc.read_channel(p, **reading))
+        for p in (given, target)
+    ]
     directions, skipped = [], []
     sides: tuple[Side, ...] = (side,) if side else ("output", "input")
     for each in sides:
@@ -122,13 +137,24 @@ def compare(
                     skipped.append(f"{each} side: {str(error).split('. ')[0]}")
                 continue
             order = dfc.blackwell_order(a.channel, b.channel, side=each)
-            kl = dfc.kl_deficiency(a.channel, b.channel, b.prior if prior == "table" else prior, side=each)
-            directions.append(_Direction(a.name, b.name, bool(reverse), order, kl.in_bits() if bits else kl))
+            kl = dfc.kl_deficiency(
+                a.channel, b.channel, b.prior if prior == "table" else prior, side=each
+            )
+            directions.append(
+                _Direction(a.name, b.name, bool(reverse), order, kl.in_bits() if bits else kl)
+            )
     if not directions:
         raise ValueError(f"the tables cannot be compared. On the {'. On the '.join(skipped)}")
     if as_json:
         described = [_describe(found) for found in directions]
-        print_json({"format_version": 1, "unit": directions[0].kl.unit, "comparisons": described, "skipped": skipped})
+        print_json(
+            {
+                "format_version": 1,
+                "unit": directions[0].kl.unit,
+                "comparisons": described,
+                "skipped": skipped,
+            }
+        )
     else:
         click.echo("; ".join(f"{t.name}: {len(t.channel)} x {t.channel.shape[1]}" for t in tables))
         for found in directions:

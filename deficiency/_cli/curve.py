@@ -74,7 +74,9 @@ def _print(curve: dfc.Curve, own: list[tuple[float, float]], everything: bool) -
             "achievable": f"{found['distance']:.4g} below the curve",
             "undecided": "inside the band",
         }[found["verdict"]]
-        click.echo(f"Point ({point[0]:g}, {point[1]:g}) is {found['verdict']} for the {name}: {where}.")
+        click.echo(
+            f"Point ({point[0]:g}, {point[1]:g}) is {found['verdict']} for the {name}: {where}."
+        )
 
 
 @click.command()
@@ -82,7 +84,13 @@ def _print(curve: dfc.Curve, own: list[tuple[float, float]], everything: bool) -
 @click.option("--only", type=click.Choice(["db", "ib"]), help="Compute one curve.")
 @click.option("--beta", "betas", type=float, multiple=True, help="Solve at this beta; repeatable.")
 @click.option("--uniform", is_flag=True, help="Use a uniform prior, not the row totals.")
-@click.option("--point", "points", multiple=True, metavar="RATE,SUFFICIENCY", help="Judge your own point; repeatable.")
+@click.option(
+    "--point",
+    "points",
+    multiple=True,
+    metavar="RATE,SUFFICIENCY",
+    help="Judge your own point; repeatable.",
+)
 @click.option("--max-cells", type=int, help="The budget of the IB's proof at each beta.")
 @click.option("--plot", "picture", type=OUTPUT, help="Save the picture here.")
 @click.option("--output", type=OUTPUT, help="Write every point to a .csv or .json file.")
@@ -125,7 +133,9 @@ def curve(
     if as_json:
         print_json(report)
     else:
-        click.echo(f"{table.name}: {len(channel)} x {channel.shape[1]}, I(X;Y) = {information:.10f} {unit}")
+        click.echo(
+            f"{table.name}: {len(channel)} x {channel.shape[1]}, I(X;Y) = {information:.10f} {unit}"
+        )
         for found in curves:
             _print(found, own, everything=bool(betas))
     if output:
@@ -141,6 +151,8 @@ def curve(
                 write_matrix(point.encoder, encoders / f"{found.method}-{i:03d}-encoder.csv")
                 write_matrix(point.decoder, encoders / f"{found.method}-{i:03d}-decoder.csv")
     if picture:
-        save_figure(dfc.plot.information_plane(*curves, points=own or None, title=table.name), picture)
+        save_figure(
+            dfc.plot.information_plane(*curves, points=own or None, title=table.name), picture
+        )
     for path in filter(None, (output, encoders, picture)):
         click.echo(f"Saved {path}", err=as_json)

@@ -14,7 +14,10 @@ from deficiency._types import Side
 def _solve(pair: Pair, tol: float, margin: float = 1) -> Deficiency:
     tol = as_number(tol, "tol", positive=True)
     if pair.side == "input":
-        fit, prior = randomizers.input_rows(pair.given, pair.target, False, tol / margin), pair.prior
+        fit, prior = (
+            randomizers.input_rows(pair.given, pair.target, False, tol / margin),
+            pair.prior,
+        )
     else:
         fit, prior = randomizers.output(pair.given, pair.target, pair.prior, False, tol / margin)
     return bracket(pair, "le_cam", fit, prior, tol)

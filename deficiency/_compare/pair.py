@@ -7,7 +7,7 @@ import numpy as np
 from deficiency._certificates import comparison as bounds
 from deficiency._checks import as_channel, as_prior, check_choice, check_size
 from deficiency._labels import attach, axis_labels, reorder
-from deficiency._results.bracket import warn_open
+from deficiency._results.bracket import rounded_down, warn_open
 from deficiency._results.comparison import DecisionProblem, Deficiency, Pair
 from deficiency._solvers.randomizers import Fit
 from deficiency._types import Array, Side
@@ -75,7 +75,9 @@ def bracket(
         task = DecisionProblem(shown_prior, certificate, *earned)
     axes = (pair.rows, pair.codes) if side == "input" else (pair.codes, pair.columns)
     return Deficiency(
-        lower=min(bounds.lower_bound(given, target, prior, fit.certificate, side, kl), upper),
+        lower=rounded_down(
+            bounds.lower_bound(given, target, prior, fit.certificate, side, kl), upper
+        ),
         upper=upper,
         tol=tol,
         unit="nats" if kl else "",

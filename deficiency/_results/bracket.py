@@ -31,6 +31,11 @@ def warn_open(message: str) -> None:
     warnings.warn(message, ConvergenceWarning, stacklevel=level)
 
 
+def rounded_down(bound: float, upper: float) -> float:
+    """A lower bound less what rounding may have added to it, within [0, upper]."""
+    return min(max(bound * (1 - 1e-14) - 1e-14, 0.0), upper)
+
+
 def agree(stated: Array | float, recomputed: Array | float) -> bool:
     return np.shape(stated) == np.shape(recomputed) and bool(
         np.allclose(stated, recomputed, rtol=ROUNDING, atol=ROUNDING)

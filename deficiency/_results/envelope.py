@@ -38,7 +38,9 @@ class Envelope(NamedTuple):
         rates, sufficiencies = np.append(rates, 0.0), np.append(sufficiencies, 0.0)
         betas, bounds = np.append(betas, 0.0), np.append(bounds, 0.0)
         corners, lines = rising_hull(rates, sufficiencies), rising_hull(betas, bounds)
-        return cls(rates[corners], sufficiencies[corners], betas[lines], information - bounds[lines])
+        return cls(
+            rates[corners], sufficiencies[corners], betas[lines], information - bounds[lines]
+        )
 
     def lower(self, rate: Array) -> Array:
         return np.interp(rate, self.rates, self.sufficiencies)

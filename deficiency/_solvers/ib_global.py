@@ -41,7 +41,9 @@ def prove(columns: Columns, known: float, most_cells: int) -> Proof:
         if gap <= 1.1 * least:
             break
         slack = least if direct else max(least, shrink * gap)
-        outcome, used, centre = _attempt(columns, slack, most_cells * 3 // 4 if direct else most_cells)
+        outcome, used, centre = _attempt(
+            columns, slack, most_cells * 3 // 4 if direct else most_cells
+        )
         most_cells -= used
         if outcome == PROVED:
             # A stage that cost little more than the last one was too timid.

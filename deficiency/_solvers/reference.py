@@ -26,7 +26,10 @@ def _minimise(objective: Any, constraints: list[Any]) -> None:
             with warnings.catch_warnings(), np.errstate(all="ignore"):
                 warnings.simplefilter("ignore")  # The bracket says how inaccurate an answer is.
                 problem.solve(
-                    solver=cp.CLARABEL, tol_gap_abs=accuracy, tol_gap_rel=accuracy, tol_feas=accuracy
+                    solver=cp.CLARABEL,
+                    tol_gap_abs=accuracy,
+                    tol_gap_rel=accuracy,
+                    tol_feas=accuracy,
                 )
         except cp.SolverError:
             continue
@@ -55,7 +58,9 @@ def _ratios(link: Any, weights: Array, target: Array) -> Array:
     return np.maximum(np.asarray(link.dual_value) / weights[:, None], 1e-12 * target)
 
 
-def kl_fit(given: Array, target: Array, prior: Array | None, side: Side) -> tuple[Fit, Array | None]:
+def kl_fit(
+    given: Array, target: Array, prior: Array | None, side: Side
+) -> tuple[Fit, Array | None]:
     fitted, scale = cp.Variable(target.shape), np.ones(target.shape[1])
     if side == "input":
         given, target, scale = _scaled_to_peak(given, target)

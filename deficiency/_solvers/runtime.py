@@ -24,7 +24,9 @@ def kernel(function: _Function) -> _Function:
 
 def ordered_kernel(function: _Function) -> _Function:
     """Compile arithmetic whose order of operations matters."""
-    return cast(_Function, numba.njit(function, fastmath={"contract"}, forceinline=True, **_OPTIONS))
+    return cast(
+        _Function, numba.njit(function, fastmath={"contract"}, forceinline=True, **_OPTIONS)
+    )
 
 
 def chunks(rows: int, work_per_row: int) -> list[slice]:

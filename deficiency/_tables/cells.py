@@ -69,7 +69,9 @@ def _worksheet(path: Path, sheet: str | None) -> list[Row]:
     if sheet is None and len(filled) <= 1:
         sheet = (filled or book.sheetnames)[0]
     if sheet not in book.sheetnames:
-        raise ValueError(f"its sheets with data are {', '.join(map(repr, filled))}. Choose one with `sheet`")
+        raise ValueError(
+            f"its sheets with data are {', '.join(map(repr, filled))}. Choose one with `sheet`"
+        )
     return [Row(n, [_clean(cell) for cell in row]) for n, row in enumerate(book[sheet].values, 1)]
 
 
@@ -103,7 +105,9 @@ def _rectangle(all_rows: list[Row]) -> list[Row]:
         rows[0] = Row(rows[0].line, ["", *rows[0].cells])
     for row in rows:
         if len(row.cells) != width:
-            raise ValueError(f"line {row.line} has {len(row.cells)} cells, but most lines have {width}")
+            raise ValueError(
+                f"line {row.line} has {len(row.cells)} cells, but most lines have {width}"
+            )
     return _without_empty_columns(rows)
 
 

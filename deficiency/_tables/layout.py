@@ -57,8 +57,16 @@ def detect_layout(grid: Grid) -> str:
         cells = len(set(columns[0])) * len(set(columns[1]))
         if size >= 6 and pairs <= 0.7 * size and all(map(str.isdecimal, columns[-1])):
             raise ValueError("it may be a table of counts or a list of samples. Give its `layout`")
-        if width == 3 and size >= 3 and pairs == size >= 0.7 * cells and len(set(columns[1])) > 1 and repeats:
-            raise ValueError("it may be a wide table or a long list of (x, y, count). Give its `layout`")
+        if (
+            width == 3
+            and size >= 3
+            and pairs == size >= 0.7 * cells
+            and len(set(columns[1])) > 1
+            and repeats
+        ):
+            raise ValueError(
+                "it may be a wide table or a long list of (x, y, count). Give its `layout`"
+            )
     return "wide"
 
 
@@ -76,7 +84,7 @@ def _stochastic(rows: Sequence[Row], skip: int, grid: Grid, decimal: str | None)
 
 def _ordered_like_labels(values: np.ndarray) -> bool:
     steps = [b - a for a, b in pairwise(values)]
-    return all(step > 0 for step in steps) or (len(set(steps)) == 1 and steps[0] < 0)
+    return all(step > 0 for step in steps) or (len(set(steps)) == 1 < len(steps) and steps[0] < 0)
 
 
 def has_header(grid: Grid, decimal: str | None) -> bool:

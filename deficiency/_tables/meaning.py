@@ -59,7 +59,9 @@ def read_channel(
             raise ValueError("it holds only zeros")
         kind = kind or _kind(table)
     if (empty := table.sum(axis=1) == 0).any():
-        warnings.warn(f"left out {empty.sum()} row(s) of zeros, first {empty.idxmax()!r}", stacklevel=2)
+        warnings.warn(
+            f"left out {empty.sum()} row(s) of zeros, first {empty.idxmax()!r}", stacklevel=2
+        )
     channel, prior = from_joint(table[~empty])
     if kind == "channel":
         prior[:] = 1 / len(prior)

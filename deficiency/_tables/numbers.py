@@ -68,6 +68,8 @@ def parse(cells: list[Cell], delimiter: str, decimal: str | None) -> Array:
                 number = float(top.replace(decimal, ".")) / float(bottom or 1)
                 return number / 100 if text.endswith("%") else number
         fault = f"holds {text!r}, not a number" if text else "is empty"
-        raise ValueError(f"line {line}, column {column!r} {fault}. Write a number there, 0 for none")
+        raise ValueError(
+            f"line {line}, column {column!r} {fault}. Write a number there, 0 for none"
+        )
 
     return np.array([value(*cell) for cell in cells])

@@ -38,17 +38,23 @@ def _labels(labels: Sequence[str], what: str, name: str | None = None) -> pd.Ind
     return index
 
 
-def _wide(grid: Grid, header: bool | None, row_labels: bool | None, decimal: str | None) -> pd.DataFrame:
+def _wide(
+    grid: Grid, header: bool | None, row_labels: bool | None, decimal: str | None
+) -> pd.DataFrame:
     header = rules.has_header(grid, decimal) if header is None else header
     first, body = grid.rows[0].cells, grid.rows[header:]
     if not body:
         raise ValueError("it has a header but no data")
     skip = rules.has_row_labels(grid, header, decimal) if row_labels is None else row_labels
     names = first[skip:] if header else [str(i + 1) for i in range(skip, len(first))]
-    cells = [(row.line, *cell) for row in body for cell in zip(names, row.cells[skip:], strict=True)]
+    cells = [
+        (row.line, *cell) for row in body for cell in zip(names, row.cells[skip:], strict=True)
+    ]
     return pd.DataFrame(
         parse(cells, grid.delimiter, decimal).reshape(len(body), -1),
-        index=_labels([r.cells[0] for r in body], "row", first[0] if header else None) if skip else None,
+        index=_labels([r.cells[0] for r in body], "row", first[0] if header else None)
+        if skip
+        else None,
         columns=_labels(names, "column") if header else None,
     )
 
@@ -95,21 +101,29 @@ def _listed_pairs(
     frame = pd.DataFrame(dict(zip(names, columns, strict=True)), index=[row.line for row in body])
     weights = pd.Series(1.0, index=frame.index)
     if count is not None:
-        cells = [(int(line), count, text) for line, text in zip(frame.index, frame[count], strict=True)]
+        cells = [
+            (int(line), count, text) for line, text in zip(frame.index, frame[count], strict=True)
+        ]
         weights[:] = parse(cells, grid.delimiter, decimal)
         if (weights < 0).any():
             raise ValueError(f"line {weights.idxmin()} has a negative count")
-        margins = frame[spare].map(is_total).any(axis=1) | (frame[x].map(is_total) & (frame[y] == ""))
+        margins = frame[spare].map(is_total).any(axis=1) | (
+            frame[x].map(is_total) & (frame[y] == "")
+        )
         frame, weights = frame[~margins], weights[~margins]
         if (twice := frame.drop(columns=count).duplicated()).any():
-            raise ValueError(f"line {twice.idxmax()} repeats the labels of an earlier line. Merge them")
+            raise ValueError(
+                f"line {twice.idxmax()} repeats the labels of an earlier line. Merge them"
+            )
         if spare and needed:
             warnings.warn(f"took x={x!r} and y={y!r}, summed over {listed(spare)}", stacklevel=2)
     for name in (x, y):
         if (empty := frame[name] == "").any():
             raise ValueError(f"line {empty.idxmax()}, column {name!r} is empty. Give it a label")
     (rows, row_names), (cols, column_names) = pd.factorize(frame[x]), pd.factorize(frame[y])
-    check_size("a table", "distinct x times distinct y", len(row_names) * len(column_names), MOST_CELLS)
+    check_size(
+        "a table", "distinct x times distinct y", len(row_names) * len(column_names), MOST_CELLS
+    )
     table = np.zeros((len(row_names), len(column_names)))
     np.add.at(table, (rows, cols), weights.to_numpy())
     return pd.DataFrame(table, pd.Index(row_names, name=x), pd.Index(column_names, name=y))
@@ -199,7 +213,9 @@ def read_records(
         names, body = _named_columns(grid, header)
         kept = names if text is None else list(text)
         if missing := [name for name in kept if name not in names]:
-            raise ValueError(f"it has no column {listed(missing)}. Its columns are {listed(names, 20)}")
+            raise ValueError(
+                f"it has no column {listed(missing)}. Its columns are {listed(names, 20)}"
+            )
         frame = pd.DataFrame([row.cells for row in body], [row.line for row in body], names)
         numeric = [i for i, name in enumerate(names) if name not in kept]
         cells = [(row.line, names[i], row.cells[i]) for row in body for i in numeric]

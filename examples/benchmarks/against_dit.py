@@ -16,11 +16,18 @@ def speed(quick: bool) -> None:
     theirs, value = timed(dit.le_cam_deficiency, given, target)
     heading("Problem", "Ours", "dit", "Speed-up", "Our gap", "Difference")
     times = duration(ours), duration(theirs), f"{theirs / ours:.1f}×"
-    row(f"output Le Cam, {size}×{size}", *times, f"{found.gap:.0e}", f"{abs(value - found.value):.0e}")
+    row(
+        f"output Le Cam, {size}×{size}",
+        *times,
+        f"{found.gap:.0e}",
+        f"{abs(value - found.value):.0e}",
+    )
     heading("Problem", "Time", "Gap", "Peak memory")
     for side in ("input", "output"):
         call = f"dfc.le_cam_deficiency(*np.split(table, 2), side='{side}')"
-        seconds, gap, peak = in_fresh_process(f"table = rows(6, 3); {call}; table = rows({2 * large}, {large})", call)
+        seconds, gap, peak = in_fresh_process(
+            f"table = rows(6, 3); {call}; table = rows({2 * large}, {large})", call
+        )
         row(f"{side} Le Cam, {large}×{large}", duration(seconds), f"{gap:.0e}", f"{peak:.2f} GB")
 
 
@@ -31,11 +38,26 @@ def disagreement(pairs: int) -> None:
         a, b = channel(size, size, 2 * seed), channel(size, size, 2 * seed + 1)
         prior = np.full(size, 1 / size)
         answers = {
-            "output Le Cam, worst": (dit.le_cam_deficiency(a, b), dfc.le_cam_deficiency(a, b, side="output")),
-            "output Le Cam, weighted": (dit.weighted_le_cam_deficiency(a, b, prior), dfc.le_cam_deficiency(a, b, prior, side="output")),
-            "output KL, worst": (nats * dit.output_kl_deficiency(a, b), dfc.kl_deficiency(a, b, "worst", side="output")),
-            "output KL, weighted": (nats * dit.weighted_output_kl_deficiency(a, b, prior), dfc.kl_deficiency(a, b, side="output")),
-            "input KL, weighted": (nats * dit.weighted_input_kl_deficiency(a, b, prior), dfc.kl_deficiency(a, b, side="input")),
+            "output Le Cam, worst": (
+                dit.le_cam_deficiency(a, b),
+                dfc.le_cam_deficiency(a, b, side="output"),
+            ),
+            "output Le Cam, weighted": (
+                dit.weighted_le_cam_deficiency(a, b, prior),
+                dfc.le_cam_deficiency(a, b, prior, side="output"),
+            ),
+            "output KL, worst": (
+                nats * dit.output_kl_deficiency(a, b),
+                dfc.kl_deficiency(a, b, "worst", side="output"),
+            ),
+            "output KL, weighted": (
+                nats * dit.weighted_output_kl_deficiency(a, b, prior),
+                dfc.kl_deficiency(a, b, side="output"),
+            ),
+            "input KL, weighted": (
+                nats * dit.weighted_input_kl_deficiency(a, b, prior),
+                dfc.kl_deficiency(a, b, side="input"),
+            ),
         }
         for name, (theirs, ours) in answers.items():
             differences.setdefault(name, []).append(theirs - ours.value)

@@ -17,7 +17,16 @@ def embo_curve(table: np.ndarray, points: int, largest: float) -> tuple[np.ndarr
 
 
 def main(quick: bool) -> None:
-    heading("Channel", "embo's maxbeta", "Ours", "embo", "Speed-up", "Closed", "Largest gap", "embo's objective less ours")
+    heading(
+        "Channel",
+        "embo's maxbeta",
+        "Ours",
+        "embo",
+        "Speed-up",
+        "Closed",
+        "Largest gap",
+        "embo's objective less ours",
+    )
     points = 4 if quick else 50
     for shape in [(4, 3)] if quick else [(8, 3), (32, 4), (256, 10)]:
         # embo's default, 5, stays near rate 0; 50 reaches most of the curve.
@@ -28,19 +37,44 @@ def main(quick: bool) -> None:
             values = np.array([curve[np.abs(betas - beta).argmin()].value for beta in kept])
             margins = curve.information - sufficiencies + kept * rates - values
             row(
-                *("×".join(map(str, shape)), largest, duration(ours), duration(theirs), f"{theirs / ours:.1f}×"),
-                *(f"{sum(p.converged for p in curve)}/{points}", f"{max(p.gap for p in curve):.0e}"),
+                *(
+                    "×".join(map(str, shape)),
+                    largest,
+                    duration(ours),
+                    duration(theirs),
+                    f"{theirs / ours:.1f}×",
+                ),
+                *(
+                    f"{sum(p.converged for p in curve)}/{points}",
+                    f"{max(p.gap for p in curve):.0e}",
+                ),
                 f"{margins.min():.0e} to {margins.max():.0e}",
             )
     heading("One point", "Time", "Gap", "Peak memory")
-    cases = [("4, 3", "beta=0.1")] if quick else [
-        ("64, 5", "beta=0.01"), ("64, 5", "beta=0.1"), ("5, 64", "beta=0.1"), ("4096, 2", "beta=0.01"),
-        ("256, 10", "beta=0.1"), ("256, 10", "beta=0.1, max_cells=10**7"), ("10000, 10", "beta=0.1"),
-    ]
+    cases = (
+        [("4, 3", "beta=0.1")]
+        if quick
+        else [
+            ("64, 5", "beta=0.01"),
+            ("64, 5", "beta=0.1"),
+            ("5, 64", "beta=0.1"),
+            ("4096, 2", "beta=0.01"),
+            ("256, 10", "beta=0.1"),
+            ("256, 10", "beta=0.1, max_cells=10**7"),
+            ("10000, 10", "beta=0.1"),
+        ]
+    )
     for shape, options in cases:
         warm_up = "dfc.information_bottleneck(rows(7, 6), beta=0.1, max_cells=10)"
-        seconds, gap, peak = in_fresh_process(warm_up, f"dfc.information_bottleneck(rows({shape}), {options})")
-        row(f"{shape.replace(', ', '×')}, `{options}`", duration(seconds), f"{gap:.1e}", f"{peak:.2f} GB")
+        seconds, gap, peak = in_fresh_process(
+            warm_up, f"dfc.information_bottleneck(rows({shape}), {options})"
+        )
+        row(
+            f"{shape.replace(', ', '×')}, `{options}`",
+            duration(seconds),
+            f"{gap:.1e}",
+            f"{peak:.2f} GB",
+        )
 
 
 if __name__ == "__main__":

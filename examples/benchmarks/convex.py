@@ -4,7 +4,17 @@ import os
 import tempfile
 
 import numpy as np
-from timing import channel, cvxpy_db, cvxpy_kl, duration, heading, in_fresh_process, is_quick, row, timed
+from timing import (
+    channel,
+    cvxpy_db,
+    cvxpy_kl,
+    duration,
+    heading,
+    in_fresh_process,
+    is_quick,
+    row,
+    timed,
+)
 
 import deficiency as dfc
 
@@ -21,7 +31,12 @@ def beside_cvxpy(quick: bool) -> None:
             ours, found = timed(dfc.kl_deficiency, given, target, side=side)
             theirs, value = timed(cvxpy_kl, given, target, side)
             times = duration(ours), duration(theirs), f"{theirs / ours:.1f}×"
-            row(f"{side} KL, {x}×{z}×{y}", *times, f"{found.gap:.0e}", f"{abs(value - found.value):.0e}")
+            row(
+                f"{side} KL, {x}×{z}×{y}",
+                *times,
+                f"{found.gap:.0e}",
+                f"{abs(value - found.value):.0e}",
+            )
     ours, point = timed(dfc.deficiency_bottleneck, channel(3, 3), beta=0.1)
     theirs, values = timed(cvxpy_db, channel(3, 3), [0.1])
     times = duration(ours), duration(theirs), f"{theirs / ours:.1f}×"
@@ -44,7 +59,9 @@ def scaling(quick: bool) -> None:
     }
     for name, call in calls.items():
         for size in (100,) if quick else (10_000, 100_000, 1_000_000):
-            seconds, gap, peak = in_fresh_process(f"table = rows(5, 10); {call}; table = rows({size}, 10)", call)
+            seconds, gap, peak = in_fresh_process(
+                f"table = rows(5, 10); {call}; table = rows({size}, 10)", call
+            )
             row(name.format(size), duration(seconds), f"{gap:.0e}", f"{peak:.2f} GB")
 
 

@@ -36,7 +36,9 @@ def timed(call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[fl
     return median(times[1:]), result
 
 
-def in_fresh_process(setup: str, call: str, env: dict[str, str] | None = None) -> tuple[float, float, float]:
+def in_fresh_process(
+    setup: str, call: str, env: dict[str, str] | None = None
+) -> tuple[float, float, float]:
     """(seconds, gap, peak resident GB) of one call in a new interpreter, on Linux."""
     program = (
         "import time, warnings, numpy as np, deficiency as dfc\n"
@@ -46,7 +48,9 @@ def in_fresh_process(setup: str, call: str, env: dict[str, str] | None = None) -
         "peak = open('/proc/self/status').read().split('VmHWM:')[1].split()[0]\n"
         "print(time.perf_counter() - start, gap, int(peak) * 1024 / 1e9)"
     )
-    output = subprocess.run([sys.executable, "-c", program], env=env, check=True, capture_output=True)
+    output = subprocess.run(
+        [sys.executable, "-c", program], env=env, check=True, capture_output=True
+    )
     seconds, gap, peak = map(float, output.stdout.split())
     return seconds, gap, peak
 

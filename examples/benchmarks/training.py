@@ -46,9 +46,12 @@ def plain_loop(inputs: torch.Tensor, labels: torch.Tensor, epochs: int, device: 
     return marks
 
 
-def fitted(inputs: torch.Tensor, labels: torch.Tensor, epochs: int, device: str, **options: object) -> list[float]:
+def fitted(
+    inputs: torch.Tensor, labels: torch.Tensor, epochs: int, device: str, **options: object
+) -> list[float]:
     model = neural.Bottleneck(
-        neural.GaussianEncoder(neural.MLP(784, 1024, 1024), 1024, CODE), neural.SoftmaxDecoder(CODE, 10)
+        neural.GaussianEncoder(neural.MLP(784, 1024, 1024), 1024, CODE),
+        neural.SoftmaxDecoder(CODE, 10),
     )
     marks, run_epoch = [], Trainer.run_epoch
 
@@ -72,10 +75,20 @@ def main() -> None:
     torch.manual_seed(0)
     inputs = 2 * torch.rand(size, 784) - 1
     labels = (inputs @ torch.randn(784, 10)).argmax(1)
-    cases = {"fit, M = 1": {}, "fit, M = 12": {"n_samples": 12}, "fit, M = 1, float32": {"precision": "float32"}}
+    cases = {
+        "fit, M = 1": {},
+        "fit, M = 12": {"n_samples": 12},
+        "fit, M = 1, float32": {"precision": "float32"},
+    }
     if device == "cuda":
-        cases |= {f"fit, M = {m}, compiled": {"n_samples": m, "acceleration": "compile"} for m in (1, 12)}
-    hardware = torch.cuda.get_device_name() if device == "cuda" else f"{torch.get_num_threads()} CPU threads"
+        cases |= {
+            f"fit, M = {m}, compiled": {"n_samples": m, "acceleration": "compile"} for m in (1, 12)
+        }
+    hardware = (
+        torch.cuda.get_device_name()
+        if device == "cuda"
+        else f"{torch.get_num_threads()} CPU threads"
+    )
     print(f"{hardware}, torch {torch.__version__}")
     print("| Loop | First epoch (s) | Step (ms) | Speed-up |\n|---|---|---|---|")
     plain = None

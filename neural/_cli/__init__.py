@@ -8,7 +8,9 @@ from neural._cli.train import evaluate, train
 from neural._cli.validate import validate
 
 
-@click.group(commands=[validate, train, evaluate, sweep, plot], context_settings={"show_default": True})
+@click.group(
+    commands=[validate, train, evaluate, sweep, plot], context_settings={"show_default": True}
+)
 @click.version_option(package_name="deficiency")
 def vdb() -> None:
     """Train the variational deficiency bottleneck, and check it against exact answers."""

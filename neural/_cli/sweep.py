@@ -35,21 +35,41 @@ def _present(folder: Path, names: Any, as_json: bool) -> dict[str, Any]:
         rows = (
             (
                 *(row["name"], row["beta"], row["seeds"]),
-                *(f"{row[m]:.4g}" + (f" ± {row[f'{m}_sd']:.2g}" if row["seeds"] > 1 else "") for m in measures),
+                *(
+                    f"{row[m]:.4g}" + (f" ± {row[f'{m}_sd']:.2g}" if row["seeds"] > 1 else "")
+                    for m in measures
+                ),
             )
             for row in summary.to_dict("records")
         )
         print_table(("model", "beta", "seeds", *measures), rows)
-        click.echo(f"Mean ± standard deviation over seeds, in nats. Saved {', '.join([str(folder / 'summary.csv'), *pictures])}")
+        click.echo(
+            f"Mean ± standard deviation over seeds, in nats. Saved {', '.join([str(folder / 'summary.csv'), *pictures])}"
+        )
     return {"format_version": 1, "summary": summary.to_dict("records"), "figures": pictures}
 
 
 @click.command()
 @click.argument("config", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder for runs, tables and figures.")
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for runs, tables and figures.",
+)
 @click.option("--preset", help="One of the configuration's presets, such as quick.")
-@click.option("--set", "overrides", multiple=True, metavar="NAME=VALUE", help="Change a setting, in TOML; repeatable.")
-@click.option("--data", type=click.Path(exists=True, file_okay=False, path_type=Path), help="The folder that holds the data; by default it is downloaded.")
+@click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="Change a setting, in TOML; repeatable.",
+)
+@click.option(
+    "--data",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The folder that holds the data; by default it is downloaded.",
+)
 @click.option("--workers", type=click.IntRange(1), default=1, help="Local processes.")
 @click.option("--dask", "cluster", metavar="ADDRESS", help="Run on this Dask scheduler instead.")
 @click.option("--device", default="auto")
@@ -79,19 +99,25 @@ def sweep(
     if as_json:
         print_json(report | {"runs": len(table), "skipped": skipped, "failed": len(failed)})
     else:
-        click.echo(f"{len(table)} runs in {out / 'results.csv'}: {skipped} were already done, {len(failed)} failed.")
+        click.echo(
+            f"{len(table)} runs in {out / 'results.csv'}: {skipped} were already done, {len(failed)} failed."
+        )
     if len(failed):
         sys.exit(1)
 
 
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--figure", "names", multiple=True, help="Draw this one; by default, the sweep's own.")
+@click.option(
+    "--figure", "names", multiple=True, help="Draw this one; by default, the sweep's own."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def plot(folder: Path, names: tuple[str, ...], as_json: bool) -> None:
     """Draw the figures of the sweep in FOLDER from its saved tables."""
     if not (folder / "sweep.json").exists():
         raise ValueError(f"{folder} has no sweep.json. Name the --out folder of a sweep")
-    report = _present(folder, names or json.loads((folder / "sweep.json").read_bytes())["figures"], as_json)
+    report = _present(
+        folder, names or json.loads((folder / "sweep.json").read_bytes())["figures"], as_json
+    )
     if as_json:
         print_json(report)

@@ -25,7 +25,11 @@ def _report(found: dict[str, neural.Evaluation], bits: bool, as_json: bool) -> N
     rows = (
         (
             *(name, e.size, e.n_samples, f"{e.error:.2%} ± {e.error_se:.2%}"),
-            *(f"{e.sufficiency:.4f} ± {e.sufficiency_se:.4f}", f"{e.rate:.4f} ± {e.rate_se:.4f}", e.unit),
+            *(
+                f"{e.sufficiency:.4f} ± {e.sufficiency_se:.4f}",
+                f"{e.rate:.4f} ± {e.rate_se:.4f}",
+                e.unit,
+            ),
         )
         for name, e in found.items()
     )
@@ -41,10 +45,19 @@ def _widths(text: str) -> tuple[int, ...]:
 
 @click.command()
 @click.argument("data", type=_FILE)
-@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The run folder.")
-@click.option("--label", help="The column of classes: by default label, class, target, y or the last.")
+@click.option(
+    "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The run folder."
+)
+@click.option(
+    "--label", help="The column of classes: by default label, class, target, y or the last."
+)
 @click.option("--held-out", type=_FILE, help="A file to evaluate on after each epoch.")
-@click.option("--validation", type=click.FloatRange(0, 1, max_open=True), default=0.1, help="Without --held-out, the share of DATA to hold out.")
+@click.option(
+    "--validation",
+    type=click.FloatRange(0, 1, max_open=True),
+    default=0.1,
+    help="Without --held-out, the share of DATA to hold out.",
+)
 @click.option("--beta", default=1e-3, help="The price of rate.")
 @click.option("--objective", type=click.Choice(["vdb", "vib"]), default="vdb")
 @click.option("--samples", "n_samples", default=12, help="M, the samples of the code in training.")
@@ -55,7 +68,11 @@ def _widths(text: str) -> tuple[int, ...]:
 @click.option("--averaging", default=0.999, help="The decay of the weights' average; 0 for none.")
 @click.option("--backbone", type=click.Choice(["mlp", "conv"]), default="mlp")
 @click.option("--widths", default="256,256", help="Of the hidden layers or convolutional stages.")
-@click.option("--code", type=click.Choice(["gaussian", "full", "categorical", "deterministic"]), default="gaussian")
+@click.option(
+    "--code",
+    type=click.Choice(["gaussian", "full", "categorical", "deterministic"]),
+    default="gaussian",
+)
 @click.option("--code-size", default=32, help="K.")
 @click.option("--seed", default=0)
 @click.option("--device", default="auto")
@@ -90,7 +107,9 @@ def train(
         shape = (1, *shape)
     if backbone == "conv" and len(shape) == 3 and shape[2] <= 4 < shape[0]:
         raise ValueError(f"images have shape {shape}. Save them as (channels, height, width)")
-    recipe = neural.Architecture(shape, len(schema.classes), backbone, _widths(widths), code, code_size)
+    recipe = neural.Architecture(
+        shape, len(schema.classes), backbone, _widths(widths), code, code_size
+    )
     model = recipe.build(examples.inputs, seed=options["seed"])
     metadata = {"architecture": recipe, "schema": schema._asdict()}
     history = neural.fit(model, examples, held_out=unseen, run=out, metadata=metadata, **options)
@@ -103,7 +122,11 @@ def train(
 @click.argument("run", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("data", type=_FILE)
 @click.option("--samples", "n_samples", default=12, help="Samples of the code for each input.")
-@click.option("--predictions", type=click.Path(dir_okay=False, path_type=Path), help="Write each example's class and probabilities to this CSV.")
+@click.option(
+    "--predictions",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write each example's class and probabilities to this CSV.",
+)
 @click.option("--seed", default=0)
 @click.option("--device", default="auto")
 @click.option("--bits", is_flag=True, help="Print bits.")
@@ -130,10 +153,14 @@ def evaluate(
     numbered = [str(i) for i in range(metadata["architecture"]["n_classes"] or 0)]
     schema = Schema(**metadata["schema"]) if "schema" in metadata else Schema(numbered, None, None)
     examples = read_examples(data, schema, **reading)[0]
-    _report({"test": neural.evaluate(model, examples, n_samples=n_samples, seed=seed)}, bits, as_json)
+    _report(
+        {"test": neural.evaluate(model, examples, n_samples=n_samples, seed=seed)}, bits, as_json
+    )
     if predictions:
         found = neural.predict(model, examples.inputs, n_samples=n_samples, seed=seed)
-        table = pd.DataFrame(found.probabilities.numpy(), columns=[f"p({c})" for c in schema.classes])
+        table = pd.DataFrame(
+            found.probabilities.numpy(), columns=[f"p({c})" for c in schema.classes]
+        )
         table.insert(0, "predicted", [as_text(schema.classes[i]) for i in found.labels.tolist()])
         predictions.parent.mkdir(parents=True, exist_ok=True)
         table.to_csv(predictions, index=False)

@@ -11,7 +11,14 @@ from neural._batches import as_tensor, check_finite
 from neural._datasets.sources import reading
 from neural.datasets import Split
 
-_NAMES = (("inputs", "labels"), ("x", "y"), ("X", "y"), ("X", "Y"), ("images", "labels"), ("arr_0", "arr_1"))
+_NAMES = (
+    ("inputs", "labels"),
+    ("x", "y"),
+    ("X", "y"),
+    ("X", "Y"),
+    ("images", "labels"),
+    ("arr_0", "arr_1"),
+)
 _LABEL_NAMES = ("label", "labels", "class", "target", "y")
 
 

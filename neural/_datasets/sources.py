@@ -63,15 +63,20 @@ def find(folder: Path, *patterns: str) -> Path | None:
 @contextmanager
 def reading(name: object, remedy: str = "Delete it and download it again") -> Iterator[None]:
     """Report whatever a damaged file raises as one error that names it."""
-    damage = (EOFError, ValueError, gzip.BadGzipFile, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+    damage = (
+        EOFError,
+        ValueError,
+        gzip.BadGzipFile,
+        tarfile.TarError,
+        zipfile.BadZipFile,
+        zlib.error,
+    )
     try:
         yield
     except DatasetError:
         raise
     except damage as error:
-        raise DatasetError(
-            f"{name} is truncated or damaged ({error}). {remedy}"
-        ) from None
+        raise DatasetError(f"{name} is truncated or damaged ({error}). {remedy}") from None
 
 
 Member = tuple[PurePosixPath, str, IO[bytes]]

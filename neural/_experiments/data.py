@@ -56,7 +56,9 @@ def _flip_and_shift(images: Tensor) -> Tensor:
     top, left = torch.randint(2 * _SHIFT + 1, (2, count, 1), device=images.device)
     rows = top + torch.arange(height, device=images.device)
     columns = left + torch.arange(width, device=images.device)
-    columns = torch.where(torch.rand(count, 1, device=images.device) < 0.5, columns, columns.flip(1))
+    columns = torch.where(
+        torch.rand(count, 1, device=images.device) < 0.5, columns, columns.flip(1)
+    )
     padded = padded.gather(2, rows[:, None, :, None].expand(-1, channels, -1, padded.shape[3]))
     return padded.gather(3, columns[:, None, None, :].expand(-1, channels, height, -1))
 

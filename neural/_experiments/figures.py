@@ -18,13 +18,19 @@ from neural._experiments.summaries import corruption_errors, detail
 _BITS = 1 / math.log(2)
 
 
-def _panels(rows: int, columns: int, size: tuple[float, float], **options: Any) -> tuple[Figure, Any]:
+def _panels(
+    rows: int, columns: int, size: tuple[float, float], **options: Any
+) -> tuple[Figure, Any]:
     total = (size[0] * columns, size[1] * rows)
-    figure, axes = plt.subplots(rows, columns, figsize=total, layout="constrained", squeeze=False, **options)
+    figure, axes = plt.subplots(
+        rows, columns, figsize=total, layout="constrained", squeeze=False, **options
+    )
     return figure, axes.ravel()
 
 
-def _models(table: pd.DataFrame, *, by_beta: bool = True) -> Iterator[tuple[str, str, pd.DataFrame]]:
+def _models(
+    table: pd.DataFrame, *, by_beta: bool = True
+) -> Iterator[tuple[str, str, pd.DataFrame]]:
     """(name, colour, rows) for each model."""
     names = table["name"]
     if by_beta and (table.groupby("name")["beta"].nunique() > 1).any():
@@ -41,18 +47,45 @@ def curve(folder: Path, runs: pd.DataFrame) -> Figure:
     for ceiling, style in ((dfc.db_curve(*labels), "-"), (dfc.ib_curve(*labels), ":")):
         for ax in (own, equal):
             name = f"{ceiling.method.upper()} ceiling"
-            ax.plot(grid, ceiling.in_bits().bounds(grid)[1], "k", linestyle=style, linewidth=1, label=name)
+            ax.plot(
+                grid,
+                ceiling.in_bits().bounds(grid)[1],
+                "k",
+                linestyle=style,
+                linewidth=1,
+                label=name,
+            )
     for name, colour, rows in _models(runs, by_beta=False):
         means = rows.groupby("beta").mean(numeric_only=True) * _BITS
         spreads = rows.groupby("beta").std(numeric_only=True).fillna(0) * _BITS
         for ax, measure in ((own, "own_sufficiency"), (equal, "sufficiency")):
             ax.plot(means["train_rate"], means[f"train_{measure}"], "--", color=colour, linewidth=1)
-            ax.plot(means["test_rate"], means[f"test_{measure}"], "o-", color=colour, markersize=4, label=name)
+            ax.plot(
+                means["test_rate"],
+                means[f"test_{measure}"],
+                "o-",
+                color=colour,
+                markersize=4,
+                label=name,
+            )
         for ax, measure in ((rates, "test_rate"), (gaps, "generalisation_gap")):
-            ax.errorbar(means.index, means[measure], spreads[measure], fmt="o-", color=colour, markersize=4, capsize=2)
+            ax.errorbar(
+                means.index,
+                means[measure],
+                spreads[measure],
+                fmt="o-",
+                color=colour,
+                markersize=4,
+                capsize=2,
+            )
     samples = runs["test_samples"].iloc[0]
     for ax, title in ((own, "each model's own M"), (equal, f"{samples} samples for all")):
-        ax.set(xscale="log", xlabel="rate [bits]", ylabel="sufficiency J [bits]", xlim=(grid[0], grid[-1]))
+        ax.set(
+            xscale="log",
+            xlabel="rate [bits]",
+            ylabel="sufficiency J [bits]",
+            xlim=(grid[0], grid[-1]),
+        )
         ax.set_title(f"J with {title} (dashed: train)", fontsize=10)
     own.legend(loc="lower right", fontsize=8)
     rates.set(xscale="log", xlabel="β", ylabel="test rate [bits]")
@@ -71,7 +104,9 @@ def learning(folder: Path, runs: pd.DataFrame) -> Figure:
             ax.plot(*path[-1], "*", color=colour, markersize=11, markeredgecolor="k")
         errors.plot(means.index, 100 * means["held_out_error"], color=colour)
     for ax, title in ((train, "train"), (test, "test")):
-        ax.set(xlabel="rate [bits]", ylabel="sufficiency J [bits]", title=f"{title} (star: last epoch)")
+        ax.set(
+            xlabel="rate [bits]", ylabel="sufficiency J [bits]", title=f"{title} (star: last epoch)"
+        )
     errors.set(xlabel="epoch", ylabel="test error [%]")
     train.legend(fontsize=8)
     return figure
@@ -83,13 +118,28 @@ def posteriors(folder: Path, runs: pd.DataFrame) -> Figure:
     figure, axes = _panels(1, len(models), (3.6, 3.9), sharex=True, sharey=True)
     reach = 1.1 * table[["x", "y"]].abs().quantile(0.999).max()
     for ax, (name, _, rows) in zip(axes, models, strict=True):
-        variances, directions = np.linalg.eigh(rows[["xx", "xy", "xy", "yy"]].to_numpy().reshape(-1, 2, 2))
+        variances, directions = np.linalg.eigh(
+            rows[["xx", "xy", "xy", "yy"]].to_numpy().reshape(-1, 2, 2)
+        )
         # Each ellipse holds 95% of its Gaussian.
         minor, major = 2 * np.sqrt(-2 * math.log(0.05) * variances.clip(min=0)).T
         angles = np.degrees(np.arctan2(directions[:, 1, 1], directions[:, 0, 1]))
-        colours, centres = [f"C{label % 10}" for label in rows["label"]], rows[["x", "y"]].to_numpy()
+        colours, centres = (
+            [f"C{label % 10}" for label in rows["label"]],
+            rows[["x", "y"]].to_numpy(),
+        )
         style: dict[str, Any] = {"facecolors": "none", "edgecolors": colours, "linewidths": 0.4}
-        ax.add_collection(EllipseCollection(major, minor, angles, units="xy", offsets=centres, offset_transform=ax.transData, **style))
+        ax.add_collection(
+            EllipseCollection(
+                major,
+                minor,
+                angles,
+                units="xy",
+                offsets=centres,
+                offset_transform=ax.transData,
+                **style,
+            )
+        )
         error = runs.set_index("run")["test_error"][rows["run"].iloc[0]]
         ax.set(aspect="equal", xlim=(-reach, reach), ylim=(-reach, reach))
         ax.set_title(f"{name}: {error:.2%} error", fontsize=10)
@@ -107,10 +157,20 @@ def robustness(folder: Path, runs: pd.DataFrame) -> Figure:
     models, places = list(_models(runs[runs["run"].isin(errors.index)])), np.arange(errors.shape[1])
     for i, (name, colour, rows) in enumerate(models):
         own, width = errors.loc[rows["run"]], 0.8 / len(models)
-        ax.bar(places - 0.4 + width * (i + 0.5), own.mean(), width, yerr=own.std().fillna(0), color=colour, label=name)
+        ax.bar(
+            places - 0.4 + width * (i + 0.5),
+            own.mean(),
+            width,
+            yerr=own.std().fillna(0),
+            color=colour,
+            label=name,
+        )
     ax.set_xticks(places, errors.columns, rotation=40, ha="right")
     size = int(runs["corrupted_size"].min())
-    ax.set(ylabel="error [%], ± sd over seeds", title=f"{runs['dataset'].iloc[0]}: {size:,} images for each corruption and severity")
+    ax.set(
+        ylabel="error [%], ± sd over seeds",
+        title=f"{runs['dataset'].iloc[0]}: {size:,} images for each corruption and severity",
+    )
     ax.legend(fontsize=8)
     return figure
 
@@ -121,10 +181,17 @@ def reconstructions(folder: Path, runs: pd.DataFrame) -> Figure:
     strips = [("test images", models[0][2]["original"])]
     for name, _, rows in models:
         run = runs.set_index("run").loc[rows["run"].iloc[0]]
-        strips.append((f"{name}: NLL {run['test_nll']:.1f}, rate {run['test_rate']:.1f} nats", rows["decoded"]))
+        strips.append(
+            (
+                f"{name}: NLL {run['test_nll']:.1f}, rate {run['test_rate']:.1f} nats",
+                rows["decoded"],
+            )
+        )
     figure, axes = _panels(len(strips), 1, (7.5, 1.05))
     for ax, (title, images) in zip(axes, strips, strict=True):
-        tiles = [np.frombuffer(bytes.fromhex(image[1:]), np.uint8).reshape(28, 28) for image in images]
+        tiles = [
+            np.frombuffer(bytes.fromhex(image[1:]), np.uint8).reshape(28, 28) for image in images
+        ]
         ax.imshow(np.hstack(tiles), cmap="gray_r", vmin=0, vmax=255)
         ax.set_title(title, fontsize=9)
         ax.set_axis_off()

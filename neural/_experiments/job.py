@@ -23,11 +23,15 @@ Records = list[dict[str, Any]]
 _RECONSTRUCTIONS = 10
 
 
-def _trained(job: Job, train: Split, test: Split, run: Path, device: str) -> tuple[Bottleneck, History]:
+def _trained(
+    job: Job, train: Split, test: Split, run: Path, device: str
+) -> tuple[Bottleneck, History]:
     supervised = job.dataset != "binary_mnist"
     n_classes = int(max(train.labels.max(), test.labels.max())) + 1 if supervised else None
     shape = tuple(train.inputs.shape[1:])
-    recipe = Architecture(shape, n_classes, job.backbone, job.widths, job.code, job.code_size, job.dropout)
+    recipe = Architecture(
+        shape, n_classes, job.backbone, job.widths, job.code, job.code_size, job.dropout
+    )
     model = recipe.build(train.inputs, seed=job.seed).to(chosen_device(device))
     if (saved := RunFolder(run).load()) and len(saved[1]) == job.epochs:
         return model, load_run(run, model).history
@@ -58,8 +62,12 @@ def _classifier_figures(job: Job, model: Bottleneck, train: Split, test: Split) 
     figures = {}
     for name, data in (("train", train), ("test", test)):
         found = evaluate(model, data, n_samples=job.test_samples, seed=job.seed)
-        own = evaluate(model, data, n_samples=1 if job.objective == "vib" else job.n_samples, seed=job.seed)
-        figures |= {f"{name}_{key}": getattr(found, key) for key in ("error", "rate", "sufficiency")}
+        own = evaluate(
+            model, data, n_samples=1 if job.objective == "vib" else job.n_samples, seed=job.seed
+        )
+        figures |= {
+            f"{name}_{key}": getattr(found, key) for key in ("error", "rate", "sufficiency")
+        }
         figures[f"{name}_own_sufficiency"] = own.sufficiency
     return figures | {"test_error_se": found.error_se, "test_sufficiency_se": found.sufficiency_se}
 
@@ -78,8 +86,12 @@ def _autoencoder_figures(job: Job, model: Bottleneck, test: Split) -> dict[str, 
 def _corruptions(job: Job, model: Bottleneck, folder: Path | None) -> Records:
     load, records = datasets.cifar10_c if job.dataset == "cifar10" else datasets.mnist_c, []
     for name, severity, data in load(folder):
-        found = evaluate(model, first(data, job.test_size), n_samples=job.test_samples, seed=job.seed)
-        records.append({"corruption": name, "severity": severity, "size": found.size, "error": found.error})
+        found = evaluate(
+            model, first(data, job.test_size), n_samples=job.test_samples, seed=job.seed
+        )
+        records.append(
+            {"corruption": name, "severity": severity, "size": found.size, "error": found.error}
+        )
     return records
 
 
@@ -90,7 +102,10 @@ def _posteriors(model: Bottleneck, test: Split) -> Records:
         spread = code.covariance_matrix if full else torch.diag_embed(code.variance)
     columns = [test.labels, *code.mean.T[:2], spread[:, 0, 0], spread[:, 0, 1], spread[:, 1, 1]]
     names = ("label", "x", "y", "xx", "xy", "yy")
-    return [dict(zip(names, row, strict=True)) for row in zip(*(c.tolist() for c in columns), strict=True)]
+    return [
+        dict(zip(names, row, strict=True))
+        for row in zip(*(c.tolist() for c in columns), strict=True)
+    ]
 
 
 def _reconstructions(job: Job, model: Bottleneck, test: Split) -> Records:
@@ -101,10 +116,15 @@ def _reconstructions(job: Job, model: Bottleneck, test: Split) -> Records:
     def hexadecimal(image: torch.Tensor) -> str:
         return "x" + (255 * image).round().byte().cpu().numpy().tobytes().hex()
 
-    return [{"original": hexadecimal(a), "decoded": hexadecimal(b)} for a, b in zip(images, decoded, strict=True)]
+    return [
+        {"original": hexadecimal(a), "decoded": hexadecimal(b)}
+        for a, b in zip(images, decoded, strict=True)
+    ]
 
 
-def run_job(job: Job, folder: Path | None, run: Path, device: str, threads: int | None) -> dict[str, Any]:
+def run_job(
+    job: Job, folder: Path | None, run: Path, device: str, threads: int | None
+) -> dict[str, Any]:
     if threads:
         torch.set_num_threads(threads)
     with warnings.catch_warnings(record=True) as caught:

@@ -63,14 +63,18 @@ def _checked(name: str, value: Any) -> Any:
     if (kind, type(value)) in ((float, int), (tuple, list)):
         return kind(value)
     if type(value) is not kind:
-        raise ValueError(f"{name} is {value!r}. It must be a {'list' if kind is tuple else kind.__name__}")
+        raise ValueError(
+            f"{name} is {value!r}. It must be a {'list' if kind is tuple else kind.__name__}"
+        )
     return value
 
 
 def _expand(settings: dict[str, Any]) -> list[Job]:
     axes = {}
     for name, value in settings.items():
-        many = isinstance(value, list) and (name != "widths" or any(isinstance(v, list) for v in value))
+        many = isinstance(value, list) and (
+            name != "widths" or any(isinstance(v, list) for v in value)
+        )
         axes[name] = [_checked(name, each) for each in (value if many else [value])]
     if "dataset" not in axes:
         raise ValueError(f"set dataset to {', '.join(BENCHMARKS)} or the path of your own file")
@@ -82,13 +86,18 @@ def read_plan(path: Path, preset: str | None, overrides: tuple[str, ...] = ()) -
     try:
         config = tomllib.loads(path.read_text("utf-8-sig"))
         if unknown := set(config) - {"figures", "settings", "grid", "presets"}:
-            raise ValueError(f"{min(unknown)!r} belongs under [settings], [[grid]] or [presets.NAME]")
+            raise ValueError(
+                f"{min(unknown)!r} belongs under [settings], [[grid]] or [presets.NAME]"
+            )
         presets = config.get("presets", {})
         if preset is not None and preset not in presets:
             raise ValueError(f"it has no preset {preset!r}, only: {', '.join(presets) or 'none'}")
         last = presets.get(preset, {}) | tomllib.loads("\n".join(overrides))
         grids = config.get("grid", [{}])
-        layers = [config.get("settings", {}) | grid | last for grid in (grids if isinstance(grids, list) else [grids])]
+        layers = [
+            config.get("settings", {}) | grid | last
+            for grid in (grids if isinstance(grids, list) else [grids])
+        ]
         jobs = list(dict.fromkeys(job for layer in layers for job in _expand(layer)))
         if not jobs:
             raise ValueError("its grid is empty")

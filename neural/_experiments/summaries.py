@@ -4,8 +4,31 @@ from pathlib import Path
 
 import pandas as pd
 
-_OTHER_AXES = ["dataset", "epochs", "batch_size", "learning_rate", "averaging", "backbone", "widths", "code", "code_size", "dropout", "augment", "test_samples"]
-_MEASURES = ["test_error", "test_rate", "test_sufficiency", "generalisation_gap", "test_nll", "test_reconstruction_loss", "corrupted_error", "mce", "relative_mce"]
+_OTHER_AXES = [
+    "dataset",
+    "epochs",
+    "batch_size",
+    "learning_rate",
+    "averaging",
+    "backbone",
+    "widths",
+    "code",
+    "code_size",
+    "dropout",
+    "augment",
+    "test_samples",
+]
+_MEASURES = [
+    "test_error",
+    "test_rate",
+    "test_sufficiency",
+    "generalisation_gap",
+    "test_nll",
+    "test_reconstruction_loss",
+    "corrupted_error",
+    "mce",
+    "relative_mce",
+]
 
 
 def _name(row: pd.Series) -> str:

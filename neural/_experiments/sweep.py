@@ -53,7 +53,9 @@ def sweep(
         # Missing data stops the sweep at once, and a download happens once.
         chosen_device(device)
         splits(waiting[0], data)
-    outcomes = on_dask(_run_alone, calls, cluster) if cluster else on_processes(_run_alone, calls, workers)
+    outcomes = (
+        on_dask(_run_alone, calls, cluster) if cluster else on_processes(_run_alone, calls, workers)
+    )
     notes: set[str] = set()
     for position, outcome in tqdm(outcomes, total=len(calls), unit=" runs", disable=None):
         job = waiting[position]
@@ -80,5 +82,7 @@ def sweep(
     _write(table, out / "results.csv")
     for name, records in details.items():
         _write(pd.DataFrame(records), out / f"{name}.csv")
-    write_atomically(out / "sweep.json", json.dumps({"format_version": 1, "figures": plan.figures}) + "\n")
+    write_atomically(
+        out / "sweep.json", json.dumps({"format_version": 1, "figures": plan.figures}) + "\n"
+    )
     return table, len(plan.jobs) - len(waiting)

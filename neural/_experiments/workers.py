@@ -15,7 +15,9 @@ def _process() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))  # CUDA cannot be forked.
 
 
-def on_processes(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], workers: int) -> Outcomes:
+def on_processes(
+    function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], workers: int
+) -> Outcomes:
     """A process that dies breaks its whole pool, so each has a pool to itself."""
     idle: SimpleQueue[ProcessPoolExecutor] = SimpleQueue()
     for _ in range(workers):
@@ -42,14 +44,20 @@ def on_processes(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]],
             idle.get().shutdown()
 
 
-def on_dask(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], address: str) -> Outcomes:
+def on_dask(
+    function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], address: str
+) -> Outcomes:
     """Dask gives the calls of a worker that dies to the others."""
     try:
         import distributed
     except ModuleNotFoundError:
-        raise ModuleNotFoundError('a cluster needs Dask: pip install ".[dask]" in a clone') from None
+        raise ModuleNotFoundError(
+            'a cluster needs Dask: pip install ".[dask]" in a clone'
+        ) from None
     with distributed.Client(address) as client:
-        futures = {client.submit(function, *arguments, pure=False): i for i, arguments in enumerate(calls)}
+        futures = {
+            client.submit(function, *arguments, pure=False): i for i, arguments in enumerate(calls)
+        }
         for future in distributed.as_completed(futures):
             try:
                 yield futures[future], future.result()

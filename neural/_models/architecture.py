@@ -9,7 +9,12 @@ from torch import Tensor, nn
 from neural._checks import check_choice, check_count, check_number
 from neural._models.backbones import MLP, ConvNet, Standardise
 from neural._models.bottleneck import Bottleneck
-from neural._models.heads import BernoulliDecoder, CategoricalEncoder, GaussianEncoder, SoftmaxDecoder
+from neural._models.heads import (
+    BernoulliDecoder,
+    CategoricalEncoder,
+    GaussianEncoder,
+    SoftmaxDecoder,
+)
 
 _COVARIANCES = {"gaussian": "diagonal", "full": "full", "deterministic": "none"}
 

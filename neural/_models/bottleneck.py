@@ -83,14 +83,18 @@ class Bottleneck(nn.Module):
     ) -> Tensor:
         """log d(y|z) + β log r(z) / e(z|x) at fresh samples of z, of shape (M, batch)."""
         if codes.is_finite(code):
-            raise ValueError("importance weights need a continuous code, and this one is categorical")
+            raise ValueError(
+                "importance weights need a continuous code, and this one is categorical"
+            )
         samples = self._draw(code, n_samples)
         if self.marginal is None:
             squares = samples.square().reshape(*samples.shape[:2], -1)
             log_marginal = -(squares + math.log(2 * math.pi)).sum(-1) / 2
         else:
             log_marginal = self._given_marginal().log_prob(samples)
-        return self.decode(samples).log_prob(labels) + beta * (log_marginal - code.log_prob(samples))
+        return self.decode(samples).log_prob(labels) + beta * (
+            log_marginal - code.log_prob(samples)
+        )
 
     def _given_marginal(self) -> td.Distribution:
         fixed = isinstance(self.marginal, td.Distribution)
@@ -101,7 +105,9 @@ class Bottleneck(nn.Module):
             raise ValueError(f"n_samples is {n_samples}. A continuous code needs at least 1")
         return codes.draw(code, n_samples, training=self.training and torch.is_grad_enabled())
 
-    def _log_likelihood(self, code: td.Distribution, labels: Tensor, n_samples: int | None) -> Tensor:
+    def _log_likelihood(
+        self, code: td.Distribution, labels: Tensor, n_samples: int | None
+    ) -> Tensor:
         if not codes.is_finite(code):
             return self.decode(self._draw(code, n_samples)).log_prob(labels)
         by_code = widened(self.decode(code.enumerate_support(expand=False)).log_prob(labels))

@@ -32,12 +32,16 @@ def draw(code: td.Distribution, n_samples: int, *, training: bool) -> Tensor:
     normal = diagonal_gaussian(code)
     if normal is None or not training:
         if training and not code.has_rsample:
-            raise ValueError(f"a {type(code).__name__} code has no rsample, so it cannot be trained")
+            raise ValueError(
+                f"a {type(code).__name__} code has no rsample, so it cannot be trained"
+            )
         return code.rsample((n_samples,)) if code.has_rsample else code.sample((n_samples,))
     # Input b takes rows b to b + M − 1 of one block of noise. Its M draws are independent, so the
     # loss is unbiased, and M draws cost about as many random numbers as one.
     batch, *shape = normal.loc.shape
-    block = torch.randn(batch + n_samples - 1, *shape, dtype=normal.loc.dtype, device=normal.loc.device)
+    block = torch.randn(
+        batch + n_samples - 1, *shape, dtype=normal.loc.dtype, device=normal.loc.device
+    )
     noise = block.as_strided((n_samples, batch, *shape), (block.stride(0), *block.stride()))
     return torch.addcmul(normal.loc, normal.scale, noise)
 

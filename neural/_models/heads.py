@@ -34,7 +34,9 @@ class GaussianEncoder(nn.Module):
         check_count(size, "size")
         check_choice(covariance, "covariance", ("diagonal", "full", "none"))
         if covariance == "full" and size > _MOST_FULL_SIZE:
-            raise ValueError(f"size is {size}, but full covariance allows at most {_MOST_FULL_SIZE}")
+            raise ValueError(
+                f"size is {size}, but full covariance allows at most {_MOST_FULL_SIZE}"
+            )
         self.backbone, self.covariance = backbone, covariance
         self.parts = [size] if covariance == "none" else [size, size]
         if covariance == "full":
@@ -46,7 +48,9 @@ class GaussianEncoder(nn.Module):
         spread = nn.functional.softplus(rest[0] - _SCALE_SHIFT) if rest else torch.zeros_like(mean)
         scale = spread + _LEAST_SCALE
         if self.covariance != "full":
-            return td.Independent(td.Normal(mean, scale, validate_args=False), 1, validate_args=False)
+            return td.Independent(
+                td.Normal(mean, scale, validate_args=False), 1, validate_args=False
+            )
         # Shears are relative to the scales, so that a narrow Gaussian is not also ill-conditioned.
         shears = rest[1].unflatten(-1, (mean.shape[-1], -1)).tril(-1)
         factor = scale[..., None] * shears + torch.diag_embed(scale)

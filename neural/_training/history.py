@@ -36,4 +36,6 @@ class History:
         return pandas.DataFrame(columns)
 
     def __repr__(self) -> str:
-        return f"History({len(self)} epochs" + (f", loss={self.loss[-1]:.4g})" if self.loss else ")")
+        return f"History({len(self)} epochs" + (
+            f", loss={self.loss[-1]:.4g})" if self.loss else ")"
+        )

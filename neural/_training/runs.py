@@ -164,7 +164,9 @@ def load_run(folder: str | os.PathLike[str], model: Bottleneck | None = None) ->
         fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in recipe.items()}
         model = Architecture(**fields).build()
     weights = section(saved[0], "model")
-    if {n: w.shape for n, w in weights.items()} != {n: w.shape for n, w in model.state_dict().items()}:
+    if {n: w.shape for n, w in weights.items()} != {
+        n: w.shape for n, w in model.state_dict().items()
+    }:
         raise RunError(f"the weights in {run.path} do not have this model's names and shapes")
     model.load_state_dict(weights)
     return Run(model, saved[1], config)

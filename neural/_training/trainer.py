@@ -84,7 +84,10 @@ class Trainer:
         settings, first, pending = self.settings, self.steps, 0
         self.learning_rate.fill_(settings.learning_rate_at(epoch))
         self.loss_sum.zero_()
-        with in_mode(self.model, training=True), seeded(self.batches.device, settings.seed, 1, epoch):
+        with (
+            in_mode(self.model, training=True),
+            seeded(self.batches.device, settings.seed, 1, epoch),
+        ):
             for inputs, labels in self.batches.each(settings.batch_size, shuffle=True):
                 self.steps, pending = self.steps + 1, pending + 1
                 self.step(inputs, labels, self.steps % (settings.encoder_steps or 1) == 0)
@@ -143,4 +146,6 @@ class Trainer:
 
 def section(state: dict[str, Tensor], name: str) -> dict[str, Tensor]:
     prefix = f"{name}/"
-    return {key.removeprefix(prefix): value for key, value in state.items() if key.startswith(prefix)}
+    return {
+        key.removeprefix(prefix): value for key, value in state.items() if key.startswith(prefix)
+    }

@@ -42,7 +42,9 @@ def _flag(name: str, value: float, error: float, bound: dfc.BottleneckPoint) -> 
     ]
 
 
-def _estimate_flags(task: tasks.Task, exact: dfc.BottleneckPoint, estimate: Evaluation) -> list[str]:
+def _estimate_flags(
+    task: tasks.Task, exact: dfc.BottleneckPoint, estimate: Evaluation
+) -> list[str]:
     if estimate.unit != "nats":
         raise ValueError("estimate is in bits. Pass it as evaluate returned it, in nats")
     beta = exact.beta
@@ -63,7 +65,9 @@ def _cells(cells: Any, n_inputs: int, task: tasks.Task) -> np.ndarray:
         return np.arange(n_rows)
     rows = np.asarray(cells)
     if rows.shape != (n_inputs,) or rows.dtype.kind not in "iu" or set(rows) != set(range(n_rows)):
-        raise ValueError(f"cells must give each input's row, and use every row from 0 to {n_rows - 1}")
+        raise ValueError(
+            f"cells must give each input's row, and use every row from 0 to {n_rows - 1}"
+        )
     return rows
 
 
@@ -97,7 +101,9 @@ def judge(
         else:
             found = integrals.by_integration(model, code, channel, prior, n_samples)
         pooled = encoder is not None and model.marginal is None
-        own = found.true_rate if pooled else prior @ model.rate(code).to("cpu", torch.float64).numpy()
+        own = (
+            found.true_rate if pooled else prior @ model.rate(code).to("cpu", torch.float64).numpy()
+        )
     beta, rate = exact.beta, float(own)
     value = found.deficiency + beta * rate
     slack = beta * (rate - found.true_rate)

@@ -19,7 +19,9 @@ def _descended(
     table = torch.tensor(np.asarray(start.decoder))
     encoder = (torch.tensor(np.asarray(start.encoder)) + 0.01).log().requires_grad_()
     decoder = (table + 0.01).log().requires_grad_()
-    optimiser = torch.optim.LBFGS([encoder, decoder], max_iter=_STEPS, line_search_fn="strong_wolfe")
+    optimiser = torch.optim.LBFGS(
+        [encoder, decoder], max_iter=_STEPS, line_search_fn="strong_wolfe"
+    )
 
     def predictions() -> torch.Tensor:
         return table if fixed_decoder else decoder.softmax(1)

@@ -20,19 +20,22 @@ from neural._validation.report import Validation
 _EPOCHS = 10
 _MOST_FEATURES = 512
 _GAUSSIAN_SAMPLES = 64
-_HIDDEN_WIDTH, _INPUTS_PER_CELL = 64, 16
+_INPUTS_PER_CELL = 16
 
 
-def _model(task: tasks.Task, encoder: str, size: int, decoder: Any) -> Bottleneck:
-    backbone = MLP(task.n_features, *([] if task.rotation is None else [_HIDDEN_WIDTH]))
+def _model(task: tasks.Task, encoder: str, size: int, decoder: Any, apart: bool) -> Bottleneck:
+    hidden = [] if task.rotation is None else [8 + len(task.channel)]
+    backbone = MLP(task.n_features, *hidden)
     head = GaussianEncoder if encoder == "gaussian" else CategoricalEncoder
     coder = head(backbone, backbone.out_features, size)
     if decoder is not None:
         return Bottleneck(coder, TableDecoder(decoder))
     predictor = SoftmaxDecoder(size, task.channel.shape[1])
     if encoder == "categorical":
-        # Codes that start out alike tend to merge, which is a local optimum.
         nn.init.normal_(predictor.head.weight)
+    if apart:
+        # Inputs that once share a code seldom part: the IB's local optima. So they start apart.
+        nn.init.normal_(coder.head.weight, std=4)
     return Bottleneck(coder, predictor)
 
 
@@ -78,7 +81,9 @@ def validate(
     check_number(tolerance or 0, "tolerance")
     task = channel if isinstance(channel, tasks.Task) else tasks.from_channel(channel, prior)
     if task.n_features > _MOST_FEATURES:
-        raise ValueError(f"the task has {task.n_features} inputs, and the limit is {_MOST_FEATURES}")
+        raise ValueError(
+            f"the task has {task.n_features} inputs, and the limit is {_MOST_FEATURES}"
+        )
     gaussian, (n_rows, n_classes) = encoder == "gaussian", task.channel.shape
     if gaussian and decoder is not None:
         raise ValueError("a fixed decoder table needs encoder='categorical'")
@@ -86,22 +91,26 @@ def validate(
         decoder = decoder.reindex(columns=channel.columns, fill_value=0)
     exact = exact_optimum(task, beta, objective, n_samples, decoder)
     if exact.value == np.inf:
-        raise ValueError("decoder never emits an output that the channel needs: the loss is infinite")
+        raise ValueError(
+            "decoder never emits an output that the channel needs: the loss is infinite"
+        )
     m = 1 if objective == "vib" else n_samples or (_GAUSSIAN_SAMPLES if gaussian else None)
     if decoder is not None:
         code_size = len(decoder)
     elif code_size is None:
-        code_size = 2 if gaussian else 2 * n_classes + (min(n_rows, 32) if m == 1 else 0)
+        code_size = 2 if gaussian else 2 * n_classes + (min(2 * n_rows, 64) if m == 1 else 0)
     restarts = (2 if exact.method == "ib" else 1) if restarts is None else restarts
     check_count(restarts, "restarts")
 
+    apart = m == 1 and not gaussian and task.rotation is None
+    learning_rate = 0.01 if task.rotation is not None else 0.05 if apart else 0.1
     epochs = min(_EPOCHS, steps)
     batch = 1024 if not gaussian and m in (None, 1) else 256
     data = task.sample(batch * (steps // epochs), seed=seed)
 
     def trained(restart: int) -> tuple[float, Bottleneck]:
         with seeded(torch.device("cpu"), seed, restart):
-            model = _model(task, encoder, code_size, decoder)
+            model = _model(task, encoder, code_size, decoder, apart)
         history = fit(
             model,
             data,
@@ -112,7 +121,7 @@ def validate(
             seed=seed,
             device="cpu",
             batch_size=batch,
-            learning_rate=0.1 if task.rotation is None else 0.02,
+            learning_rate=learning_rate,
             averaging=0.995,
             eval_samples=1,
             precision="float32",
@@ -124,4 +133,6 @@ def validate(
     cells = np.arange(n_rows).repeat(1 if task.rotation is None else _INPUTS_PER_CELL)
     inputs = task.inputs(cells, seed=seed + 1)
     estimate = evaluate(model, task.sample(20_000, seed=seed + 2), n_samples=m, seed=seed)
-    return judge(model, inputs, cells, task, exact, m, tolerance, estimate, seed, decoder is not None)
+    return judge(
+        model, inputs, cells, task, exact, m, tolerance, estimate, seed, decoder is not None
+    )

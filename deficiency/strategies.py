@@ -1,0 +1,133 @@
+"""Hypothesis strategies for distributions and channels.
+
+A size is an integer or a strategy of integers. Examples include zeros, repeated rows,
+deterministic rows and entries down to 1e-300, and shrink to small matrices of simple fractions.
+"""
+
+import numpy as np
+
+from deficiency._checks import as_count, check_choice
+from deficiency._information import normalised
+from deficiency._types import Array, Side
+
+try:
+    from hypothesis import strategies as st
+except ModuleNotFoundError:
+    raise ModuleNotFoundError(
+        'strategies need Hypothesis: pip install ".[test]" in a clone'
+    ) from None
+
+__all__ = [
+    "channel_pairs",
+    "channels",
+    "degraded_chains",
+    "degraded_pairs",
+    "distributions",
+    "joints",
+    "sources",
+]
+
+Size = int | st.SearchStrategy[int]
+_SMALL = st.integers(1, 5)
+_SMALLEST = 1e-300
+_WHOLE = st.integers(0, 9).map(float)
+_ANY = st.one_of(_WHOLE, st.floats(1e-3, 1), st.integers(1, 300).map(lambda power: 10.0**-power))
+
+
+def _size(draw: st.DrawFn, size: Size, name: str) -> int:
+    return as_count(draw(size) if isinstance(size, st.SearchStrategy) else size, name)
+
+
+def _tidy(weights: Array) -> Array:
+    """Normalise, without the subnormal entries that a product of tiny ones leaves."""
+    return np.where((values := normalised(weights)) < _SMALLEST / 100, 0, values)
+
+
+@st.composite
+def distributions(draw: st.DrawFn, size: Size = _SMALL, *, tiny: bool = True) -> Array:
+    """Probability vectors. Without `tiny`, only ratios of small integers."""
+    length = _size(draw, size, "size")
+    kind = draw(st.integers(0, 3))
+    if kind == 1:
+        return np.eye(length)[draw(st.integers(0, length - 1))]
+    entries = _ANY if tiny and kind == 3 else _WHOLE
+    weights = np.array(draw(st.lists(entries, min_size=length, max_size=length)))
+    return _tidy(weights if weights.any() else np.ones(length))
+
+
+@st.composite
+def channels(
+    draw: st.DrawFn, rows: Size = _SMALL, columns: Size = _SMALL, *, tiny: bool = True
+) -> Array:
+    """Matrices whose rows are `distributions`."""
+    height, width = _size(draw, rows, "rows"), _size(draw, columns, "columns")
+    drawn: list[Array] = []
+    for _ in range(height):
+        repeat = drawn and draw(st.integers(0, 7)) == 7
+        drawn.append(
+            drawn[draw(st.integers(0, len(drawn) - 1))]
+            if repeat
+            else draw(distributions(width, tiny=tiny))
+        )
+    return np.array(drawn)
+
+
+@st.composite
+def sources(
+    draw: st.DrawFn, rows: Size = _SMALL, columns: Size = _SMALL, *, tiny: bool = True
+) -> tuple[Array, Array]:
+    """`(channel, prior)` pairs, as the bottlenecks take them."""
+    channel = draw(channels(rows, columns, tiny=tiny))
+    return channel, draw(distributions(len(channel), tiny=tiny))
+
+
+def joints(
+    rows: Size = _SMALL, columns: Size = _SMALL, *, tiny: bool = True
+) -> st.SearchStrategy[Array]:
+    """Non-negative matrices that sum to 1."""
+
+    def join(source: tuple[Array, Array]) -> Array:
+        channel, prior = source
+        return _tidy((prior[:, None] * channel).ravel()).reshape(channel.shape)
+
+    return sources(rows, columns, tiny=tiny).map(join)
+
+
+@st.composite
+def channel_pairs(
+    draw: st.DrawFn, rows: Size = _SMALL, columns: Size = _SMALL, *, side: Side, tiny: bool = True
+) -> tuple[Array, Array]:
+    """Unrelated `(given, target)` pairs whose shapes can be compared on `side`."""
+    check_choice(side, "side", ("input", "output"))
+    given = draw(channels(rows, columns, tiny=tiny))
+    shape = (rows, given.shape[1]) if side == "input" else (len(given), columns)
+    return given, draw(channels(*shape, tiny=tiny))
+
+
+@st.composite
+def degraded_chains(
+    draw: st.DrawFn,
+    rows: Size = _SMALL,
+    columns: Size = _SMALL,
+    *,
+    side: Side,
+    length: Size = 3,
+    tiny: bool = True,
+) -> tuple[Array, ...]:
+    """Tuples of channels in which each simulates the next on `side`, by construction."""
+    check_choice(side, "side", ("input", "output"))
+    chain = [draw(channels(rows, columns, tiny=tiny))]
+    for _ in range(_size(draw, length, "length") - 1):
+        last = chain[-1]
+        if side == "input":
+            chain.append(_tidy(draw(channels(rows, len(last), tiny=tiny)) @ last))
+        else:
+            chain.append(_tidy(last @ draw(channels(last.shape[1], columns, tiny=tiny))))
+    return tuple(chain)
+
+
+def degraded_pairs(
+    rows: Size = _SMALL, columns: Size = _SMALL, *, side: Side, tiny: bool = True
+) -> st.SearchStrategy[tuple[Array, ...]]:
+    """`(given, target)` pairs in which `given` simulates `target` on `side`, by construction."""
+    return degraded_chains(rows, columns, side=side, length=2, tiny=tiny)

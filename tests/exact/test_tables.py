@@ -1,0 +1,171 @@
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+import deficiency as dfc
+
+COUNTS = [[68, 20, 15], [119, 84, 54], [7, 94, 10]]
+TABLE = pd.DataFrame(COUNTS, ["Black", "Brown", "Blond"], ["Brown", "Blue", "Hazel"])
+WIDE = TABLE.to_csv()
+LONG = TABLE.rename_axis(index="Hair", columns="Eye").stack().rename("Freq").reset_index()
+SAMPLES = LONG.loc[LONG.index.repeat(LONG["Freq"]), ["Hair", "Eye"]]
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, name="table.csv"):
+        (tmp_path / name).write_bytes(text.encode())
+        return tmp_path / name
+
+    return save
+
+
+FORMS = {
+    "pandas": WIDE,
+    "named corner": "Hair" + WIDE,
+    "tabs": TABLE.to_csv(sep="\t"),
+    "byte-order mark and CRLF": "\ufeff" + WIDE.replace("\n", "\r\n"),
+    "decimal commas": TABLE.astype(float).to_csv(sep=";", decimal=","),
+    "title": "Hair and eyes, 1974\n\n" + WIDE,
+    "padded title and notes": "Survey,,,\n,,,\n" + WIDE + ",,,\nSource: Snee,,,\n",
+    "separator hint": "sep=;\n" + TABLE.to_csv(sep=";"),
+    "empty rows and columns": "".join(f",{line},\n\n" for line in WIDE.splitlines()),
+    "spaces after commas": WIDE.replace(",", ", "),
+    "R write.table": TABLE.to_csv(sep=" ", quoting=2, index_label=False),
+    "totals": pd.crosstab(
+        SAMPLES["Hair"].to_numpy(), SAMPLES["Eye"].to_numpy(), margins=True
+    ).to_csv(),
+    "long": LONG.to_csv(index=False),
+    "long with row numbers": LONG.to_csv(quoting=2),
+    "long without a header": LONG.to_csv(index=False, header=False),
+    "long with counts first": LONG[["Freq", "Hair", "Eye"]].to_csv(index=False),
+    "samples": SAMPLES.to_csv(index=False),
+    "samples with row numbers": SAMPLES.to_csv(),
+    "samples without a header": SAMPLES.to_csv(index=False, header=False),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_table(saved, form):
+    found = dfc.read_table(saved(FORMS[form]))
+    assert found.shape == TABLE.shape
+    np.testing.assert_array_equal(found.loc[TABLE.index, TABLE.columns], COUNTS)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TABLE.to_csv(index=False, header=False),
+        TABLE.to_csv(index=False),
+        TABLE.to_csv(header=False),
+        pd.DataFrame(COUNTS).to_csv(),
+        pd.DataFrame(COUNTS, [10, 20, 30], [5, 1, 7]).to_csv(index_label="dose"),
+        "  68   20  15\n 119   84  54\n   7   94  10\n",
+    ],
+)
+def test_missing_or_numeric_labels_are_not_counts(saved, text):
+    np.testing.assert_array_equal(dfc.read_table(saved(text)), COUNTS)
+
+
+def test_labels_that_look_like_something_else_stay_text(saved):
+    found = dfc.read_table(saved(",NA,None,007\nnan,1,2,3\nnull,4,5,6\n"))
+    assert (list(found.index), list(found.columns)) == (["nan", "null"], ["NA", "None", "007"])
+    assert dfc.read_table(saved("x,y\nNA,a\nEU,b\nNA,b\n")).loc["NA"].sum() == 2
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        ('"48,642",390', [48642, 390]),
+        ('"0,25","0,75"', [0.25, 0.75]),
+        ("12.5%,87.5 %", [0.125, 0.875]),
+        ("1/4,7.5E-01", [0.25, 0.75]),
+        ("1 234,1'000", [1234, 1000]),
+        ('"1.234,5",2', [1234.5, 2]),
+    ],
+)
+def test_numbers_are_read_as_written(saved, cells, values):
+    assert dfc.read_table(saved(f",a,b\nx,{cells}\n")).loc["x"].tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        (WIDE.replace(",84,", ",,"), "line 3, column 'Blue' is empty"),
+        (WIDE.replace(",84,", ",NA,"), "line 3, column 'Blue' holds 'NA'"),
+        (WIDE.replace(",84,", ",8x,"), "holds '8x'"),
+        (WIDE.replace(",84,", ",-84,"), "'Brown', 'Blue'.* is negative"),
+        (WIDE.replace(",84,", ","), "line 3 has 3 cells"),
+        (WIDE + "Red\n", "line 5 has 1 cells"),
+        (WIDE.replace("Blond", "Black"), "row label 'Black' is repeated"),
+        (WIDE.replace("Hazel", "Blue"), "column label 'Blue' is repeated"),
+        (WIDE + "Total,1,2,3\n", "'Total' is not the sum"),
+        (FORMS["long"] + "Black,Blue,1\n", "line 11 repeats"),
+        ("a,b,c\nu,v,w\nu,v,x\n", "`x` and `y`"),
+        (",a,b\nx,0.9,0.4\ny,0.1,0.6\n", "columns sum to 1.*`transpose`"),
+        (",a,b\nx,0.9,0.4\ny,0.2,0.8\n", "row 'x' sums to 1.3"),
+    ],
+)
+def test_a_faulty_file_is_refused_with_its_cause(saved, text, message):
+    with pytest.raises(ValueError, match=f"table.csv: .*{message}"):
+        dfc.read_channel(saved(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "option", "shape"),
+    [
+        (";a;b\nx;1.234;5\n", {"decimal": ","}, (1, 2)),
+        ("0,1,2\n5,3,1\n2,2,9\n", {"header": True}, (2, 3)),
+        ("dose,well,ill\n1,5,3\n2,2,9\n", {"row_labels": True}, (2, 2)),
+        (WIDE + "Gesamt,194,198,79\n", {"totals": True}, (3, 3)),
+        ("a,b\n" + "0,1\n1,1\n0,0\n" * 5, {"layout": "samples"}, (2, 2)),
+        ("0,0,5\n0,1,3\n1,0,2\n1,1,9\n", {"layout": "long"}, (2, 2)),
+    ],
+)
+def test_an_ambiguous_file_names_the_option_that_settles_it(saved, text, option, shape):
+    with pytest.raises(ValueError, match=f"`{next(iter(option))}`"):
+        dfc.read_table(saved(text))
+    assert dfc.read_table(saved(text), **option).shape == shape
+
+
+def test_further_variables_are_summed_over_and_that_is_said(saved):
+    path = saved(pd.concat([LONG.assign(Sex=sex) for sex in "MF"]).to_csv(index=False))
+    with pytest.warns(UserWarning, match="summed over 'Sex'"):
+        np.testing.assert_array_equal(dfc.read_table(path), 2 * TABLE)
+    assert dfc.read_table(path, x="Sex", y="Eye").loc["F", "Blue"] == 198
+
+
+def test_another_encoding_must_be_named(tmp_path):
+    (path := tmp_path / "t.csv").write_text(WIDE.replace("Blond", "Blônd"), "cp1252")
+    with pytest.raises(ValueError, match="`encoding`"):
+        dfc.read_table(path)
+    assert "Blônd" in dfc.read_table(path, encoding="cp1252").index
+
+
+def test_workbooks_and_arrays(tmp_path):
+    book, array = tmp_path / "t.xlsx", tmp_path / "t.npy"
+    TABLE.to_excel(book, startrow=2, startcol=1)
+    np.save(array, COUNTS)
+    pd.testing.assert_frame_equal(dfc.read_table(book), TABLE, check_dtype=False)
+    np.testing.assert_array_equal(dfc.read_table(array), COUNTS)
+    opened = openpyxl.load_workbook(book)
+    opened.create_sheet("other").append([1, 2])
+    opened.save(book)
+    with pytest.raises(ValueError, match="`sheet`"):
+        dfc.read_table(book)
+    assert dfc.read_table(book, sheet="other").shape == (1, 2)
+
+
+def test_counts_joints_and_rounded_channels_have_their_own_priors(saved):
+    channel, prior = dfc.from_joint(TABLE)
+    for table, weights in [(TABLE, prior), (TABLE / 471, prior), (channel.round(3), [1 / 3] * 3)]:
+        found = dfc.read_channel(saved(table.to_csv()))
+        np.testing.assert_allclose(found[0], channel, atol=1e-3)
+        np.testing.assert_allclose(found[1], weights)
+    np.testing.assert_allclose(
+        dfc.read_channel(saved(channel.T.to_csv()), transpose=True)[0], channel
+    )

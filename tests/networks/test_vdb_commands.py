@@ -1,0 +1,72 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support import HAIR_EYE
+
+FAST = "--epochs", 5, "--batch-size", 10, "--widths", 16, "--code-size", 2, "--learning-rate", 0.02
+
+
+def test_validate_lands_on_the_db_of_a_real_table(command, tmp_path):
+    arguments = "--beta", 0.1, "--steps", 1000, "--json", "--plot", tmp_path / "v.png"
+    status, out, _ = command("vdb", "validate", HAIR_EYE, *arguments)
+    (model,) = json.loads(out)["models"]
+    assert status == 0
+    assert model["value"] == pytest.approx(0.0115135341, abs=1e-3)
+    assert (tmp_path / "v.png").exists()
+
+
+def test_validate_fails_an_under_trained_model(command):
+    status, out, _ = command("vdb", "validate", "--task", "bec", "--beta", 0.1, "--steps", 1)
+    assert status == 1
+    assert "0 of 1 within tolerance" in out
+
+
+@pytest.fixture
+def flowers():
+    classes = np.arange(600) % 3
+    noise = np.random.default_rng(0).normal(0, 0.1, (2, 600))
+    kinds = np.array(["NA", "=rose", "iris"])[classes]
+    return pd.DataFrame({"size": 1000 * (classes + noise[0]), "kind": kinds, "hue": noise[1]})
+
+
+def test_a_model_trained_on_a_csv_matches_columns_and_classes_by_name(command, flowers, tmp_path):
+    train, test, run, predictions = (tmp_path / name for name in ("a.csv", "b.csv", "run", "p.csv"))
+    flowers.to_csv(train, sep=";", decimal=",")
+    flowers[["hue", "size", "kind"]].query("kind != 'NA'").to_csv(test, index=False)
+    assert command("vdb", "train", train, "--label", "kind", "--out", run, *FAST)[0] == 0
+    _, out, _ = command("vdb", "evaluate", run, test, "--json", "--predictions", predictions)
+    assert json.loads(out)["test"]["error"] < 0.02
+    assert pd.read_csv(predictions)["predicted"][:2].tolist() == ["'=rose", "iris"]
+    status, _, err = command("vdb", "train", train, "--label", "kind", "--out", run, *FAST)
+    assert (status, err.count("\n")) == (2, 1)
+    assert "finished run" in err
+
+
+def test_images_in_an_npz_train_a_convolutional_network(command, tmp_path):
+    labels = np.arange(400) % 2
+    pixels = np.random.default_rng(0).integers(0, 100, (400, 6, 6)) + 100 * labels[:, None, None]
+    np.savez(tmp_path / "d.npz", x=pixels.astype(np.uint8), y=labels + 7)
+    arguments = tmp_path / "d.npz", "--out", tmp_path / "run", "--backbone", "conv", "--json"
+    assert json.loads(command("vdb", "train", *arguments, *FAST)[1])["held_out"]["error"] < 0.1
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda table: table.assign(hue="red"), "column 'hue' holds 'red'"),
+        (lambda table: table.assign(kind=[None, *table["kind"][1:]]), "line 2 has no 'kind'"),
+        (lambda table: table.assign(kind=table["size"]), "not classes"),
+        (lambda table: table.drop(columns="kind"), "no column 'kind'"),
+    ],
+)
+def test_a_faulty_table_is_refused_before_training(command, flowers, tmp_path, spoil, message):
+    spoil(flowers).to_csv(tmp_path / "a.csv", index=False)
+    status, _, err = command(
+        "vdb", "train", tmp_path / "a.csv", "--label", "kind", "--out", tmp_path / "run"
+    )
+    assert status == 2
+    assert message in err
+    assert not (tmp_path / "run").exists()
