@@ -69,13 +69,13 @@ def information_plane(
     ax.axhline(curves[0].information, color="grey", linestyle=":", linewidth=1, label="I(X;Y)")
     if len(own):
         ax.plot(*own.T, "kx", label="your points")
-    for label, point in zip(labels or (), own, strict=False):
+    for label, point in zip(labels or (), own.tolist(), strict=False):
         ax.annotate(label, point, xytext=(5, 3), textcoords="offset points", parse_math=False)
     ax.set_xlabel(f"rate I(X;Z) [{curves[0].unit}]")
     ax.set_ylabel(f"sufficiency [{curves[0].unit}]")
     ax.set_title(title or "", parse_math=False)
     ax.set_xlim(0, end)
-    ax.set_ylim(bottom=min(0, *(1.1 * own[:, 1]), 0))
+    ax.set_ylim(bottom=1.1 * own[:, 1].min(initial=0))
     ax.legend(loc="lower right")
     return figure
 

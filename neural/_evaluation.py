@@ -85,7 +85,8 @@ def fitted_batches(model: Bottleneck, data: Any, *, labelled: bool = True) -> Ba
             prediction = model.decode(code.sample((1,)))
         except (RuntimeError, IndexError) as error:
             raise ValueError(
-                f"the model fails on {inputs.dtype} inputs of shape {tuple(inputs.shape[1:])}: {error}"
+                f"the model fails on {inputs.dtype} inputs of shape "
+                f"{tuple(inputs.shape[1:])}: {error}"
             ) from error
     if isinstance(prediction, td.Categorical):
         if labels is None and labelled:

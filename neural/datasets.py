@@ -102,7 +102,7 @@ def _split(images: np.ndarray, labels: np.ndarray, name: object) -> Split:
     if labels.min() < 0 or labels.max() > 9:
         raise DatasetError(f"{name} has labels outside 0 to 9. Download the set again")
     return Split(
-        torch.from_numpy(np.require(images, requirements="CW")),
+        torch.from_numpy(np.require(images, requirements=["C", "W"])),
         torch.from_numpy(labels.astype(np.int64)),
     )
 

@@ -68,7 +68,8 @@ def bottleneck_objective(
     predictions = checked_decoder(decoder, source)
     if codes.shape != (len(source.channel), len(predictions)):
         raise ValueError(
-            f"encoder has shape {codes.shape}, but needs {(len(source.channel), len(predictions))}: "
+            f"encoder has shape {codes.shape}, but needs "
+            f"{(len(source.channel), len(predictions))}: "
             "a row for each row of channel and a column for each row of decoder"
         )
     rate, deficiency = achieved(source, codes, predictions, "db")

@@ -85,8 +85,8 @@ def trace(
     if not curve.converged or (betas is None and curve.band > width):
         gaps = [point.gap for point in points if not point.converged]
         warn_open(
-            f"the {label} is valid, but {len(gaps)} of its {len(points)} points are open (gap up to "
-            f"{max(gaps, default=0):.2g}) and its band is {curve.band:.2g} nats"
+            f"the {label} is valid, but {len(gaps)} of its {len(points)} points are open "
+            f"(gap up to {max(gaps, default=0):.2g}) and its band is {curve.band:.2g} nats"
             + (". Raise max_cells to narrow it" if family.method == "ib" else "")
         )
     return curve

@@ -48,7 +48,7 @@ def core_of(source: Source) -> Core:
     rows, inverse = np.unique(source.channel[used], axis=0, return_inverse=True)
     origin = np.zeros(len(used), dtype=np.intp)
     origin[used] = inverse.ravel()
-    prior = np.bincount(origin, source.prior)
+    prior = np.bincount(origin, source.prior).astype(np.float64)
     varying = np.ptp(rows, axis=0) > 4e-16 * rows.max(axis=0)
     masses = rows[:, varying].sum(axis=1)
     # Rescaling is exact only if every row leaves the same mass, which rounding can hide.

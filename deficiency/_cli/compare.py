@@ -61,7 +61,8 @@ def _print(found: _Direction) -> None:
     kl, le_cam, task = found.kl, found.order.deficiency, found.order.decision_problem
     verb = {True: "can", False: "cannot", None: "may or may not"}[found.order.holds]
     click.echo(
-        f"\n{kl.side.capitalize()} side: {found.given} {verb} stand in for {found.target} {_HOW[kl.side]}."
+        f"\n{kl.side.capitalize()} side: "
+        f"{found.given} {verb} stand in for {found.target} {_HOW[kl.side]}."
     )
     click.echo(f"  Le Cam deficiency {le_cam.value:.8f} (worst row; gap {le_cam.gap:.0e})")
     click.echo(f"  KL deficiency     {kl.value:.8f} {kl.unit} (gap {kl.gap:.0e})")
@@ -126,7 +127,8 @@ def compare(
         _Table(str(p) if same_name else p.name, *dfc.read_channel(p, **reading))
         for p in (given, target)
     ]
-    directions, skipped = [], []
+    directions = []
+    skipped: list[str] = []
     sides: tuple[Side, ...] = (side,) if side else ("output", "input")
     for each in sides:
         for reverse, (a, b) in enumerate((tables, tables[::-1])):

@@ -106,7 +106,7 @@ class Deficiency(Bracket):
             return ()
         needed = pair.target if pair.prior is None else pair.target[pair.prior > 0]
         missing = np.flatnonzero(needed.any(axis=0) & ~pair.given.any(axis=0))
-        return tuple(name_at(pair.columns, y) for y in missing)
+        return tuple(name_at(pair.columns, y) for y in missing.tolist())
 
     @property
     def log_loss(self) -> LogLoss | None:

@@ -7,7 +7,7 @@ import numpy as np
 from deficiency._solvers.dense import combine, multiply
 from deficiency._solvers.elementary import fast_exp, fast_log
 from deficiency._solvers.runtime import kernel
-from deficiency._types import Array
+from deficiency._types import Array, Indices
 
 # No decoder entry falls below this, so every divergence is finite.
 FLOOR = 1e-200
@@ -111,13 +111,13 @@ def _pooling_loss(joints: Array, i: int, j: int) -> float:
 
 
 @kernel
-def merge_codes(members: Array, outputs: Array, beta: float, allowance: float) -> Array:
+def merge_codes(members: Array, outputs: Array, beta: float, allowance: float) -> Indices:
     """Pool each code with its nearest neighbour while that costs less than `allowance`.
 
     `members` is P(z, x) and `outputs` is P(z, y); both are updated. Return each code's new owner.
     """
-    owner = np.arange(len(members)).astype(np.float64)
-    roots = np.empty(outputs.shape)
+    owner = np.arange(len(members))
+    roots: Array = np.empty(outputs.shape)
     merged = True
     while merged:
         merged = False

@@ -126,5 +126,5 @@ class Columns:
         allowance = 0.05 * self.tol / len(members)
         owner = merge_codes(members, members @ self.core.rows, self.beta, allowance)
         pooled = np.zeros((len(owner), len(encoder)))
-        np.add.at(pooled, owner.astype(np.intp), encoder.T)
+        np.add.at(pooled, owner, encoder.T)
         return normalised(pooled[owner == np.arange(len(owner))].T)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deficiency._certificates.information_bottleneck import Core, log_coefficients
+from deficiency._certificates.information_bottleneck import log_coefficients
 from deficiency._solvers.ib_columns import Columns
 from deficiency._solvers.ib_search import PROVED, REFUTED, search
 from deficiency._types import Array

@@ -95,7 +95,7 @@ def _residuals(program: Program, point: Point) -> Point:
         "w": weights @ program.basis - point["w"],
         "R": 1 - weights.sum(axis=0 if program.across else 1, keepdims=True),
     }
-    if program.beta:
+    if program.beta and program.prior is not None:
         residual["S"] += program.beta * np.log(weights / (program.prior @ weights))
     if not program.kl:
         residual["w"] += point["s"] - program.target
@@ -163,7 +163,7 @@ def _left_over(program: Program, point: Point, residual: Point, step: Point) -> 
         "w": residual["w"] + step["R"] @ program.basis - step["w"],
         "R": residual["R"] - step["R"].sum(axis=0 if program.across else 1, keepdims=True),
     }
-    if program.beta:
+    if program.beta and program.prior is not None:
         moved = (program.prior @ step["R"]) / (program.prior @ point["R"])
         left["S"] += program.beta * (step["R"] / point["R"] - moved)
     if not program.kl:
@@ -199,8 +199,8 @@ def _path(program: Program, damping: tuple[float, float]) -> Iterator[Point]:
         if program.beta and program.prior is not None:
             # Light rows follow the marginal that heavy rows set, and must not hold μ up.
             gaps = {name: len(gap) * program.prior[:, None] * gap for name, gap in gaps.items()}
-        total = sum(np.abs(gap).sum(axis=axis, keepdims=True) for gap in gaps.values())
-        return total / sum(gap.size if axis is None else gap.shape[1] for gap in gaps.values())
+        entries = [np.abs(gap.reshape(1, -1) if axis is None else gap) for gap in gaps.values()]
+        return np.concatenate(entries, axis=1).mean(axis=1, keepdims=True)
 
     def reach(step: Point, fraction: float) -> Array:
         falls = [(-step[n] / point[n]).max(axis=axis, keepdims=True) for p in pairs for n in p]

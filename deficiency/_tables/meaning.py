@@ -26,13 +26,13 @@ def _kind(table: pd.DataFrame) -> str:
             return "counts" if slack == 0 else "channel"
         if sums_to(total, 0) and values.shape[1] > 1:
             raise ValueError(
-                f"its columns sum to {total} and its rows do not. If each column is a distribution, "
-                "`transpose` it; if these are counts, give `kind` as counts"
+                f"its columns sum to {total} and its rows do not. If each column is a "
+                "distribution, `transpose` it; if these are counts, give `kind` as counts"
             )
     if slack == 0 or sums_to(1, None) or sums_to(100, None):
         return "counts"
     sums = table.sum(axis=1)
-    worst = (sums - 1).abs().idxmax()
+    worst: Any = (sums - 1).abs().idxmax()
     raise ValueError(
         f"it is not counts, a joint distribution or a channel: row {worst!r} sums to "
         f"{sums[worst]:.6g}. Correct it or, for weighted counts, give `kind` as counts"

@@ -44,7 +44,8 @@ def _present(folder: Path, names: Any, as_json: bool) -> dict[str, Any]:
         )
         print_table(("model", "beta", "seeds", *measures), rows)
         click.echo(
-            f"Mean ± standard deviation over seeds, in nats. Saved {', '.join([str(folder / 'summary.csv'), *pictures])}"
+            "Mean ± standard deviation over seeds, in nats. "
+            f"Saved {', '.join([str(folder / 'summary.csv'), *pictures])}"
         )
     return {"format_version": 1, "summary": summary.to_dict("records"), "figures": pictures}
 
@@ -100,7 +101,8 @@ def sweep(
         print_json(report | {"runs": len(table), "skipped": skipped, "failed": len(failed)})
     else:
         click.echo(
-            f"{len(table)} runs in {out / 'results.csv'}: {skipped} were already done, {len(failed)} failed."
+            f"{len(table)} runs in {out / 'results.csv'}: "
+            f"{skipped} were already done, {len(failed)} failed."
         )
     if len(failed):
         sys.exit(1)

@@ -77,7 +77,8 @@ def _print(results: list[neural.Validation]) -> None:
         click.echo(f"Flagged: {flag}.")
     passed = sum(found.passed for found in results)
     click.echo(
-        f"{passed} of {len(results)} within tolerance of the optimum. Values are in {results[0].exact.unit}."
+        f"{passed} of {len(results)} within tolerance of the optimum. "
+        f"Values are in {results[0].exact.unit}."
     )
 
 

@@ -31,13 +31,14 @@ class Schema(NamedTuple):
 
 
 def _npz(path: Path, part: str) -> tuple[np.ndarray, np.ndarray]:
-    with reading(path, "Save it with numpy.savez, from arrays of numbers or strings"):
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as file:
-            for ending in ("", f"_{part}"):
-                for x, y in _NAMES:
-                    if x + ending in file and y + ending in file:
-                        return file[x + ending], file[y + ending]
-            found = ", ".join(file.files)
+    remedy = "Save it with numpy.savez, from arrays of numbers or strings"
+    with reading(path, remedy), path.open("rb") as stream:
+        file = np.lib.npyio.NpzFile(stream, allow_pickle=False)
+        for ending in ("", f"_{part}"):
+            for x, y in _NAMES:
+                if x + ending in file and y + ending in file:
+                    return file[x + ending], file[y + ending]
+        found = ", ".join(file.files)
     raise ValueError(f"{path} holds {found}. Name its arrays x and y, or inputs and labels")
 
 

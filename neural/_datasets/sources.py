@@ -25,7 +25,7 @@ class Download(NamedTuple):
 
 
 def download(file: Download) -> Path:
-    """Fetch into the cache unless an intact copy is there. VDB_MIRROR replaces the official sites."""
+    """Fetch into the cache unless an intact copy is there. VDB_MIRROR replaces the sites."""
     import pooch
 
     cache = Path(os.environ.get("VDB_CACHE") or pooch.os_cache("deficiency"))

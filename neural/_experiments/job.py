@@ -59,7 +59,7 @@ def _trained(
 
 
 def _classifier_figures(job: Job, model: Bottleneck, train: Split, test: Split) -> dict[str, Any]:
-    figures = {}
+    figures: dict[str, float] = {}
     for name, data in (("train", train), ("test", test)):
         found = evaluate(model, data, n_samples=job.test_samples, seed=job.seed)
         own = evaluate(

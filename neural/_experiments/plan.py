@@ -47,7 +47,8 @@ class Job:
         """Readable, and different for any change of settings."""
         digest = zlib.crc32(json.dumps(asdict(self), sort_keys=True).encode())
         label = re.sub(r"\W+", "-", self.model or self.objective).strip("-").lower()
-        return f"{label}_beta{self.beta:g}_m{self.n_samples}_k{self.encoder_steps}_seed{self.seed}_{digest:08x}"
+        axes = f"beta{self.beta:g}_m{self.n_samples}_k{self.encoder_steps}_seed{self.seed}"
+        return f"{label}_{axes}_{digest:08x}"
 
 
 class Plan(NamedTuple):
@@ -56,7 +57,9 @@ class Plan(NamedTuple):
 
 
 def _checked(name: str, value: Any) -> Any:
-    defaults = {field.name: field.default for field in fields(Job)} | {"dataset": ""}
+    defaults: dict[str, Any] = {field.name: field.default for field in fields(Job)} | {
+        "dataset": ""
+    }
     if name not in defaults:
         raise ValueError(f"{name!r} is not a setting. The settings are {', '.join(defaults)}")
     kind = type(defaults[name])

@@ -1,4 +1,4 @@
-"""Run folders: config.json, metrics.csv and checkpoint.safetensors. docs/formats.md has the layout."""
+"""Run folders: a configuration, metrics and a checkpoint. docs/formats.md has the layout."""
 
 import json
 import os

@@ -187,7 +187,8 @@ def noiseless():
 def test_two_distributed_processes_average_to_the_whole_batchs_gradient(tmp_path):
     code = (
         "rank, folder = int(sys.argv[1]), sys.argv[2]\n"
-        "torch.distributed.init_process_group('gloo', f'file://{folder}/store', rank=rank, world_size=2)\n"
+        "store = f'file://{folder}/store'\n"
+        "torch.distributed.init_process_group('gloo', store, rank=rank, world_size=2)\n"
         "model = torch.nn.parallel.DistributedDataParallel(noiseless())\n"
         "exact_loss(model, slice(rank, None, 2)).backward()\n"
         "torch.save([p.grad for p in model.parameters()], f'{folder}/{rank}')\n"
