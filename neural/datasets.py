@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neural._datasets.sources import (
+from neural._sources import (
     DatasetError,
     Download,
     Folder,

@@ -9,8 +9,8 @@ import pandas as pd
 
 import neural
 from deficiency.commands import as_text, print_json, print_table, table_options
-from neural._datasets.own import Schema, read_examples
 from neural._experiments.data import split_off
+from neural._own_data import Schema, read_examples
 from neural._runtime import chosen_device
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)

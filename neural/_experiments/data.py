@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from neural import datasets
-from neural._datasets.own import read_examples
 from neural._experiments.plan import BENCHMARKS, Job
+from neural._own_data import read_examples
 from neural.datasets import Split
 
 _SHIFT = 4

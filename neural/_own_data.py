@@ -8,7 +8,7 @@ import torch
 
 import deficiency as dfc
 from neural._batches import as_tensor, check_finite
-from neural._datasets.sources import reading
+from neural._sources import reading
 from neural.datasets import Split
 
 _NAMES = (

@@ -1,1 +1,0 @@
-"""Image benchmarks, and the user's own data files."""
