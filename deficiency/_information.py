@@ -43,12 +43,13 @@ def information(channel: Array, prior: Array) -> float:
 
     These terms are second order in t − 1, so a small rate survives multiplication by a large β.
     """
+    if (channel[0] == channel[-1]).all() and (channel == channel[0]).all():
+        return 0.0
     marginal = np.maximum(prior @ channel, 1e-300)
     ratios = channel / marginal
     terms = ratios * safe_log(ratios)
     terms -= ratios - 1
-    total = float(prior @ terms @ marginal)
-    return total if total > 1e-26 else 0.0
+    return max(float(prior @ terms @ marginal), 0.0)
 
 
 def entropy(p: ArrayLike) -> float:

@@ -14,6 +14,10 @@ def axis_labels(table: Any, axis: int) -> Labels:
     return None
 
 
+def has_labels(table: Any, axis: int, labels: Labels) -> bool:
+    return labels is None or bool(labels.equals(axis_labels(table, axis)))
+
+
 def name_at(labels: Labels, position: int) -> Any:
     """The label at a position, or the position itself on an unlabelled axis."""
     return int(position) if labels is None else labels[position : position + 1].tolist()[0]

@@ -66,7 +66,8 @@ def expected_log_mean(log_weights: Tensor, log_likelihood: Tensor, n_samples: in
     """E log (1/M) Σⱼ d(zⱼ) without sampling, for a finite code that lies along the first axis.
 
     None means M = ∞. Otherwise it is −∫ [(Σ_z e exp(−t d / M))^M − exp(−t)] dt / t, by the
-    trapezoid rule in log t, after scaling d to have mean 1.
+    trapezoid rule in log t, after scaling d to have mean 1. To bound the nodes, a likelihood
+    counts as at least exp(−200) times the mean.
     """
     if n_samples == 1:
         weights = log_weights.exp()

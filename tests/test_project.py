@@ -20,8 +20,8 @@ from tests.support import ROOT
 LAYERS = {
     "deficiency": "_types _labels _checks _information _joints channels _certificates _results "
     "_solvers _compare _bottleneck _tables strategies plot commands _cli __main__",
-    "neural": "_checks _files _runtime _losses _batches _sources datasets _own_data _models _evaluation "
-    "_training tasks _validation _experiments plot _cli __main__",
+    "neural": "_checks _files _runtime _losses _batches _sources datasets _own_data "
+    "_models _evaluation _training tasks _validation _experiments plot _cli __main__",
 }
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 PEERS = {"against_dit": "dit", "against_embo": "embo"}

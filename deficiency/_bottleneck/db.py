@@ -1,6 +1,7 @@
 """The deficiency bottleneck."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,8 @@ from deficiency._results.point import BottleneckPoint
 from deficiency._solvers import db_decoder, db_newton, randomizers
 from deficiency._types import Array, Labels, Solver
 
-# Outside this range the solution at β = 0 or β = ∞ is as accurate as float64 can find.
-_LEAST_BETA, _GREATEST_BETA = 1e-13, 1e12
+# Outside this range float64 cannot resolve a step. From a large β on, the constant code competes.
+_LEAST_BETA, _LARGE_BETA, _GREATEST_BETA = 1e-13, 1e6, 1e9
 _MOST_CELLS = 50_000_000
 _MOST_OUTPUTS = 4096
 _MOST_DECODER_VOLUME = 30_000_000
@@ -46,21 +47,28 @@ class Db(Family):
             self.decoder = self.fixed_decoder
 
     def solve(self, beta: float) -> tuple[Code, Line]:
+        found = [] if beta == math.inf else [self._iterated(min(beta, _GREATEST_BETA))]
+        if beta > _LARGE_BETA:
+            found.append(self._constant(beta))
+        codes = [self.code(encoder, self.decoder) for encoder, _ in found]
+        # A dual point found at one β is a certificate at any other.
+        duals = [replace(certificate, beta=beta) for _, certificate in found]
+        lines = [Line(dual, dual.bound(self.source, self.fixed_decoder)) for dual in duals]
+        best = min(codes, key=lambda code: code.deficiency + beta * code.rate)
+        return best, max(lines, key=lambda line: line.bound)
+
+    def _iterated(self, beta: float) -> tuple[Array, DbCertificate]:
         source, fixed = self.source, self.fixed_decoder
-        if beta > _GREATEST_BETA:
-            encoder, certificate = self._constant(beta)
-        elif self.solver == "cvxpy":
+        if self.solver == "cvxpy":
             from deficiency._solvers import reference
 
-            encoder, certificate = reference.db_fit(source, fixed, beta)
-        elif beta < _LEAST_BETA:
-            encoder, certificate = self._unconstrained(beta)
-        elif fixed is None:
-            encoder, ratios, offsets = db_newton.solve(source.channel, source.prior, beta, self.tol)
-            certificate = DbCertificate(beta, ratios, offsets)
-        else:
-            encoder, certificate = db_decoder.solve(source, fixed, beta, self.tol)
-        return self.code(encoder, self.decoder), Line(certificate, certificate.bound(source, fixed))
+            return reference.db_fit(source, fixed, beta)
+        if beta < _LEAST_BETA:
+            return self._unconstrained(beta)
+        if fixed is not None:
+            return db_decoder.solve(source, fixed, beta, self.tol)
+        encoder, ratios, offsets = db_newton.solve(source.channel, source.prior, beta, self.tol)
+        return encoder, DbCertificate(beta, ratios, offsets)
 
     def _unconstrained(self, beta: float) -> tuple[Array, DbCertificate]:
         """With the rate free, each row is projected onto the decoder's hull."""

@@ -10,6 +10,8 @@ from deficiency._certificates.comparison import expected_logs
 from deficiency._information import average, information, row_divergence, safe_log
 from deficiency._types import Array, Labels, Method
 
+_ULPS = 1e-15
+
 
 class Source(NamedTuple):
     """A checked channel and prior, with I(X;Y)."""
@@ -45,9 +47,12 @@ def soft_maximum(scores: Array, prior: Array, beta: float) -> Array:
     if beta < 1e-100:
         return top
     scaled = (scores - top) / beta
-    if beta > 1 and scaled.min() > -1:
-        return top + beta * np.log1p(prior @ np.expm1(scaled))
-    return top + beta * np.log(prior @ np.exp(scaled))
+    logs = np.log(prior @ np.exp(scaled))
+    if beta > 1:
+        # A large β would magnify the rounding of a sum that is close to 1.
+        near = logs > -0.5
+        logs[near] = np.log1p(prior @ np.expm1(scaled[:, near]))
+    return top + beta * logs
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +73,11 @@ class DbCertificate:
         if decoder is not None and channel[prior > 0][:, ~decoder.any(axis=0)].any():
             return math.inf
         scores = self.ratios if decoder is None else self.ratios @ decoder.T
-        penalty = soft_maximum(scores - self.offsets[:, None], prior, self.beta).max()
-        return (
-            1 + average(expected_logs(channel, self.ratios) - self.offsets, prior) - float(penalty)
-        )
+        # Both terms are rounded against the bound, or huge offsets could cancel into a false one.
+        margins = _ULPS * np.abs(self.offsets)
+        scores = (1 + _ULPS) * scores - (self.offsets - margins)[:, None]
+        gains = expected_logs(channel, self.ratios) - self.offsets - margins
+        return 1 + average(gains, prior) - float(soft_maximum(scores, prior, self.beta).max())
 
     def holds(self, source: Source) -> bool:
         return (

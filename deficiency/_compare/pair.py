@@ -73,7 +73,6 @@ def bracket(
     if not kl:
         earned = bounds.utilities(given, target, prior, fit.certificate, side)
         task = DecisionProblem(shown_prior, certificate, *earned)
-    axes = (pair.rows, pair.codes) if side == "input" else (pair.codes, pair.columns)
     return Deficiency(
         lower=rounded_down(
             bounds.lower_bound(given, target, prior, fit.certificate, side, kl), upper
@@ -82,7 +81,7 @@ def bracket(
         tol=tol,
         unit="nats" if kl else "",
         loss=loss,
-        randomizer=attach(fit.randomizer, *axes),
+        randomizer=attach(fit.randomizer, *pair.randomizer_labels),
         approximation=attach(approximation, pair.rows, pair.columns),
         by_row=attach(by_row, pair.rows),
         prior=shown_prior,

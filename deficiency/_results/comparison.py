@@ -7,7 +7,7 @@ import numpy as np
 
 from deficiency._certificates import comparison as bounds
 from deficiency._information import average, row_dot, safe_log
-from deficiency._labels import listed, name_at
+from deficiency._labels import has_labels, listed, name_at
 from deficiency._results.bracket import ROUNDING, Bracket, agree, is_stochastic
 from deficiency._types import Array, Labelled, Labels, Side
 
@@ -29,6 +29,10 @@ class Pair(NamedTuple):
         if self.side == "input":
             return len(self.target), len(self.given)
         return self.given.shape[1], self.target.shape[1]
+
+    @property
+    def randomizer_labels(self) -> tuple[Labels, Labels]:
+        return (self.rows, self.codes) if self.side == "input" else (self.codes, self.columns)
 
     def total(self, by_row: Array) -> float:
         return float(by_row.max()) if self.prior is None else average(by_row, self.prior)
@@ -125,6 +129,9 @@ class Deficiency(Bracket):
         certificate = np.asarray(self.certificate)
         if not (
             is_stochastic(randomizer, pair.randomizer_shape)
+            and all(
+                has_labels(self.randomizer, *axis) for axis in enumerate(pair.randomizer_labels)
+            )
             and is_stochastic(prior, (len(target),))
             and (pair.prior is None or np.array_equal(prior, pair.prior))
             and certificate.shape == target.shape

@@ -138,9 +138,13 @@ class Curve(Sequence[BottleneckPoint]):
         return replace(self, points=points, information=self.information / math.log(2))
 
     def verify(self) -> bool:
-        """Whether every point passes `verify()`, and belongs to this I(X;Y)."""
+        """Whether every point passes `verify()`, and solves the same unconstrained problem."""
+        first = self.points[0]
         return all(
-            math.isclose(point.sufficiency + point.deficiency, self.information, abs_tol=1e-10)
+            (point.method, point.unit) == (first.method, first.unit)
+            and all(map(np.array_equal, point._source[:2], first._source[:2]))
+            and all(x is None for x in (point.max_rate, point._most_codes, point._fixed_decoder))
+            and math.isclose(point.sufficiency + point.deficiency, self.information, abs_tol=1e-10)
             and point.verify()
             for point in self
         )

@@ -46,7 +46,8 @@ class Envelope(NamedTuple):
         return np.interp(rate, self.rates, self.sufficiencies)
 
     def upper(self, rate: Array) -> Array:
-        lines = (self.intercepts + self.slopes * rate[..., None]).min(axis=-1)
+        with np.errstate(over="ignore"):
+            lines = (self.intercepts + self.slopes * rate[..., None]).min(axis=-1)
         # No code of rate 0 carries anything, though no line of finite slope shows it for the DB.
         return np.where(rate > 0, np.maximum(lines, self.lower(rate)), self.lower(rate))
 

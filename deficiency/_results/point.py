@@ -8,6 +8,7 @@ import numpy as np
 
 from deficiency._certificates.bottleneck import DbCertificate, Source, achieved
 from deficiency._certificates.information_bottleneck import IbCertificate
+from deficiency._labels import has_labels
 from deficiency._results.bracket import ROUNDING, Bracket, agree, is_stochastic
 from deficiency._types import Array, Labelled, Method
 
@@ -72,6 +73,8 @@ class BottleneckPoint(Bracket):
         if not (
             is_stochastic(encoder, (len(source.channel), len(decoder)))
             and is_stochastic(decoder, (len(decoder), source.channel.shape[1]))
+            and has_labels(self.encoder, 0, source.rows)
+            and has_labels(self.decoder, 1, source.columns)
             and (fixed is None or np.array_equal(decoder, fixed))
             and len(decoder) <= (self._most_codes or math.inf)
         ):
@@ -87,7 +90,9 @@ class BottleneckPoint(Bracket):
         found = [rate, deficiency, source.information - deficiency, deficiency + beta * rate]
         return (
             agree(stated, np.array(found))
-            and rate <= cap + ROUNDING
+            # Near rate 0 the DB's sufficiency grows as its square root, so no absolute slack.
+            and rate <= cap * (1 + ROUNDING) + (ROUNDING if self.method == "ib" else 0)
+            and (self.max_rate is None or self.beta == certificate.beta)
             and self.lower <= carried_over(bound, certificate.beta, beta, cap) + ROUNDING
             and certificate.holds(source)
         )

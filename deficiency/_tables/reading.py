@@ -91,9 +91,9 @@ def _listed_pairs(
         found = rules.count_column([names[i] for i in free], [columns[i] for i in free])
         if found is None and len(names) != 3:
             raise ValueError(
-                "it has text beyond its first column, and no single column of counts. For a "
-                "wide table, keep only the labels, first, and the numbers; for a long one, name "
-                f"the `count` column, one of {listed(names, 20)}"
+                "it has text beyond its first column, and no single column of counts. "
+                "For a wide table, keep only the labels, first, and the numbers; for a long one, "
+                f"name the `count` column, one of {listed(names, 20)}"
             )
         count = names[free[-1 if found is None else found]]
     spare = [name for name in names if name not in (x, y, count)]

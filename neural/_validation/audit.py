@@ -156,7 +156,7 @@ def audit(
         cells: If a row has several inputs, the row of each. They share its weight equally.
         estimate: Your own `evaluate` result, to be flagged if it is better than is possible.
         tolerance: By default 1e-3 nats against the DB and 3e-3 against the IB.
-        seed: For a code of more than two dimensions, which is sampled.
+        seed: For the nodes on which a continuous code is integrated.
     """
     if tolerance is not None:
         check_number(tolerance, "tolerance")

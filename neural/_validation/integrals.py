@@ -14,8 +14,8 @@ from neural._models import codes
 from neural._models.bottleneck import Bottleneck
 
 # Trapezoid nodes per axis of a standard Gaussian on ±6, by the dimension of the code.
-_GRID = {1: 601, 2: 61}
-_REPLICATES, _DRAWS = 8, 1024
+_GRID = {1: 601, 2: 45}
+_REPLICATES, _DRAWS = 6, 1024
 
 
 class Integrals(NamedTuple):
@@ -46,13 +46,18 @@ def by_summation(
     return Integrals(at_m, limit, dfc.mutual_information(encoder, prior))
 
 
-def _quadrature(code: td.Distribution) -> tuple[Tensor, Tensor] | None:
-    """Codes (nodes, inputs, K) and log weights, for a Gaussian of one or two dimensions."""
+def _nodes(code: td.Distribution) -> tuple[Tensor, Tensor]:
+    """Codes (nodes, inputs, K) and their log weights: a grid for a Gaussian of K ≤ 2, else samples.
+
+    The grid is shifted and turned at random, so that replicates reveal what it fails to resolve.
+    """
     normal, size = codes.diagonal_gaussian(code), code.event_shape.numel()
     if size not in _GRID or (normal is None and not isinstance(code, td.MultivariateNormal)):
-        return None
+        return code.sample((_DRAWS,)), code.mean.new_zeros(_DRAWS).double().log_softmax(0)
     axis = torch.linspace(-6, 6, _GRID[size]).to(code.mean)
     nodes = torch.cartesian_prod(*[axis] * size).reshape(-1, size)
+    turn = torch.linalg.qr(torch.randn(size, size)).Q.to(nodes)
+    nodes = (nodes + (axis[1] - axis[0]) * torch.rand(size).to(nodes)) @ turn
     nodes = nodes[nodes.norm(dim=1) <= 6]
     if isinstance(code, td.MultivariateNormal):
         shifts = torch.einsum("xij,nj->nxi", code.scale_tril, nodes)
@@ -90,12 +95,9 @@ def by_integration(
     device = code.mean.device
     joint = torch.tensor(prior[:, None] * channel, device=device)
     noise = dfc.entropy(prior @ channel) - dfc.mutual_information(channel, prior)
-    if (grid := _quadrature(code)) is not None:
-        totals, error = _at_nodes(model, code, joint, grid, m), 0.0
-    else:
-        even = joint.new_full((_DRAWS,), -math.log(_DRAWS))
-        draws = ((code.sample((_DRAWS,)), even) for _ in range(_REPLICATES))
-        replicates = torch.stack([_at_nodes(model, code, joint, nodes, m) for nodes in draws])
-        totals, error = replicates.mean(0), replicates[:, 0].std().item() / math.sqrt(_REPLICATES)
-    at_m, limit, true_rate = totals.tolist()
+    replicates = torch.stack(
+        [_at_nodes(model, code, joint, _nodes(code), m) for _ in range(_REPLICATES)]
+    )
+    at_m, limit, true_rate = replicates.mean(0).tolist()
+    error = replicates[:, 0].std().item() / math.sqrt(_REPLICATES)
     return Integrals(at_m - noise, limit - noise, true_rate, error)

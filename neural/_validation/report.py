@@ -31,7 +31,7 @@ class Validation:
     Attributes:
         exact: The IB's optimum for the VIB or M = 1, and the DB's otherwise.
         value: The network's deficiency at `n_samples`, plus β times `rate`.
-        standard_error: Of `value`; 0 when it is an exact sum or a quadrature.
+        standard_error: Of `value`; 0 for a categorical code, which is summed exactly.
         rate: The model's own rate, which bounds `true_rate` from above.
         true_rate: I(X;Z).
         sufficiency: I(X;Y) less the deficiency at `n_samples`.
@@ -68,7 +68,7 @@ class Validation:
     @property
     def passed(self) -> bool:
         """Whether nothing is flagged, and `value` is within `tolerance` of `reference`."""
-        return not self.flags and self.value <= self.reference + self.tolerance
+        return not self.flags and self.value <= self.reference + self.tolerance < math.inf
 
     def in_bits(self) -> "Validation":
         """A copy in bits."""

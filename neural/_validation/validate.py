@@ -95,6 +95,8 @@ def validate(
             "decoder never emits an output that the channel needs: the loss is infinite"
         )
     m = 1 if objective == "vib" else n_samples or (_GAUSSIAN_SAMPLES if gaussian else None)
+    if decoder is not None and m is not None and not np.asarray(decoder).all():
+        raise ValueError("decoder has a zero, so the loss of finitely many samples is infinite")
     if decoder is not None:
         code_size = len(decoder)
     elif code_size is None:

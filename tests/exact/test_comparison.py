@@ -106,10 +106,10 @@ def test_le_cam_matches_a_linear_program(side, worst):
     given, target = random_channel(5, 5, 1), random_channel(5, 5, 2)
     prior, randomizer = random_channel(1, 5)[0], cp.Variable((5, 5), nonneg=True)
     fitted = randomizer @ given if side == "input" else given @ randomizer
-    losses = cp.sum(cp.abs(fitted - target), axis=1) / 2
-    objective = cp.Minimize(cp.max(losses) if worst else prior @ losses)
-    with np.errstate(invalid="ignore"):
-        value = cp.Problem(objective, [cp.sum(randomizer, axis=1) == 1]).solve(solver=cp.SCIPY)
+    missed, losses = cp.Variable((5, 5), nonneg=True), cp.Variable(1 if worst else 5)
+    constraints = [missed >= target - fitted, cp.sum(missed, axis=1) <= losses]
+    objective = cp.Minimize(losses[0] if worst else prior @ losses)
+    value = cp.Problem(objective, [*constraints, cp.sum(randomizer, axis=1) == 1]).solve(cp.SCIPY)
     found = dfc.le_cam_deficiency(given, target, "worst" if worst else prior, side=side)
     assert_proves(found, value, digits=8)
 

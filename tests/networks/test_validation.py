@@ -95,7 +95,20 @@ def test_audit_finds_the_information_of_a_gaussian_channel(size, covariance, err
     assert found.rate == pytest.approx(0.5, abs=1e-5)
     assert found.true_rate == pytest.approx(math.log(2) - loss, abs=error)
     assert found.value == pytest.approx(loss + 0.1, abs=error)
-    assert (found.standard_error > 0) == (size > 2)
+    assert (found.standard_error > 1e-5) == (size > 2)
+
+
+def test_quadrature_of_a_steep_decoder_states_its_error():
+    line, plane = antipodal(1), antipodal(2)
+    for model in (line, plane):
+        model.decoder.head.weight.data[1, 0] = 100
+    fine, coarse = (neural.audit(m, np.eye(2), np.eye(2), beta=0.1) for m in (line, plane))
+    assert abs(coarse.value - fine.value) < 4 * (coarse.standard_error + fine.standard_error) < 0.01
+
+
+def test_a_decoder_with_a_zero_is_refused_for_finite_samples():
+    with pytest.raises(ValueError, match="has a zero"):
+        neural.validate(dfc.channels.bsc(0.1), beta=0.1, decoder=[[1, 0], [0.1, 0.9]], n_samples=4)
 
 
 def test_an_estimate_that_beats_the_bound_is_flagged():
