@@ -55,7 +55,7 @@ class Architecture:
             )
 
     def build(self, inputs: Tensor | None = None, *, seed: int = 0) -> Bottleneck:
-        """A fresh model. A classifier given its training `inputs` learns to standardise them."""
+        """A fresh model. Given its training `inputs`, it starts out fitted to their scale."""
         scaling = Standardise(self.input_shape)
         if inputs is not None and self.n_classes is not None:
             scaling.centre[:], scaling.spread[:] = _centre_and_spread(inputs, self.input_shape)
@@ -72,11 +72,21 @@ class Architecture:
             if self.code == "categorical":
                 encoder = CategoricalEncoder(*parts, self.code_size)
             else:
-                encoder = GaussianEncoder(*parts, self.code_size, _COVARIANCES[self.code])
+                encoder = GaussianEncoder(
+                    *parts,
+                    self.code_size,
+                    _COVARIANCES[self.code],
+                    0 if self.n_classes is None else 5,
+                )
             if self.n_classes is not None:
                 return Bottleneck(encoder, SoftmaxDecoder(self.code_size, self.n_classes))
             back = MLP(self.code_size, *reversed(self.widths), activation=activation)
-            return Bottleneck(encoder, BernoulliDecoder(back.out_features, self.input_shape, back))
+            decoder = BernoulliDecoder(back.out_features, self.input_shape, back)
+        if inputs is not None:
+            # As in Burda et al.: the untrained model predicts the mean image.
+            scaling.centre[:] = inputs.float().mean(0).reshape(self.input_shape)
+            decoder.head.bias.data[:] = scaling.centre.flatten().logit(1e-3)
+        return Bottleneck(encoder, decoder)
 
 
 def _centre_and_spread(inputs: Tensor, shape: tuple[int, ...]) -> tuple[Tensor, Tensor]:

@@ -10,8 +10,6 @@ from torch import distributions as td
 from neural._checks import check_choice, check_count
 from neural._losses import widened
 
-# Codes start nearly noiseless, as in Alemi et al.'s deep VIB.
-_SCALE_SHIFT = 5.0
 # Keeps log σ finite when the softplus underflows.
 _LEAST_SCALE = 1e-8
 _MOST_FULL_SIZE = 64
@@ -25,10 +23,17 @@ class GaussianEncoder(nn.Module):
         features: The width of the backbone's output.
         size: K, the dimension of the code.
         covariance: `"diagonal"`, `"full"` (for K ≤ 64), or `"none"` for a deterministic network.
+        scale_shift: σ = softplus(ρ − scale_shift). The default starts codes nearly noiseless, as in
+            Alemi et al.'s deep VIB. Use 0 when β is near 1, or the first rates swamp the loss.
     """
 
     def __init__(
-        self, backbone: nn.Module, features: int, size: int, covariance: str = "diagonal"
+        self,
+        backbone: nn.Module,
+        features: int,
+        size: int,
+        covariance: str = "diagonal",
+        scale_shift: float = 5.0,
     ) -> None:
         super().__init__()
         check_count(size, "size")
@@ -37,7 +42,7 @@ class GaussianEncoder(nn.Module):
             raise ValueError(
                 f"size is {size}, but full covariance allows at most {_MOST_FULL_SIZE}"
             )
-        self.backbone, self.covariance = backbone, covariance
+        self.backbone, self.covariance, self.scale_shift = backbone, covariance, scale_shift
         self.parts = [size] if covariance == "none" else [size, size]
         if covariance == "full":
             self.parts.append(size * size)
@@ -45,7 +50,9 @@ class GaussianEncoder(nn.Module):
 
     def forward(self, inputs: Tensor) -> td.Distribution:
         mean, *rest = widened(self.head(self.backbone(inputs))).split(self.parts, dim=-1)
-        spread = nn.functional.softplus(rest[0] - _SCALE_SHIFT) if rest else torch.zeros_like(mean)
+        spread = (
+            nn.functional.softplus(rest[0] - self.scale_shift) if rest else torch.zeros_like(mean)
+        )
         scale = spread + _LEAST_SCALE
         if self.covariance != "full":
             return td.Independent(
