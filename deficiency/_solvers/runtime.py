@@ -19,7 +19,7 @@ _MOST_CHUNKS = 64
 def kernel(function: _Function) -> _Function:
     """Compile with sums free to vectorise, and with NaN and infinity keeping their meaning."""
     fastmath = {"reassoc", "contract", "nsz"}
-    return cast(_Function, numba.njit(function, fastmath=fastmath, **_OPTIONS))
+    return cast(_Function, numba.njit(function, fastmath=fastmath, forceinline=True, **_OPTIONS))
 
 
 def ordered_kernel(function: _Function) -> _Function:
