@@ -46,6 +46,8 @@ def class_labels(labels: Tensor, n_classes: int) -> Tensor:
 
 
 def _split(item: Any) -> Batch:
+    if isinstance(item, dict):
+        raise ValueError("data gives a dict. It must give pairs (inputs, labels)")
     if not isinstance(item, tuple | list):
         item = (item,)
     if len(item) not in (1, 2):
@@ -59,7 +61,8 @@ def _split(item: Any) -> Batch:
         raise ValueError("inputs is empty")
     if labels is not None and labels.shape[:1] != inputs.shape[:1]:
         raise ValueError(
-            f"there are {len(inputs)} inputs, but labels have shape {tuple(labels.shape)}"
+            f"there are {len(inputs)} inputs, but labels have shape {tuple(labels.shape)}. "
+            "Give one label for each input, and in a Dataset give each input as a tensor or array"
         )
     return inputs, labels
 
@@ -70,6 +73,7 @@ class Batches:
     def __init__(self, data: Any, device: torch.device, dtype: torch.dtype) -> None:
         self.device, self.dtype = device, dtype
         self.n_classes: int | None = None
+        self.floats_only = False
         self.stream: Any = None
         self.resident: Batch | None = None
         if type(data) is TensorDataset:
@@ -100,7 +104,13 @@ class Batches:
 
     def as_model_input(self, inputs: Tensor) -> Tensor:
         """Bytes stay small until a batch is used. Wider integers may be an embedding's indices."""
-        return inputs.to(self.dtype) if inputs.dtype in (torch.uint8, torch.bool) else inputs
+        convert = self.floats_only or inputs.dtype in (torch.uint8, torch.bool)
+        return inputs.to(self.dtype) if convert else inputs
+
+    def as_targets(self, inputs: Tensor, labels: Tensor | None) -> Tensor:
+        """Class indices as they are; otherwise the labels, or the inputs themselves, as floats."""
+        targets = inputs if labels is None else labels
+        return targets if self.n_classes else targets.to(self.dtype)
 
     def each(self, size: int, *, shuffle: bool = False, most: int | None = None) -> Iterator[Batch]:
         """Batches of `size`, or a DataLoader's own; `most` takes a subset of about that many."""
@@ -110,6 +120,8 @@ class Batches:
         inputs, labels = self.resident
         if shuffle or (most is not None and most < len(inputs)):
             rows: Any = torch.randperm(len(inputs), device=self.device)[:most].split(size)
+            if len(rows[-1]) == 1 < size:  # Batch normalisation cannot train on one example.
+                rows = [*rows[:-2], torch.cat(rows[-2:])]
         else:
             rows = [slice(start, start + size) for start in range(0, len(inputs), size)]
         for chosen in rows:

@@ -14,7 +14,8 @@ from neural._checks import check_count
 from neural._losses import log_mean_exp
 from neural._models import codes
 from neural._models.bottleneck import Bottleneck
-from neural._runtime import in_mode, placement, seeded
+from neural._models.probe import fitted_batches
+from neural._runtime import in_mode, seeded
 
 _BATCH = 1000
 # Samples times inputs that are decoded at once.
@@ -74,32 +75,6 @@ def estimate(values: Tensor) -> Estimate:
     return Estimate(values.mean().item(), spread / math.sqrt(len(values)))
 
 
-def fitted_batches(model: Bottleneck, data: Any, *, labelled: bool = True) -> Batches:
-    """Batches on the model's device, with the inputs' shape and the labels checked against it."""
-    device, dtype = placement(model)
-    batches = Batches(data, device, dtype)
-    with in_mode(model, training=False), seeded(device, 0):
-        inputs, labels = next(batches.each(2))
-        try:
-            code = model.encode(batches.as_model_input(inputs[:2]))
-            prediction = model.decode(code.sample((1,)))
-        except (RuntimeError, IndexError) as error:
-            raise ValueError(
-                f"the model fails on {inputs.dtype} inputs of shape "
-                f"{tuple(inputs.shape[1:])}: {error}"
-            ) from error
-    if isinstance(prediction, td.Categorical):
-        if labels is None and labelled:
-            raise ValueError("the decoder predicts classes, so data must be (inputs, labels)")
-        batches.expect_classes(prediction.param_shape[-1])
-    elif (shape := (inputs if labels is None else labels).shape[1:]) != prediction.event_shape:
-        raise ValueError(
-            f"the decoder predicts shape {tuple(prediction.event_shape)}, "
-            f"but its targets have shape {tuple(shape)}"
-        )
-    return batches
-
-
 def _log_mean(draw: Callable[[int], Tensor], n_samples: int, batch: int) -> Tensor:
     """log of the mean of exp over `n_samples` draws, made a few at a time."""
     step = max(1, _DRAWS // batch)
@@ -134,7 +109,7 @@ def _encoded(
 ) -> Iterator[tuple[td.Distribution, Tensor]]:
     for inputs, labels in batches.each(size, most=most):
         inputs = batches.as_model_input(inputs)
-        yield model.encode(inputs), inputs if labels is None else labels
+        yield model.encode(inputs), batches.as_targets(inputs, labels)
 
 
 def measure(

@@ -10,7 +10,7 @@ from torch import nn
 
 from neural._checks import check_count
 
-# Below this many parameters, casting to bfloat16 costs more than it saves.
+# For dense layers with fewer parameters than this, casting to bfloat16 costs more than it saves.
 _SMALL_MODEL = 200_000
 
 
@@ -38,7 +38,9 @@ def uses_bfloat16(model: nn.Module, precision: str) -> bool:
     device, dtype = placement(model)
     if precision != "auto":
         return precision == "bfloat16"
-    if dtype != torch.float32 or sum(p.numel() for p in model.parameters()) < _SMALL_MODEL:
+    convolves = any(isinstance(module, nn.Conv2d) for module in model.modules())
+    small = sum(p.numel() for p in model.parameters()) < _SMALL_MODEL and not convolves
+    if dtype != torch.float32 or small:
         return False
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)

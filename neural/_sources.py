@@ -61,7 +61,11 @@ def find(folder: Path, *patterns: str) -> Path | None:
 
 
 @contextmanager
-def reading(name: object, remedy: str = "Delete it and download it again") -> Iterator[None]:
+def reading(
+    name: object,
+    remedy: str = "Delete it and download it again",
+    fault: str = "is truncated or damaged",
+) -> Iterator[None]:
     """Report whatever a damaged file raises as one error that names it."""
     damage = (
         EOFError,
@@ -76,7 +80,7 @@ def reading(name: object, remedy: str = "Delete it and download it again") -> It
     except DatasetError:
         raise
     except damage as error:
-        raise DatasetError(f"{name} is truncated or damaged ({error}). {remedy}") from None
+        raise DatasetError(f"{name} {fault} ({error}). {remedy}") from None
 
 
 Member = tuple[PurePosixPath, str, IO[bytes]]

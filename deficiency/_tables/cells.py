@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from deficiency._tables.numbers import is_text
+from deficiency._tables.numbers import is_number, is_text
 
 _DELIMITERS = ("\t", ";", ",", "|")
 
@@ -93,12 +93,21 @@ def _rectangle(all_rows: list[Row]) -> list[Row]:
     if not rows:
         raise ValueError("it is empty")
     width = max(Counter(len(row.cells) for row in rows).items(), key=lambda item: item[::-1])[0]
-    while len(rows) > 1 and _is_caption(rows[0], width):
+    while len(rows) > 1 and (_is_caption(rows[0], width) or rows[1].cells[:1] == ["Row Labels"]):
+        # With a number in it, it is a line of data with gaps, unless a header is still to come.
+        labels = (row.cells[1:] for row in rows[1:20] if len(row.cells) >= width - 1)
+        header_follows = any(any(map(is_text, cells)) for cells in labels) or not rows[1].cells[0]
+        if (
+            len(rows[0].cells) == width
+            and any(map(is_number, rows[0].cells))
+            and not header_follows
+        ):
+            break
         del rows[0]
     while len(rows) > 1 and _is_caption(last := rows[-1], width):
         # A row that lost its numbers also looks like a caption, so a note must be marked as one.
         text = " ".join(last.cells).strip()
-        if not (re.search(r"^#|:", text) or (last.line > rows[-2].line + 1 and " " in text)):
+        if not (re.search(r"^#|[^\d]:", text) or (last.line > rows[-2].line + 1 and " " in text)):
             break
         del rows[-1]
     if len(rows) > 1 and len(rows[0].cells) == width - 1:

@@ -3,6 +3,7 @@
 Each rule either has evidence or refuses, naming the option that settles the matter.
 """
 
+import warnings
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -11,7 +12,11 @@ import numpy as np
 from deficiency._tables.cells import Grid, Row
 from deficiency._tables.numbers import is_number, is_text, parse
 
-COUNT_NAMES = {"freq", "frequency", "count", "counts", "n", "weight", "p", "prob", "probability"}
+# "0" is what pandas calls the result of groupby(...).size().
+_COUNT_NAMES = {"freq", "frequency", "count", "counts", "n", "size", "weight", "0"}
+_COUNT_NAMES |= {"p", "prob", "probability", "proportion"}
+# Numeric labels that are out of order are seldom larger than this.
+_SMALL_LABEL = 12
 
 
 def mostly_text(cells: Sequence[str]) -> bool:
@@ -31,7 +36,7 @@ def without_row_numbers(grid: Grid) -> Grid:
 
 
 def count_column(names: Sequence[str], columns: Sequence[Sequence[str]]) -> int | None:
-    named = [i for i, name in enumerate(names) if name.lower() in COUNT_NAMES]
+    named = [i for i, name in enumerate(names) if name.lower() in _COUNT_NAMES]
     numeric = [i for i, column in enumerate(columns) if not mostly_text(column)]
     if len(candidates := [i for i in named if i in numeric] or numeric) == 1:
         return candidates[0]
@@ -45,29 +50,47 @@ def detect_layout(grid: Grid) -> str:
     names, columns = [name.lower() for name in rows[0].cells], columns_of(rows[1:])
     width, size = len(columns), len(rows) - 1
     repeats = len(set(columns[0])) < size
-    counted = names[-1] in COUNT_NAMES and not mostly_text(columns[-1])
+    counted = names[-1] in _COUNT_NAMES and is_text(names[1]) and not mostly_text(columns[-1])
     if any(map(mostly_text, columns[1:])):
         return "long" if width > 2 and not all(map(mostly_text, columns)) else "samples"
     if width > 2 and counted and (repeats or names[:2] == ["x", "y"]):
         return "long"
     if width == 2 and repeats and (mostly_text(columns[0]) or names == ["x", "y"]):
         return "samples"
-    if width in (2, 3) and all(cell.isdecimal() for column in columns[:2] for cell in column):
-        pairs = len(set(zip(columns[0], columns[1], strict=True)))
-        cells = len(set(columns[0])) * len(set(columns[1]))
-        if size >= 6 and pairs <= 0.7 * size and all(map(str.isdecimal, columns[-1])):
-            raise ValueError("it may be a table of counts or a list of samples. Give its `layout`")
-        if (
-            width == 3
-            and size >= 3
-            and pairs == size >= 0.7 * cells
-            and len(set(columns[1])) > 1
-            and repeats
-        ):
-            raise ValueError(
-                "it may be a wide table or a long list of (x, y, count). Give its `layout`"
-            )
+    if width in (2, 3):
+        refuse_if_listed(np.array([_values(column, grid, None) for column in columns]).T)
     return "wide"
+
+
+def refuse_if_listed(values: np.ndarray) -> None:
+    """Two columns of whole numbers may be labels, if their pairs repeat or fill a grid."""
+    (size, width), whole = values.shape, (values == values.round()).all(axis=0)
+    if width not in (2, 3) or not whole[:2].all() or np.allclose(values.sum(axis=1), 1):
+        return
+    pairs = len(np.unique(values[:, :2], axis=0))
+    xs, ys = (len(np.unique(column)) for column in values.T[:2])
+    if size >= 6 and pairs <= 0.7 * size and whole.all():
+        raise ValueError("it may be a table of counts or a list of samples. Give its `layout`")
+    if width == 3 and pairs == size >= max(3, 0.7 * xs * ys) and min(xs, ys) > 1:
+        raise ValueError(
+            "it may be a wide table or a long list of (x, y, count). Give its `layout`"
+        )
+
+
+def layout_given_pair(grid: Grid, x: str | None, y: str | None) -> str:
+    """With X or Y named, a numeric column holds counts if the other columns identify each line."""
+    first, *body = without_row_numbers(grid).rows
+    columns = dict(zip(first.cells, columns_of(body), strict=False))
+    spare = [name for name in columns if name not in (x, y)]
+    found = count_column(spare, [columns[name] for name in spare])
+    if found is None or len(columns) < 3:
+        return "samples"
+    keys = [column for name, column in columns.items() if name != spare[found]]
+    identifiers = any(
+        len(set(columns[name])) == len(body) for name in spare if name != spare[found]
+    )
+    distinct = len(set(zip(*keys, strict=True))) == len(body) and not identifiers
+    return "long" if distinct or spare[found].lower() in _COUNT_NAMES else "samples"
 
 
 def _values(cells: Sequence[str], grid: Grid, decimal: str | None) -> np.ndarray:
@@ -80,6 +103,10 @@ def _values(cells: Sequence[str], grid: Grid, decimal: str | None) -> np.ndarray
 def _stochastic(rows: Sequence[Row], skip: int, grid: Grid, decimal: str | None) -> bool:
     sums = [_values(row.cells[skip:], grid, decimal).sum() for row in rows[:50]]
     return bool(sums) and all(abs(total - 1) < 0.02 for total in sums)
+
+
+def _counts_up(cells: Sequence[str]) -> bool:
+    return any(list(cells) == [str(start + i) for i in range(len(cells))] for start in (0, 1))
 
 
 def _ordered_like_labels(values: np.ndarray) -> bool:
@@ -98,7 +125,7 @@ def has_header(grid: Grid, decimal: str | None) -> bool:
     if not body:
         return False
     if is_number(corner):
-        if first.cells != [str(i) for i in range(len(first.cells))] or not rest:
+        if not _counts_up(first.cells) or (len(rest) < 2 and first.cells != ["0", "1"]):
             return False
         if len(rest) > 1 and _stochastic(body, 0, grid, decimal):
             return True
@@ -106,10 +133,13 @@ def has_header(grid: Grid, decimal: str | None) -> bool:
         return is_text(corner)
     elif _stochastic(body, 1, grid, decimal):
         return not _stochastic([first], 1, grid, decimal)
-    elif rest in ([str(i + start) for i in range(len(rest))] for start in (0, 1)) and len(rest) > 2:
+    elif _counts_up(rest) and len(rest) > 2:
         return True
-    elif not _ordered_like_labels(_values([c for c in rest if is_number(c)], grid, decimal)):
-        return False
+    else:
+        values = _values([cell for cell in rest if is_number(cell)], grid, decimal)
+        small = len(set(values)) == len(values) and all(values <= _SMALL_LABEL)
+        if not (small or _ordered_like_labels(values)):
+            return False
     raise ValueError(f"line {first.line} may be column labels or data. Say if it is a `header`")
 
 
@@ -120,6 +150,12 @@ def has_row_labels(grid: Grid, header: bool, decimal: str | None) -> bool:
     column = [row.cells[0] for row in body]
     if not names:
         return False
+    second = [row.cells[1] for row in body]
+    if not corner and len(body) > 2 and _counts_up(column) and _counts_up(second):
+        raise ValueError(
+            f"its first two columns both count up. Remove the row numbers or, if {names[0]!r} is "
+            "data, say that there are `row_labels`"
+        )
     if mostly_text(column) or (header and corner in ("", "Unnamed: 0")):
         return True
     if not header or _stochastic(body, 0, grid, decimal):
@@ -129,4 +165,7 @@ def has_row_labels(grid: Grid, header: bool, decimal: str | None) -> bool:
     numbers = _values([cell for cell in column if is_number(cell)], grid, decimal)
     if len(numbers) < len(column) or (len(column) > 1 and _ordered_like_labels(numbers)):
         raise ValueError(f"column {corner!r} may be labels or data. Say if there are `row_labels`")
+    warnings.warn(
+        f"read column {corner!r} as data; if it is labels, give `row_labels`", stacklevel=2
+    )
     return False

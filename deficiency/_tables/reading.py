@@ -34,7 +34,10 @@ def _labels(labels: Sequence[str], what: str, name: str | None = None) -> pd.Ind
         raise ValueError(f"{what} {labels.index('') + 1} has no label. Give it one")
     if index.has_duplicates:
         repeated = listed(index[index.duplicated()].unique())
-        raise ValueError(f"the {what} label {repeated} is repeated. Merge or rename those {what}s")
+        raise ValueError(
+            f"the {what} label {repeated} is repeated. Merge or rename those {what}s"
+            + (" or, for a list of records, give `x` and `y`" if what == "row" else "")
+        )
     return index
 
 
@@ -45,6 +48,8 @@ def _wide(
     first, body = grid.rows[0].cells, grid.rows[header:]
     if not body:
         raise ValueError("it has a header but no data")
+    if header and len(first) > 2 and not any(map(is_number, body[0].cells[1:])):
+        raise ValueError(f"line {body[0].line} has no numbers. Keep only one header line")
     skip = rules.has_row_labels(grid, header, decimal) if row_labels is None else row_labels
     names = first[skip:] if header else [str(i + 1) for i in range(skip, len(first))]
     cells = [
@@ -67,6 +72,11 @@ def _named_columns(grid: Grid, header: bool | None) -> tuple[list[str], list[Row
         numeric = [cell for cell, column in pairs if not rules.mostly_text(column)]
         recurs = any(cell in column for cell, column in pairs)
         header = any(map(is_text, numeric)) or not (recurs or any(map(is_number, numeric)))
+        header |= (
+            first.cells[-1] == "0"
+            and len(numeric) < len(pairs)
+            and not any(c in column for c, column in pairs[:-1])
+        )
     if header and not rest:
         raise ValueError("it has a header but no data")
     if header:
@@ -117,7 +127,8 @@ def _listed_pairs(
         frame, weights = frame[~margins], weights[~margins]
         if (twice := frame.drop(columns=count).duplicated()).any():
             raise ValueError(
-                f"line {twice.idxmax()} repeats the labels of an earlier line. Merge them"
+                f"line {twice.idxmax()} repeats the labels of an earlier line. Merge them or, "
+                "if each line is one observation, give `layout` as samples, with `x` and `y`"
             )
         if spare and needed:
             warnings.warn(f"took x={x!r} and y={y!r}, summed over {listed(spare)}", stacklevel=2)
@@ -178,13 +189,15 @@ def read_table(
         if Path(path).suffix.lower() != ".npy":
             grid = read_grid(Path(path), sheet, encoding, delimiter)
         elif layout in (None, "wide"):
-            return without_totals(_array(Path(path)), bool(totals))
+            table = _array(Path(path))
+            if layout is None:
+                rules.refuse_if_listed(table.to_numpy())
+            return without_totals(table, bool(totals))
         else:
             lines = enumerate(_array(Path(path)).to_numpy().tolist(), 1)
             grid = Grid([Row(n, [f"{value:.17g}" for value in row]) for n, row in lines], "")
         if layout is None and (x or y or count):
-            others = {name.lower() for name in grid.rows[0].cells if name not in (x, y)}
-            layout = "long" if count or others & rules.COUNT_NAMES else "samples"
+            layout = "long" if count else rules.layout_given_pair(grid, x, y)
         layout = layout or ("wide" if row_labels is not None else rules.detect_layout(grid))
         if layout == "wide":
             table = _wide(grid, header, row_labels, decimal)

@@ -6,7 +6,9 @@ import warnings
 import numpy as np
 import pandas as pd
 
-_TOTAL = re.compile(r"((grand|row|column|col)[ _.]?)?(totals?|sums?|all|overall):?|σ|∑", re.I)
+_TOTAL = re.compile(
+    r"((grand|row|column|col|sub)[ _.-]?)?(totals?|sums?|all|overall):?|.* total|σ|∑", re.I
+)
 
 
 def is_total(label: object) -> bool:
@@ -19,16 +21,19 @@ def _adds_up(table: pd.DataFrame, position: int, slack: float) -> bool:
     return bool(others.any() and np.abs(values[position] - others).max() <= slack * len(values))
 
 
-def _without_total_row(table: pd.DataFrame, what: str, slack: float) -> pd.DataFrame:
-    for position, label in enumerate(table.index):
-        if is_total(label):
-            if not _adds_up(table, position, slack):
+def _without_total_row(table: pd.DataFrame, what: str, slack: float, trusted: bool) -> pd.DataFrame:
+    for position, label in enumerate(table.index if len(table) > 1 else ()):
+        if is_total(label) or (
+            label in ("n", "N") and len(table) > 2 and _adds_up(table, position, slack)
+        ):
+            if not (trusted or _adds_up(table, position, slack)):
                 raise ValueError(
-                    f"{what} {label!r} is not the sum of the other {what}s. Remove it or, "
-                    "if it is data, say that there are no `totals`"
+                    f"{what} {label!r} is not the sum of the other {what}s. Remove it, or say "
+                    "whether there are `totals` to leave out"
                 )
             warnings.warn(f"left out the total {what} {label!r}", stacklevel=2)
-            return table.drop(index=label)
+            table = table.drop(index=label)
+            return _without_total_row(table, what, slack, trusted)
     return table
 
 
@@ -41,11 +46,16 @@ def rounding_slack(values: np.ndarray) -> float:
 
 
 def without_totals(table: pd.DataFrame, totals: bool | None) -> pd.DataFrame:
-    """True drops the last row and column where they add up, and False keeps everything."""
+    """True drops named totals, and a last row or column that adds up; False keeps everything."""
     if totals is False:
         return table
     slack = rounding_slack(table.to_numpy())
-    table = _without_total_row(_without_total_row(table.T, "column", slack).T, "row", slack)
+    table = _without_total_row(table.T, "column", slack, bool(totals)).T
+    table = _without_total_row(table, "row", slack, bool(totals))
+    if table.columns[-1] in ("n", "N") and np.allclose(table.iloc[:, :-1].sum(axis=1), 100, atol=1):
+        raise ValueError(
+            "it holds percentages beside their base, the last column. Remove that column"
+        )
     if np.allclose(table.sum(axis=1), 1) or np.allclose(table.sum(axis=0), 1):
         return table
     for what in ("row", "column"):

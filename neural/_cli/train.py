@@ -10,7 +10,7 @@ import pandas as pd
 import neural
 from deficiency.commands import as_text, print_json, print_table, table_options
 from neural._experiments.data import split_off
-from neural._own_data import Schema, read_examples
+from neural._own_data import Schema, read_examples, read_unseen
 from neural._runtime import chosen_device
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -97,9 +97,11 @@ def train(
     """Train a classifier on DATA, an .npz or a table. The same command resumes a stopped run."""
     reading = {key: options.pop(key) for key in _READING}
     examples, schema = read_examples(data, label=label, **reading)
-    unseen = None
+    unseen: Any = None
     if held_out:
-        unseen = read_examples(held_out, schema, **reading)[0]
+        unseen = read_unseen(held_out, schema, **reading)
+        if unseen[1] is None:
+            raise ValueError(f"{held_out} has no labels")
     elif size := round(validation * len(examples.labels)):
         examples, unseen = split_off(examples, size)
     shape = tuple(examples.inputs.shape[1:])
@@ -143,7 +145,7 @@ def evaluate(
     as_json: bool,
     **reading: Any,
 ) -> None:
-    """Measure the model in the folder RUN on the labelled examples in DATA."""
+    """Measure the model in the folder RUN on DATA, or predict the classes of unlabelled DATA."""
     if predictions and predictions.resolve() == data.resolve():
         raise ValueError(f"--predictions would overwrite {data}. Choose another name")
     saved = neural.load_run(run)
@@ -152,12 +154,14 @@ def evaluate(
     metadata, model = saved.config["metadata"], saved.model.to(chosen_device(device))
     numbered = [str(i) for i in range(metadata["architecture"]["n_classes"] or 0)]
     schema = Schema(**metadata["schema"]) if "schema" in metadata else Schema(numbered, None, None)
-    examples = read_examples(data, schema, **reading)[0]
-    _report(
-        {"test": neural.evaluate(model, examples, n_samples=n_samples, seed=seed)}, bits, as_json
-    )
+    inputs, labels = read_unseen(data, schema, **reading)
+    if labels is None and not predictions:
+        raise ValueError(f"{data} has no labels to measure against. Ask for --predictions")
+    if labels is not None:
+        measured = neural.evaluate(model, (inputs, labels), n_samples=n_samples, seed=seed)
+        _report({"test": measured}, bits, as_json)
     if predictions:
-        found = neural.predict(model, examples.inputs, n_samples=n_samples, seed=seed)
+        found = neural.predict(model, inputs, n_samples=n_samples, seed=seed)
         table = pd.DataFrame(
             found.probabilities.numpy(), columns=[f"p({c})" for c in schema.classes]
         )

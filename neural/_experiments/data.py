@@ -1,7 +1,7 @@
 """The training and test data of a job, and its augmentation."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import torch
@@ -11,8 +11,6 @@ from neural import datasets
 from neural._experiments.plan import BENCHMARKS, Job
 from neural._own_data import read_examples
 from neural.datasets import Split
-
-_SHIFT = 4
 
 
 def split_off(data: Split, size: int, seed: int = 0) -> tuple[Split, Split]:
@@ -50,14 +48,15 @@ def splits(job: Job, folder: Path | None) -> tuple[Split, Split]:
     return train, test
 
 
-def _flip_and_shift(images: Tensor) -> Tensor:
+def _jittered(images: Tensor, flip_chance: float) -> Tensor:
     count, channels, height, width = images.shape
-    padded = torch.nn.functional.pad(images, (_SHIFT,) * 4, mode="reflect")
-    top, left = torch.randint(2 * _SHIFT + 1, (2, count, 1), device=images.device)
+    shift = height // 8
+    padded = torch.nn.functional.pad(images, (shift,) * 4, mode="reflect")
+    top, left = torch.randint(2 * shift + 1, (2, count, 1), device=images.device)
     rows = top + torch.arange(height, device=images.device)
     columns = left + torch.arange(width, device=images.device)
     columns = torch.where(
-        torch.rand(count, 1, device=images.device) < 0.5, columns, columns.flip(1)
+        torch.rand(count, 1, device=images.device) < flip_chance, columns.flip(1), columns
     )
     padded = padded.gather(2, rows[:, None, :, None].expand(-1, channels, -1, padded.shape[3]))
     return padded.gather(3, columns[:, None, None, :].expand(-1, channels, height, -1))
@@ -66,4 +65,5 @@ def _flip_and_shift(images: Tensor) -> Tensor:
 def augmentation(job: Job) -> Callable[[Tensor], Tensor] | None:
     if job.dataset == "binary_mnist":
         return torch.bernoulli
-    return _flip_and_shift if job.augment else None
+    flip_chance = 0.0 if job.dataset == "mnist" else 0.5
+    return partial(_jittered, flip_chance=flip_chance) if job.augment else None

@@ -32,6 +32,10 @@ class ConvNet(nn.Sequential):
         super().__init__(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten())
         self.out_features = widths[-1]
 
+    def forward(self, input: Tensor) -> Tensor:
+        # Convolutions in bfloat16 are fastest in this layout.
+        return super().forward(input.contiguous(memory_format=torch.channels_last))
+
 
 class Standardise(nn.Module):
     """Subtracts a stored centre and divides by a stored spread, so that raw inputs can be fed."""

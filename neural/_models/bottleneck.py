@@ -40,10 +40,7 @@ class Bottleneck(nn.Module):
     def rate(self, code: td.Distribution) -> Tensor:
         """D(e(Z|x) ‖ r(Z)) for each input, in closed form."""
         if self.marginal is not None:
-            try:
-                return widened(td.kl_divergence(code, self._given_marginal()))
-            except NotImplementedError as error:
-                raise ValueError(f"the marginal does not fit the code: {error}") from None
+            return codes.divergence(code, self._given_marginal(code))
         if codes.is_finite(code):
             return codes.pooled_rate(codes.finite_log_weights(code))
         return codes.standard_rate(code)
@@ -91,14 +88,19 @@ class Bottleneck(nn.Module):
             squares = samples.square().reshape(*samples.shape[:2], -1)
             log_marginal = -(squares + math.log(2 * math.pi)).sum(-1) / 2
         else:
-            log_marginal = self._given_marginal().log_prob(samples)
+            log_marginal = self._given_marginal(code).log_prob(samples)
         return self.decode(samples).log_prob(labels) + beta * (
             log_marginal - code.log_prob(samples)
         )
 
-    def _given_marginal(self) -> td.Distribution:
+    def _given_marginal(self, code: td.Distribution) -> td.Distribution:
         fixed = isinstance(self.marginal, td.Distribution)
-        return codes.one_per_input(self.marginal if fixed else self.marginal(), 0, "the marginal")
+        marginal = codes.one_per_input(
+            self.marginal if fixed else self.marginal(), 0, "the marginal"
+        )
+        if code.event_shape and not marginal.event_shape:  # One distribution for every coordinate.
+            return td.Independent(marginal.expand(code.event_shape), len(code.event_shape))
+        return marginal
 
     def _draw(self, code: td.Distribution, n_samples: int | None) -> Tensor:
         if n_samples is None or n_samples < 1:

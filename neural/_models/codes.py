@@ -60,6 +60,21 @@ def standard_rate(code: td.Distribution) -> Tensor:
     raise ValueError(f"a {type(code).__name__} code has no default marginal. Pass marginal=")
 
 
+def divergence(code: td.Distribution, marginal: td.Distribution) -> Tensor:
+    """D(code ‖ marginal) in closed form. Torch has none between a diagonal and a full Gaussian."""
+    pair = [code, marginal]
+    if any(isinstance(each, td.MultivariateNormal) for each in pair):
+        for i, normal in enumerate(map(diagonal_gaussian, pair)):
+            if normal is not None:
+                pair[i] = td.MultivariateNormal(
+                    normal.loc, scale_tril=torch.diag_embed(normal.scale)
+                )
+    try:
+        return widened(td.kl_divergence(*pair))
+    except NotImplementedError as error:
+        raise ValueError(f"the marginal does not fit the code: {error}") from None
+
+
 def finite_log_weights(code: Any) -> Tensor:
     """log e(z|x) of a finite code, as (batch, codes), and never −∞."""
     return widened(code.logits).clamp(min=-1e4)

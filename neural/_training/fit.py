@@ -12,8 +12,9 @@ from tqdm import tqdm
 
 from neural._batches import Batches
 from neural._checks import check_choice, check_count
-from neural._evaluation import fitted_batches, measure
+from neural._evaluation import measure
 from neural._models.bottleneck import Bottleneck
+from neural._models.probe import fitted_batches
 from neural._runtime import chosen_device
 from neural._training.history import History
 from neural._training.runs import RunError, RunFolder, checksum

@@ -65,7 +65,7 @@ class Trainer:
         with self.autocast():
             return self.model.loss(
                 inputs,
-                inputs if labels is None else labels,
+                self.batches.as_targets(inputs, labels),
                 beta=settings.beta,
                 objective=settings.objective,
                 n_samples=settings.n_samples,

@@ -9,9 +9,10 @@ import deficiency as dfc
 from neural import tasks
 from neural._batches import as_tensor
 from neural._checks import check_choice, check_count, check_number
-from neural._evaluation import Evaluation, fitted_batches
+from neural._evaluation import Evaluation
 from neural._models import codes
 from neural._models.bottleneck import Bottleneck
+from neural._models.probe import fitted_batches
 from neural._runtime import in_mode, seeded
 from neural._validation import integrals
 from neural._validation.reference import attainable

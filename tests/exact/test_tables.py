@@ -38,6 +38,9 @@ FORMS = {
     "totals": pd.crosstab(
         SAMPLES["Hair"].to_numpy(), SAMPLES["Eye"].to_numpy(), margins=True
     ).to_csv(),
+    "Excel pivot table": "Count of id,Column Labels,,\nRow Labels" + WIDE,
+    "pandas group sizes": SAMPLES.groupby(["Hair", "Eye"]).size().to_csv(),
+    "a total named N": TABLE.assign(N=TABLE.sum(axis=1)).iloc[:, ::-1].to_csv(),
     "long": LONG.to_csv(index=False),
     "long with row numbers": LONG.to_csv(quoting=2),
     "long without a header": LONG.to_csv(index=False, header=False),
@@ -105,6 +108,11 @@ def test_numbers_are_read_as_written(saved, cells, values):
         (WIDE.replace("Hazel", "Blue"), "column label 'Blue' is repeated"),
         (WIDE + "Total,1,2,3\n", "'Total' is not the sum"),
         (FORMS["long"] + "Black,Blue,1\n", "line 11 repeats"),
+        (",a,b\nx1,1,2\nx2,3,5\nX Total,4,7\ny,2,2\n", "'X Total' is not the sum"),
+        ("x,5,,,,\ny,1,2,3,4,5\nz,5,4,1,2,2\n", "line 1"),
+        ("t,a,b,c,d,e\n08:00,1,2,3,4,5\n09:00,5,4,1,2,2\n10:00,3,,,,\n", "line 4"),
+        (",a,b,n\nx,50,50,40\ny,20,80,60\n", "percentages"),
+        (",a,blue,green\n0,0,25,30\n1,1,27,39\n2,2,38,41\n", "row numbers"),
         ("a,b,c\nu,v,w\nu,v,x\n", "`x` and `y`"),
         (",a,b\nx,0.9,0.4\ny,0.1,0.6\n", "columns sum to 1.*`transpose`"),
         (",a,b\nx,0.9,0.4\ny,0.2,0.8\n", "row 'x' sums to 1.3"),
@@ -119,6 +127,8 @@ def test_a_faulty_file_is_refused_with_its_cause(saved, text, message):
     ("text", "option", "shape"),
     [
         (";a;b\nx;1.234;5\n", {"decimal": ","}, (1, 2)),
+        ("sex,1,0\nM,30,10\nF,12,25\n", {"header": True}, (2, 2)),
+        ("a,b\n" + "1.0,2.0\n2.0,2.0\n1.0,1.0\n" * 5, {"layout": "samples"}, (2, 2)),
         ("0,1,2\n5,3,1\n2,2,9\n", {"header": True}, (2, 3)),
         ("dose,well,ill\n1,5,3\n2,2,9\n", {"row_labels": True}, (2, 2)),
         (WIDE + "Gesamt,194,198,79\n", {"totals": True}, (3, 3)),
@@ -137,6 +147,13 @@ def test_further_variables_are_summed_over_and_that_is_said(saved):
     with pytest.warns(UserWarning, match="summed over 'Sex'"):
         np.testing.assert_array_equal(dfc.read_table(path), 2 * TABLE)
     assert dfc.read_table(path, x="Sex", y="Eye").loc["F", "Blue"] == 198
+
+
+def test_naming_x_and_y_keeps_counts_and_ignores_other_numbers(saved):
+    counts = saved(LONG.rename(columns={"Freq": "cases"}).to_csv(index=False))
+    np.testing.assert_array_equal(dfc.read_table(counts, x="Hair", y="Eye"), COUNTS)
+    samples = saved(SAMPLES.assign(id=range(471)).to_csv(index=False))
+    np.testing.assert_array_equal(dfc.read_table(samples, x="Hair", y="Eye"), COUNTS)
 
 
 def test_another_encoding_must_be_named(tmp_path):

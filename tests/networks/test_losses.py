@@ -136,6 +136,36 @@ def test_a_users_own_encoder_and_marginal_work():
     assert not torch.equal(network.marginal.mean, before)
 
 
+@pytest.mark.parametrize(
+    "marginal", [td.Normal(0.0, 1.0), td.MultivariateNormal(torch.zeros(2), torch.eye(2))]
+)
+def test_any_spelling_of_the_standard_marginal_gives_the_default_rate(marginal):
+    parts = OwnEncoder(6, 2), neural.SoftmaxDecoder(2, 3)
+    rates = [neural.Bottleneck(*parts, each)(INPUTS, LABELS)[1] for each in (marginal, None)]
+    torch.testing.assert_close(*rates)
+
+
+def test_a_decoder_that_normalises_over_the_batch_is_refused():
+    class Mistaken(nn.Linear):
+        def forward(self, codes):
+            return td.Categorical(probs=super().forward(10 * codes).softmax(dim=1))
+
+    torch.manual_seed(0)
+    with pytest.raises(ValueError, match="last axis"):
+        neural.evaluate(
+            neural.Bottleneck(OwnEncoder(6, 2), Mistaken(2, 3)), (INPUTS, LABELS), n_samples=1
+        )
+
+
+def test_integer_features_and_a_last_batch_of_one_train():
+    backbone = nn.Sequential(nn.Linear(6, 4), nn.BatchNorm1d(4))
+    network = neural.Bottleneck(neural.GaussianEncoder(backbone, 4, 2), neural.SoftmaxDecoder(2, 3))
+    history = neural.fit(
+        network, (INPUTS.long(), LABELS), beta=0.1, epochs=1, batch_size=31, device="cpu"
+    )
+    assert history.train[0].size == 32
+
+
 def test_evaluation_averages_samples_and_never_decodes_the_mean():
     encoder, decoder = OwnEncoder(1, 1), neural.SoftmaxDecoder(1, 2)
     for layer, weight, bias in (

@@ -41,8 +41,19 @@ def test_a_model_trained_on_a_csv_matches_columns_and_classes_by_name(command, f
     assert json.loads(out)["test"]["error"] < 0.02
     assert pd.read_csv(predictions)["predicted"][:2].tolist() == ["'=rose", "iris"]
     status, _, err = command("vdb", "train", train, "--label", "kind", "--out", run, *FAST)
-    assert (status, err.count("\n")) == (2, 1)
+    assert status == 2
     assert "finished run" in err
+    flowers[["size", "hue"]].to_csv(test, index=False)
+    assert command("vdb", "evaluate", run, test, "--predictions", predictions)[0] == 0
+    assert len(pd.read_csv(predictions)) == 600
+
+
+def test_the_label_column_is_chosen_by_name_and_said(command, flowers, tmp_path):
+    flowers.set_axis(["y", "label", "x"], axis=1).to_csv(tmp_path / "a.csv", index=False)
+    _, _, err = command(
+        "vdb", "train", tmp_path / "a.csv", "--out", tmp_path / "run", "--epochs", 1
+    )
+    assert "took the classes from column 'label'" in err
 
 
 def test_images_in_an_npz_train_a_convolutional_network(command, tmp_path):
