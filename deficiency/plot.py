@@ -69,8 +69,8 @@ def information_plane(
     ax.axhline(curves[0].information, color="grey", linestyle=":", linewidth=1, label="I(X;Y)")
     if len(own):
         ax.plot(*own.T, "kx", label="your points")
-    for label, point in zip(labels or (), own.tolist(), strict=False):
-        ax.annotate(label, point, xytext=(5, 3), textcoords="offset points", parse_math=False)
+    for label, (x, y) in zip(labels or (), own.tolist(), strict=False):
+        ax.annotate(label, (x, y), xytext=(5, 3), textcoords="offset points", parse_math=False)
     ax.set_xlabel(f"rate I(X;Z) [{curves[0].unit}]")
     ax.set_ylabel(f"sufficiency [{curves[0].unit}]")
     ax.set_title(title or "", parse_math=False)
@@ -126,7 +126,7 @@ def simplex(found: Deficiency, *, ax: Axes | None = None) -> Figure:
         ax.annotate(name, corner, xytext=(0, 6 if corner[1] else -14), ha="center", **plain)
     ax.set(aspect="equal", xlim=(-0.1, 1.1), ylim=(-0.1, 0.97))
     ax.set_axis_off()
-    ax.legend(loc="upper right", fontsize=8, frameon=False)
+    ax.legend(loc="upper left", bbox_to_anchor=(-0.12, 1), fontsize=8, frameon=False)
     return figure
 
 
@@ -135,7 +135,7 @@ def comparison(*results: Deficiency, titles: Sequence[str] | None = None) -> Fig
     import matplotlib.pyplot as plt
 
     rows = 2 if any(found.approximation.shape[1] == 3 for found in results) else 1
-    size = (4.8 * len(results), 4.1 * rows)
+    size = (4.3 * len(results), 3.7 * rows)
     figure, axes = plt.subplots(
         rows, len(results), figsize=size, layout="constrained", squeeze=False
     )

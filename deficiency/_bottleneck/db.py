@@ -21,7 +21,7 @@ from deficiency._solvers import db_decoder, db_newton, randomizers
 from deficiency._types import Array, Labels, Solver
 
 # Outside this range float64 cannot resolve a step. From a large β on, the constant code competes.
-_LEAST_BETA, _LARGE_BETA, _GREATEST_BETA = 1e-13, 1e6, 1e9
+_LEAST_BETA, _LARGE_BETA, _GREATEST_BETA = 1e-13, 1e6, 1e12
 _MOST_CELLS = 50_000_000
 _MOST_OUTPUTS = 4096
 _MOST_DECODER_VOLUME = 30_000_000

@@ -8,12 +8,15 @@ import math
 
 import numpy as np
 
+from deficiency._certificates.bottleneck import soft_maximum
 from deficiency._solvers.dense import factor_row, solve_factored
 from deficiency._solvers.elementary import fast_log
 from deficiency._solvers.runtime import chunks, in_threads, kernel, ordered_kernel
 from deficiency._types import Array
 
 _MOST_STEPS = 100
+# Past this, π e differs from r by little more than rounding, and is compared with it through expm1.
+_LARGE_BETA = 1e4
 
 
 @ordered_kernel
@@ -99,14 +102,18 @@ def encode_rows(
 
 
 @kernel
-def _newton_step(sums: Array, marginal: Array, step: Array) -> tuple[float, float]:
-    """Write the step in log r; return the largest and the mean square of log(π e / r)."""
-    width = len(marginal)
-    total, largest, squares = sums[width].sum(), 0.0, 0.0
+def _mismatches(masses: Array, marginal: Array) -> Array:
+    """log(π e / r)."""
+    return np.log(masses / (masses.sum() * marginal))
+
+
+@kernel
+def _newton_step(sums: Array, mismatches: Array, step: Array) -> tuple[float, float]:
+    """Write the step in log r; return the largest and the mean square of the mismatches."""
+    width, largest, squares = len(step), 0.0, 0.0
     for y in range(width):
-        mismatch = math.log(sums[width, y] / (total * marginal[y]))
-        step[y] = sums[width, y] * mismatch
-        largest, squares = max(largest, abs(mismatch)), squares + mismatch**2
+        step[y] = sums[width, y] * mismatches[y]
+        largest, squares = max(largest, abs(mismatches[y])), squares + mismatches[y] ** 2
         factor_row(sums, y)
     solve_factored(sums, width, step)
     scale = 1 / max(1.0, np.abs(step).max() / 2)
@@ -137,16 +144,19 @@ def solve(channel: Array, prior: Array, beta: float, tol: float) -> tuple[Array,
         def encode(rows: slice) -> Array:
             return encode_rows(channel[rows], prior[rows], beta, marginal, a[rows], shifts[rows])
 
-        sums = encode(parts[0]) if len(parts) == 1 else sum(in_threads(encode, parts))
-        step = np.empty(width)
-        return step, *_newton_step(np.asarray(sums), marginal, step)
+        sums = np.asarray(encode(parts[0]) if len(parts) == 1 else sum(in_threads(encode, parts)))
+        mismatches, step = _mismatches(sums[width], marginal), np.empty(width)
+        if beta > _LARGE_BETA:
+            shifts[:] = soft_maximum(beta * a.T, marginal, beta) / beta
+            mismatches = soft_maximum(beta * (a - shifts[:, None]), prior, beta) / beta
+        return step, *_newton_step(sums, mismatches, step)
 
     marginal = prior @ channel
     marginal /= marginal.sum()
     step, mismatch, merit = sweep(marginal)
     length = 1.0
     for _ in range(_MOST_STEPS):
-        if mismatch <= max(0.1 * tol / beta, 1e-15) or length < 1e-3:
+        if mismatch <= max(0.1 * tol, 1e-14) / beta or length < 1e-3:
             break
         trial = _moved(marginal, step, length)
         trial_step, mismatch, trial_merit = sweep(trial)
