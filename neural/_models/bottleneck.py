@@ -22,7 +22,7 @@ class Bottleneck(nn.Module):
         decoder: Maps codes of shape (samples, batch, ...) to a distribution over labels.
         marginal: r(z): a distribution, or a module that returns one when called with no arguments.
             By default it is N(0, I) for a Gaussian code, and the mean of the batch's
-            distributions for a categorical one.
+            distributions for a categorical one. A distribution must be on the model's device.
     """
 
     def __init__(self, encoder: nn.Module, decoder: nn.Module, marginal: Any = None) -> None:

@@ -62,6 +62,9 @@ def standard_rate(code: td.Distribution) -> Tensor:
 
 def divergence(code: td.Distribution, marginal: td.Distribution) -> Tensor:
     """D(code ‖ marginal) in closed form. Torch has none between a diagonal and a full Gaussian."""
+    if is_finite(code) and is_finite(marginal):
+        logs = finite_log_weights(code)
+        return (logs.exp() * (logs - finite_log_weights(marginal))).sum(-1)
     pair = [code, marginal]
     if any(isinstance(each, td.MultivariateNormal) for each in pair):
         for i, normal in enumerate(map(diagonal_gaussian, pair)):

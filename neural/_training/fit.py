@@ -147,7 +147,7 @@ def _resumed(trainer: Trainer, folder: RunFolder) -> History:
     if len(history) == trainer.settings.epochs:
         raise RunError(
             f"{folder.path} holds a finished run. Load it, choose another folder, "
-            "or ask to overwrite it"
+            "or pass `overwrite`"
         )
     trainer.restore(state)
     return history

@@ -73,7 +73,7 @@ class RunFolder:
                 if changes:
                     raise RunError(
                         f"{self.path} holds a different run: {'; '.join(changes[:3])}. "
-                        "Choose another folder, or ask to overwrite it"
+                        "Choose another folder, or pass `overwrite`"
                     )
             write_atomically(self.config, text + "\n")
             yield

@@ -145,6 +145,14 @@ def test_any_spelling_of_the_standard_marginal_gives_the_default_rate(marginal):
     torch.testing.assert_close(*rates)
 
 
+def test_a_categorical_marginal_serves_a_one_hot_code():
+    network = model("categorical")
+    network.marginal = td.Categorical(torch.ones(3))
+    torch.testing.assert_close(
+        network(INPUTS, LABELS)[1], math.log(3) - network.encode(INPUTS).entropy()
+    )
+
+
 def test_a_decoder_that_normalises_over_the_batch_is_refused():
     class Mistaken(nn.Linear):
         def forward(self, codes):
