@@ -39,6 +39,11 @@ def _models(
         yield str(name), f"C{i % 10}", rows
 
 
+def _chords(values: pd.Series) -> np.ndarray:
+    """Points along the chords between values; a straight line on a log axis is not achievable."""
+    return np.interp(np.linspace(0, len(values) - 1, 200 * len(values)), range(len(values)), values)
+
+
 def curve(folder: Path, runs: pd.DataFrame) -> Figure:
     figure, (own, equal, rates, gaps) = _panels(2, 2, (5.4, 3.9))
     counts = np.array(json.loads(runs["class_counts"].iloc[0]))
@@ -59,15 +64,10 @@ def curve(folder: Path, runs: pd.DataFrame) -> Figure:
         means = rows.groupby("beta").mean(numeric_only=True) * _BITS
         spreads = rows.groupby("beta").std(numeric_only=True).fillna(0) * _BITS
         for ax, measure in ((own, "own_sufficiency"), (equal, "sufficiency")):
-            ax.plot(means["train_rate"], means[f"train_{measure}"], "--", color=colour, linewidth=1)
-            ax.plot(
-                means["test_rate"],
-                means[f"test_{measure}"],
-                "o-",
-                color=colour,
-                markersize=4,
-                label=name,
-            )
+            train, test = ((means[f"{s}_rate"], means[f"{s}_{measure}"]) for s in ("train", "test"))
+            ax.plot(*map(_chords, train), "--", color=colour, linewidth=1)
+            ax.plot(*map(_chords, test), color=colour)
+            ax.plot(*test, "o", color=colour, markersize=4, label=name)
         for ax, measure in ((rates, "test_rate"), (gaps, "generalisation_gap")):
             ax.errorbar(
                 means.index,
@@ -88,8 +88,7 @@ def curve(folder: Path, runs: pd.DataFrame) -> Figure:
         )
         ax.set_title(f"J with {title} (dashed: train)", fontsize=10)
     own.legend(loc="lower right", fontsize=8)
-    rates.set(xscale="log", xlabel="β", ylabel="test rate [bits]")
-    rates.set_yscale("symlog", linthresh=1)
+    rates.set(xscale="log", yscale="log", xlabel="β", ylabel="test rate [bits]")
     gaps.set(xscale="log", xlabel="β", ylabel=f"train J − test J, {samples} samples [bits]")
     return figure
 

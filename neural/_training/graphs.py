@@ -57,6 +57,10 @@ class CapturedStep:
 
     def _capture(self, key: Any, inputs: Tensor, labels: Tensor | None) -> None:
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=self.stream, capture_error_mode="thread_local"):
-            self.step(inputs, labels, key[-1])
+        try:
+            with torch.cuda.graph(graph, stream=self.stream, capture_error_mode="thread_local"):
+                self.step(inputs, labels, key[-1])
+        except RuntimeError as error:
+            error.add_note("This step could not be captured. Pass acceleration='none' to fit")
+            raise
         self.graphs[key] = graph, inputs, labels
