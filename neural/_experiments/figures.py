@@ -114,7 +114,7 @@ def learning(folder: Path, runs: pd.DataFrame) -> Figure:
 def posteriors(folder: Path, runs: pd.DataFrame) -> Figure:
     table = detail(folder, "posteriors", runs)
     models = list(_models(table[table["seed"] == table["seed"].min()]))
-    figure, axes = _panels(1, len(models), (3.6, 3.9), sharex=True, sharey=True)
+    figure, axes = _panels(1, len(models), (3.4, 4.3), sharex=True, sharey=True)
     reach = 1.1 * table[["x", "y"]].abs().quantile(0.999).max()
     for ax, (name, _, rows) in zip(axes, models, strict=True):
         variances, directions = np.linalg.eigh(
@@ -170,7 +170,7 @@ def robustness(folder: Path, runs: pd.DataFrame) -> Figure:
         ylabel="error [%], ± sd over seeds",
         title=f"{runs['dataset'].iloc[0]}: {size:,} images for each corruption and severity",
     )
-    ax.legend(fontsize=8)
+    figure.legend(loc="outside lower center", ncols=len(models), frameon=False)
     return figure
 
 

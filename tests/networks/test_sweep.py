@@ -13,6 +13,7 @@ from neural._experiments.summaries import finished_runs
 from tests.support import ROOT
 
 EXPERIMENTS = sorted((ROOT / "examples" / "experiments").glob("*.toml"))
+RESULTS = ROOT / "docs" / "results"
 GRID = """
 [settings]
 dataset = "mnist"
@@ -50,7 +51,7 @@ def test_each_experiments_quick_preset_runs(command, image_folder, tmp_path, mon
 
 @pytest.mark.parametrize("path", EXPERIMENTS, ids=lambda path: path.stem)
 def test_saved_results_come_from_their_configuration_and_redraw(command, tmp_path, path):
-    saved = path.parent / "results" / path.stem
+    saved = RESULTS / path.stem
     assert list(pd.read_csv(saved / "results.csv")["folder"]) == [
         job.name for job in read_plan(path, None).jobs
     ]
@@ -111,7 +112,7 @@ def test_a_mistaken_setting_is_named(command, config, tmp_path):
 
 
 def test_corruption_errors_follow_their_definitions(tmp_path):
-    runs = pd.read_csv(EXPERIMENTS[0].parent / "results" / "mnist_c" / "results.csv").iloc[:2]
+    runs = pd.read_csv(RESULTS / "mnist_c" / "results.csv").iloc[:2]
     runs.assign(run=[0, 1], code=["deterministic", "gaussian"], test_error=[0.1, 0.05]).to_csv(
         tmp_path / "results.csv"
     )
