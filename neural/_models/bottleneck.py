@@ -98,7 +98,8 @@ class Bottleneck(nn.Module):
         marginal = codes.one_per_input(
             self.marginal if fixed else self.marginal(), 0, "the marginal"
         )
-        if code.event_shape and not marginal.event_shape:  # One distribution for every coordinate.
+        if code.event_shape and not marginal.event_shape and not codes.is_finite(code):
+            # One distribution for every coordinate.
             return td.Independent(marginal.expand(code.event_shape), len(code.event_shape))
         return marginal
 
