@@ -2,11 +2,13 @@
 
 Each figure is the median time of an epoch, less the first, which pays for start-up. An epoch of
 `fit` includes its weight averaging and the evaluation for its history; the plain loop has neither.
+The loops take turns, so that a machine whose speed drifts treats them alike.
 """
 
 import argparse
 import itertools
 import time
+from collections import defaultdict
 from statistics import median
 from unittest import mock
 
@@ -18,6 +20,7 @@ import neural
 from neural._training.trainer import Trainer
 
 BETA, BATCH, CODE = 1e-3, 100, 256
+PLAIN = "plain float32, M = 1"
 
 
 def clock(device: str) -> float:
@@ -68,19 +71,21 @@ def fitted(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to check that it runs")
+    parser.add_argument("--compile", action="store_true", help="also time torch.compile")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     arguments = parser.parse_args()
     device = arguments.device
-    size, epochs = (200, 2) if arguments.quick else (60_000, 8 if device == "cuda" else 4)
+    size, epochs, rounds = (200, 2, 1) if arguments.quick else (60_000, 3, 4)
     torch.manual_seed(0)
     inputs = 2 * torch.rand(size, 784) - 1
     labels = (inputs @ torch.randn(784, 10)).argmax(1)
     cases = {
+        PLAIN: None,
         "fit, M = 1": {},
         "fit, M = 12": {"n_samples": 12},
         "fit, M = 1, float32": {"precision": "float32"},
     }
-    if device == "cuda":
+    if arguments.compile:
         cases |= {
             f"fit, M = {m}, compiled": {"n_samples": m, "acceleration": "compile"} for m in (1, 12)
         }
@@ -91,14 +96,17 @@ def main() -> None:
     )
     print(f"{hardware}, torch {torch.__version__}")
     print("| Loop | First epoch (s) | Step (ms) | Speed-up |\n|---|---|---|---|")
-    plain = None
-    for name, options in {"plain float32, M = 1": None, **cases}.items():
-        data = inputs, labels, epochs, device
-        marks = plain_loop(*data) if options is None else fitted(*data, **options)
-        first, *later = (end - start for start, end in itertools.pairwise(marks))
-        step = 1e3 * median(later) / (size / BATCH)
-        plain = plain or step
-        print(f"| {name} | {first:.1f} | {step:.3f} | {plain / step:.2f}× |", flush=True)
+    data = inputs, labels, epochs, device
+    firsts, laters = defaultdict(list), defaultdict(list)
+    for _ in range(rounds):
+        for name, options in cases.items():
+            marks = plain_loop(*data) if options is None else fitted(*data, **options)
+            first, *later = (end - start for start, end in itertools.pairwise(marks))
+            firsts[name].append(first)
+            laters[name] += later
+    steps = {name: 1e3 * median(times) / (size / BATCH) for name, times in laters.items()}
+    for name, step in steps.items():
+        print(f"| {name} | {firsts[name][0]:.1f} | {step:.3f} | {steps[PLAIN] / step:.2f}× |")
 
 
 if __name__ == "__main__":

@@ -78,9 +78,10 @@ def fit(
         augment: Applied to each training batch of inputs, on the device.
         precision: `"auto"` multiplies in bfloat16 where that is faster. Rates and losses stay in
             float32.
-        acceleration: `"graph"` replays each step as a CUDA graph. `"compile"` also applies
-            `torch.compile`, which is slow to start. Use `"none"` if the model's Python code must
-            run at every step.
+        acceleration: `"graph"` replays each step as a CUDA graph, and on a CPU runs large float32
+            layers in oneDNN. `"compile"` applies `torch.compile` before the capture, which is slow
+            to start. Use `"none"` if the model's Python code must run at every step, or takes
+            second derivatives.
         run: A folder for the configuration, metrics and checkpoint. The same call resumes it.
         overwrite: Start again in a folder that holds a finished or different run.
         checkpoint_every: Epochs between checkpoints.
@@ -163,7 +164,7 @@ def _with_epoch(history: History, trainer: Trainer, unseen: Batches | None) -> H
             f"the loss is not finite in epoch {len(history) + 1}; the weights from before that "
             "epoch are kept. Lower the learning rate, or scale the inputs"
         )
-    with trainer.averaged(), trainer.autocast():
+    with trainer.averaged(), trainer.arithmetic():
         how = settings.eval_samples, settings.seed
         train = measure(model, trainer.batches, *how, most=_MONITORED)
         held_out = () if unseen is None else (measure(model, unseen, *how),)

@@ -11,6 +11,7 @@ from neural._batches import Batches
 from neural._models.bottleneck import Bottleneck
 from neural._runtime import in_mode, seeded, uses_bfloat16
 from neural._training.graphs import CapturedStep, Step
+from neural._training.onednn import OneDnnLayers, gains_from_onednn
 from neural._training.settings import Settings
 
 # The average is over hundreds of steps, so sampling every tenth loses nothing and saves a pass
@@ -29,6 +30,7 @@ class Trainer:
     ) -> None:
         self.model, self.batches, self.settings, self.augment = model, batches, settings, augment
         self.bfloat16 = uses_bfloat16(model, settings.precision)
+        self.onednn = acceleration == "graph" and not self.bfloat16 and gains_from_onednn(model)
         self.steps, self.loss_sum = 0, torch.zeros((), device=batches.device)
         self.weights = [t for t in model.state_dict().values() if t.is_floating_point()]
         self.average = [t.clone() for t in self.weights] if settings.averaging else []
@@ -54,7 +56,9 @@ class Trainer:
         groups = [[p for p in trainable if p not in slow], [p for p in trainable if p in slow]]
         return groups if self.settings.encoder_steps and all(groups) else [trainable]
 
-    def autocast(self) -> AbstractContextManager[Any]:
+    def arithmetic(self) -> AbstractContextManager[Any]:
+        if self.onednn:
+            return OneDnnLayers()
         kind = self.batches.device.type
         return torch.autocast(kind, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)
 
@@ -62,7 +66,7 @@ class Trainer:
         settings, inputs = self.settings, self.batches.as_model_input(inputs)
         if self.augment is not None:
             inputs = self.augment(inputs)
-        with self.autocast():
+        with self.arithmetic():
             return self.model.loss(
                 inputs,
                 self.batches.as_targets(inputs, labels),
@@ -72,8 +76,8 @@ class Trainer:
             )
 
     def _step(self, inputs: Tensor, labels: Tensor | None, with_decoder: bool) -> None:
-        self.model.zero_grad()
         loss = self.loss(inputs, labels)
+        self.model.zero_grad()  # Freed just now, so that the new gradients reuse the same memory.
         loss.backward()
         for optimiser in self.optimisers[: 2 if with_decoder else 1]:
             optimiser.step()

@@ -203,3 +203,23 @@ def test_two_distributed_processes_average_to_the_whole_batchs_gradient(tmp_path
     whole = list(torch.autograd.grad(exact_loss(model, slice(None)), list(model.parameters())))
     for rank in range(2):
         torch.testing.assert_close(torch.load(tmp_path / str(rank)), whole)
+
+
+@pytest.mark.skipif(not torch.backends.mkl.is_available(), reason="needs an x86 build of torch")
+@pytest.mark.parametrize("change", ["nothing", "no bias", "frozen weight", "frozen bias"])
+def test_large_float32_layers_train_alike_in_onednn(change):
+    def trained(acceleration):
+        model = neural.Architecture((8,), 3, widths=(512, 512), code_size=2).build()
+        layer = next(m for m in model.modules() if getattr(m, "weight", DATA[0]).numel() == 512**2)
+        if change == "no bias":
+            layer.bias = None
+        elif change != "nothing":
+            getattr(layer, change.removeprefix("frozen ")).requires_grad_(False)
+        with torch.profiler.profile() as profile:
+            options = {"epochs": 1, "batch_size": 100, "learning_rate": 1e-3}
+            loss = fit(model, precision="float32", acceleration=acceleration, **options).loss
+        used = any("mkldnn_linear" in event.name for event in profile.events())
+        assert used == (acceleration == "graph")
+        return loss, neural.predict(model, DATA[0]).probabilities
+
+    torch.testing.assert_close(trained("graph"), trained("none"), atol=1e-4, rtol=1e-4)

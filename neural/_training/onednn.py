@@ -1,0 +1,36 @@
+"""Send large float32 linear layers to oneDNN, where torch would use its BLAS.
+
+On AMD processors that BLAS leaves the widest vector instructions unused.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import linear
+from torch.overrides import TorchFunctionMode
+
+# With fewer weights than this, changing the layout costs more than it saves.
+_LEAST_WEIGHTS = 200_000
+
+
+def _suits(inputs: Tensor, weight: Tensor) -> bool:
+    dense = all(t.dtype == torch.float32 and t.layout == torch.strided for t in (inputs, weight))
+    return dense and inputs.ndim == weight.ndim == 2 and weight.numel() >= _LEAST_WEIGHTS
+
+
+def gains_from_onednn(model: torch.nn.Module) -> bool:
+    large = any(
+        p.is_cpu and p.ndim == 2 and p.numel() >= _LEAST_WEIGHTS for p in model.parameters()
+    )
+    return large and torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
+
+
+class OneDnnLayers(TorchFunctionMode):
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if func is linear and not kwargs and _suits(*args[:2]):
+            return linear(args[0].to_mkldnn(), *args[1:]).to_dense()
+        return func(*args, **(kwargs or {}))
