@@ -53,9 +53,9 @@ def detect_layout(grid: Grid) -> str:
     counted = names[-1] in _COUNT_NAMES and is_text(names[1]) and not mostly_text(columns[-1])
     if any(map(mostly_text, columns[1:])):
         return "long" if width > 2 and not all(map(mostly_text, columns)) else "samples"
-    if width > 2 and counted and (repeats or names[:2] == ["x", "y"]):
+    if width > 2 and counted and (repeats or set(names[:2]) == {"x", "y"}):
         return "long"
-    if width == 2 and repeats and (mostly_text(columns[0]) or names == ["x", "y"]):
+    if width == 2 and repeats and (mostly_text(columns[0]) or set(names) == {"x", "y"}):
         return "samples"
     if width in (2, 3):
         refuse_if_listed(np.array([_values(column, grid, None) for column in columns]).T)

@@ -84,6 +84,15 @@ def _named_columns(grid: Grid, header: bool | None) -> tuple[list[str], list[Row
     return [str(i + 1) for i in range(len(first.cells))], grid.rows
 
 
+def _warn_of_near_twins(labels: pd.Series) -> None:
+    """They may be one label typed twice, or two labels, such as the genotypes AA and Aa."""
+    distinct = labels.drop_duplicates()
+    plain = distinct.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    if len(twins := distinct[plain.duplicated(keep=False)]):
+        message = f"column {labels.name!r} has labels that look alike, and are kept apart"
+        warnings.warn(f"{message}: {listed(twins)}", stacklevel=2)
+
+
 def _listed_pairs(
     grid: Grid,
     long: bool,
@@ -96,6 +105,9 @@ def _listed_pairs(
     for name in chosen:
         if name is not None and name not in names:
             raise ValueError(f"it has no column {name!r}. Its columns are {listed(names, 20)}")
+    lowered = {name.lower(): name for name in names if name != count}
+    if not (x or y) and {"x", "y"} <= set(lowered):
+        x, y = lowered["x"], lowered["y"]
     if long and count is None:
         free = [i for i, name in enumerate(names) if name not in (x, y)]
         found = rules.count_column([names[i] for i in free], [columns[i] for i in free])
@@ -130,11 +142,12 @@ def _listed_pairs(
                 f"line {twice.idxmax()} repeats the labels of an earlier line. Merge them or, "
                 "if each line is one observation, give `layout` as samples, with `x` and `y`"
             )
-        if spare and needed:
+        if spare and None in chosen[:2]:
             warnings.warn(f"took x={x!r} and y={y!r}, summed over {listed(spare)}", stacklevel=2)
     for name in (x, y):
         if (empty := frame[name] == "").any():
             raise ValueError(f"line {empty.idxmax()}, column {name!r} is empty. Give it a label")
+        _warn_of_near_twins(frame[name])
     (rows, row_names), (cols, column_names) = pd.factorize(frame[x]), pd.factorize(frame[y])
     check_size(
         "a table", "distinct x times distinct y", len(row_names) * len(column_names), MOST_CELLS

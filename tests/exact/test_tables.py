@@ -186,3 +186,16 @@ def test_counts_joints_and_rounded_channels_have_their_own_priors(saved):
     np.testing.assert_allclose(
         dfc.read_channel(saved(channel.T.to_csv()), transpose=True)[0], channel
     )
+
+
+@pytest.mark.parametrize("text", ["y,x,n\n0,5,1\n1,5,2\n1,6,1\n", "Y,X\n0,5\n1,5\n1,5\n1,6\n"])
+def test_columns_named_x_and_y_are_taken_by_name(saved, text):
+    table = dfc.read_table(saved(text))
+    assert list(table.index) == ["5", "6"]
+    assert table.to_numpy().tolist() == [[1, 2], [0, 1]]
+
+
+def test_labels_that_look_alike_are_kept_apart_with_a_note(saved):
+    with pytest.warns(UserWarning, match="'mood' has labels that look alike.*'bad', 'Bad.'"):
+        table = dfc.read_table(saved("sky,mood\nsun,good\nrain,bad\nrain,Bad.\nsun,good\n"))
+    assert list(table.columns) == ["good", "bad", "Bad."]
