@@ -48,11 +48,16 @@ def soft_maximum(scores: Array, prior: Array, beta: float) -> Array:
         return top
     scaled = (scores - top) / beta
     logs = np.log(prior @ np.exp(scaled))
-    if beta > 1:
-        # A large β would magnify the rounding of a sum that is close to 1.
-        near = logs > -0.5
-        logs[near] = np.log1p(prior @ np.expm1(scaled[:, near]))
-    return top + beta * logs
+    if beta <= 1:
+        return top + beta * logs
+    # A large β would magnify the rounding of a sum that is close to 1.
+    near = logs > -0.5
+    logs[near] = np.log1p(prior @ np.expm1(scaled[:, near]))
+    values = top + beta * logs
+    # A rare row's huge score cancels there, so measure again from the first answer.
+    tame = logs > -700
+    values[tame] += beta * np.log1p(prior @ np.expm1((scores[:, tame] - values[tame]) / beta))
+    return values
 
 
 @dataclass(frozen=True, eq=False)

@@ -311,3 +311,11 @@ def test_the_vectorised_exp_and_log_are_accurate():
     for x in np.linspace(-299, 299, 2001):
         assert fast_exp(x) == pytest.approx(math.exp(x), rel=1e-15, abs=0)
         assert fast_log(10**x) == pytest.approx(math.log(10**x), rel=1e-15, abs=1e-16)
+
+
+@pytest.mark.parametrize("beta", np.geomspace(1e5, 1e9, 9))
+def test_a_rare_row_keeps_the_db_tight_at_a_large_beta(beta):
+    channel, rare = np.array([[1, 0], [0.5, 0.5]]), 1e-8
+    point = dfc.deficiency_bottleneck(channel, [1 - rare, rare], beta=beta, tol=1e-11)
+    assert point.converged
+    assert point.verify()
