@@ -17,6 +17,8 @@ from deficiency._types import Array
 _MOST_STEPS = 100
 # Past this, π e differs from r by little more than rounding, and is compared with it through expm1.
 _LARGE_BETA = 1e4
+# The same is needed sooner if β times this rounding would exceed the tolerance.
+_ROUNDING = 1e-13
 
 
 @ordered_kernel
@@ -146,7 +148,7 @@ def solve(channel: Array, prior: Array, beta: float, tol: float) -> tuple[Array,
 
         sums = np.asarray(encode(parts[0]) if len(parts) == 1 else sum(in_threads(encode, parts)))
         mismatches, step = _mismatches(sums[width], marginal), np.empty(width)
-        if beta > _LARGE_BETA:
+        if beta > min(_LARGE_BETA, max(tol / _ROUNDING, 1)):
             shifts[:] = soft_maximum(beta * a.T, marginal, beta) / beta
             mismatches = soft_maximum(beta * (a - shifts[:, None]), prior, beta) / beta
         return step, *_newton_step(sums, mismatches, step)

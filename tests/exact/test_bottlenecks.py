@@ -319,3 +319,9 @@ def test_a_rare_row_keeps_the_db_tight_at_a_large_beta(beta):
     point = dfc.deficiency_bottleneck(channel, [1 - rare, rare], beta=beta, tol=1e-11)
     assert point.converged
     assert point.verify()
+
+
+@pytest.mark.parametrize("rare", np.geomspace(1e-9, 1e-8, 3))
+def test_the_db_curve_of_a_nearly_constant_input_closes(rare):
+    curve = dfc.db_curve([[0, 0.81, 0.19], [0.06, 0.55, 0.39]], [1 - rare, rare])
+    assert curve.converged
