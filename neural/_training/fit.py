@@ -164,7 +164,7 @@ def _with_epoch(history: History, trainer: Trainer, unseen: Batches | None) -> H
             f"the loss is not finite in epoch {len(history) + 1}; the weights from before that "
             "epoch are kept. Lower the learning rate, or scale the inputs"
         )
-    with trainer.averaged(), trainer.arithmetic():
+    with trainer.averaged(), trainer.layers(), trainer.autocast():
         how = settings.eval_samples, settings.seed
         train = measure(model, trainer.batches, *how, most=_MONITORED)
         held_out = () if unseen is None else (measure(model, unseen, *how),)

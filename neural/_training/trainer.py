@@ -1,7 +1,7 @@
 """The state of training: weights, their running average, and the optimisers."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -30,7 +30,8 @@ class Trainer:
     ) -> None:
         self.model, self.batches, self.settings, self.augment = model, batches, settings, augment
         self.bfloat16 = uses_bfloat16(model, settings.precision)
-        self.onednn = acceleration == "graph" and not self.bfloat16 and gains_from_onednn(model)
+        onednn = acceleration == "graph" and not self.bfloat16 and gains_from_onednn(model)
+        self.layers = OneDnnLayers if onednn else nullcontext
         self.steps, self.loss_sum = 0, torch.zeros((), device=batches.device)
         self.weights = [t for t in model.state_dict().values() if t.is_floating_point()]
         self.average = [t.clone() for t in self.weights] if settings.averaging else []
@@ -56,9 +57,7 @@ class Trainer:
         groups = [[p for p in trainable if p not in slow], [p for p in trainable if p in slow]]
         return groups if self.settings.encoder_steps and all(groups) else [trainable]
 
-    def arithmetic(self) -> AbstractContextManager[Any]:
-        if self.onednn:
-            return OneDnnLayers()
+    def autocast(self) -> AbstractContextManager[Any]:
         kind = self.batches.device.type
         return torch.autocast(kind, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)
 
@@ -66,7 +65,7 @@ class Trainer:
         settings, inputs = self.settings, self.batches.as_model_input(inputs)
         if self.augment is not None:
             inputs = self.augment(inputs)
-        with self.arithmetic():
+        with self.autocast():
             return self.model.loss(
                 inputs,
                 self.batches.as_targets(inputs, labels),
@@ -76,9 +75,11 @@ class Trainer:
             )
 
     def _step(self, inputs: Tensor, labels: Tensor | None, with_decoder: bool) -> None:
-        loss = self.loss(inputs, labels)
+        with self.layers():
+            loss = self.loss(inputs, labels)
         self.model.zero_grad()  # Freed just now, so that the new gradients reuse the same memory.
-        loss.backward()
+        with torch.autocast(loss.device.type, enabled=False):  # The caller may have it on.
+            loss.backward()
         for optimiser in self.optimisers[: 2 if with_decoder else 1]:
             optimiser.step()
         self.loss_sum += loss.detach()

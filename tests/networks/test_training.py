@@ -223,3 +223,13 @@ def test_large_float32_layers_train_alike_in_onednn(change):
         return loss, neural.predict(model, DATA[0]).probabilities
 
     torch.testing.assert_close(trained("graph"), trained("none"), atol=1e-4, rtol=1e-4)
+
+
+def test_float32_training_ignores_the_callers_autocast():
+    def losses():
+        model = neural.Architecture((8,), 3, widths=(512, 512), code_size=2).build()
+        return fit(model, precision="float32", epochs=1, learning_rate=1e-3).loss
+
+    with torch.autocast("cpu", torch.bfloat16):
+        inside = losses()
+    assert inside == losses()
