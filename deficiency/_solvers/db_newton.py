@@ -141,6 +141,7 @@ def solve(channel: Array, prior: Array, beta: float, tol: float) -> tuple[Array,
     width = channel.shape[1]
     a, shifts = np.empty(channel.shape), np.full(len(channel), np.nan)
     parts = chunks(len(channel), width * (100 + width))
+    rounding_matters = beta > min(_LARGE_BETA, max(tol / _ROUNDING, 1))
 
     def sweep(marginal: Array) -> tuple[Array, float, float]:
         def encode(rows: slice) -> Array:
@@ -148,7 +149,7 @@ def solve(channel: Array, prior: Array, beta: float, tol: float) -> tuple[Array,
 
         sums = np.asarray(encode(parts[0]) if len(parts) == 1 else sum(in_threads(encode, parts)))
         mismatches, step = _mismatches(sums[width], marginal), np.empty(width)
-        if beta > min(_LARGE_BETA, max(tol / _ROUNDING, 1)):
+        if rounding_matters:
             shifts[:] = soft_maximum(beta * a.T, marginal, beta) / beta
             mismatches = soft_maximum(beta * (a - shifts[:, None]), prior, beta) / beta
         return step, *_newton_step(sums, mismatches, step)

@@ -97,16 +97,16 @@ def main() -> None:
     print(f"{hardware}, torch {torch.__version__}")
     print("| Loop | First epoch (s) | Step (ms) | Speed-up |\n|---|---|---|---|")
     data = inputs, labels, epochs, device
-    firsts, laters = defaultdict(list), defaultdict(list)
+    firsts, laters = {}, defaultdict(list)
     for _ in range(rounds):
         for name, options in cases.items():
             marks = plain_loop(*data) if options is None else fitted(*data, **options)
             first, *later = (end - start for start, end in itertools.pairwise(marks))
-            firsts[name].append(first)
+            firsts.setdefault(name, first)
             laters[name] += later
     steps = {name: 1e3 * median(times) / (size / BATCH) for name, times in laters.items()}
     for name, step in steps.items():
-        print(f"| {name} | {firsts[name][0]:.1f} | {step:.3f} | {steps[PLAIN] / step:.2f}× |")
+        print(f"| {name} | {firsts[name]:.1f} | {step:.3f} | {steps[PLAIN] / step:.2f}× |")
 
 
 if __name__ == "__main__":

@@ -15,15 +15,17 @@ from torch.overrides import TorchFunctionMode
 _LEAST_WEIGHTS = 200_000
 
 
+def _is_large_matrix(weight: Tensor) -> bool:
+    return weight.ndim == 2 and weight.numel() >= _LEAST_WEIGHTS
+
+
 def _suits(inputs: Tensor, weight: Tensor) -> bool:
     dense = all(t.dtype == torch.float32 and t.layout == torch.strided for t in (inputs, weight))
-    return dense and inputs.ndim == weight.ndim == 2 and weight.numel() >= _LEAST_WEIGHTS
+    return dense and inputs.ndim == 2 and _is_large_matrix(weight)
 
 
 def gains_from_onednn(model: torch.nn.Module) -> bool:
-    large = any(
-        p.is_cpu and p.ndim == 2 and p.numel() >= _LEAST_WEIGHTS for p in model.parameters()
-    )
+    large = any(p.is_cpu and _is_large_matrix(p) for p in model.parameters())
     return large and torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
 
 
