@@ -1,12 +1,13 @@
 """Send large float32 linear layers to oneDNN, where torch would use its BLAS.
 
-On AMD processors that BLAS leaves the widest vector instructions unused.
+On AMD processors that BLAS leaves AVX-512 unused. On Intel's it is faster than oneDNN.
 """
 
 from collections.abc import Callable
 from typing import Any
 
 import torch
+from llvmlite.binding import get_host_cpu_features
 from torch import Tensor
 from torch.nn.functional import linear
 from torch.overrides import TorchFunctionMode
@@ -24,9 +25,15 @@ def _suits(inputs: Tensor, weight: Tensor) -> bool:
     return dense and inputs.ndim == 2 and _is_large_matrix(weight)
 
 
+def _is_amd_with_avx512() -> bool:
+    features = get_host_cpu_features()
+    return all(features.get(name) for name in ("sse4a", "avx512f"))  # Only AMD has SSE4a.
+
+
 def gains_from_onednn(model: torch.nn.Module) -> bool:
     large = any(p.is_cpu and _is_large_matrix(p) for p in model.parameters())
-    return large and torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
+    has_both = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
+    return large and has_both and _is_amd_with_avx512()
 
 
 class OneDnnLayers(TorchFunctionMode):

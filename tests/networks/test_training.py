@@ -8,12 +8,14 @@ import torch
 from torch.utils.data import DataLoader, Subset, TensorDataset
 
 import neural
+from neural._training import onednn
 from tests.support import ROOT
 
 DATA = neural.tasks.hidden(neural.tasks.deterministic(6, 3), 8).sample(400)
 RECIPE = neural.Architecture((8,), 3, widths=(16,), code_size=2, dropout=0.1)
 OPTIONS = {"beta": 0.01, "epochs": 4, "learning_rate": 0.03, "batch_size": 20, "device": "cpu"}
 RESUMABLE = {"averaging": 0.9, "encoder_steps": 3, "n_samples": 2}
+AMD = {"sse4a": True, "avx512f": True}
 
 
 def fit(model=None, data=DATA, **options):
@@ -207,7 +209,9 @@ def test_two_distributed_processes_average_to_the_whole_batchs_gradient(tmp_path
 
 @pytest.mark.skipif(not torch.backends.mkl.is_available(), reason="needs an x86 build of torch")
 @pytest.mark.parametrize("change", ["nothing", "no bias", "frozen weight", "frozen bias"])
-def test_large_float32_layers_train_alike_in_onednn(change):
+def test_large_float32_layers_train_alike_in_onednn(change, monkeypatch):
+    monkeypatch.setattr(onednn, "get_host_cpu_features", lambda: AMD)
+
     def trained(acceleration):
         model = neural.Architecture((8,), 3, widths=(512, 512), code_size=2).build()
         layer = next(m for m in model.modules() if getattr(m, "weight", DATA[0]).numel() == 512**2)
@@ -225,7 +229,15 @@ def test_large_float32_layers_train_alike_in_onednn(change):
     torch.testing.assert_close(trained("graph"), trained("none"), atol=1e-4, rtol=1e-4)
 
 
-def test_float32_training_ignores_the_callers_autocast():
+@pytest.mark.parametrize("missing", AMD)
+def test_other_processors_keep_their_blas(missing, monkeypatch):
+    monkeypatch.setattr(onednn, "get_host_cpu_features", lambda: AMD | {missing: False})
+    assert not onednn.gains_from_onednn(torch.nn.Linear(512, 512))
+
+
+def test_float32_training_ignores_the_callers_autocast(monkeypatch):
+    monkeypatch.setattr(onednn, "get_host_cpu_features", lambda: AMD)
+
     def losses():
         model = neural.Architecture((8,), 3, widths=(512, 512), code_size=2).build()
         return fit(model, precision="float32", epochs=1, learning_rate=1e-3).loss
