@@ -17,6 +17,9 @@ from neural._training.settings import Settings
 # The average is over hundreds of steps, so sampling every tenth loses nothing and saves a pass
 # over the weights.
 _AVERAGE_EVERY = 10
+# The moments of a weight that gets no gradient decay to subnormal floats and stay there, which
+# slows Intel processors badly. Beside Adam's epsilon, moments this small are as good as zero.
+_LEAST_MOMENT, _FLUSH_EVERY = 1e-30, 100
 
 
 class Trainer:
@@ -99,11 +102,19 @@ class Trainer:
                 if pending == _AVERAGE_EVERY:
                     self._update_average(pending)
                     pending = 0
+                if self.steps % _FLUSH_EVERY == 0 and self.batches.device.type == "cpu":
+                    self._flush_moments()
         self._update_average(pending)
         self.model.zero_grad()
         trained = [p for optimiser in self.optimisers for p in optimiser.param_groups[0]["params"]]
         finite = torch.stack([p.isfinite().all() for p in trained]).all()
         return torch.where(finite, self.loss_sum, torch.nan).item() / (self.steps - first)
+
+    def _flush_moments(self) -> None:
+        for optimiser in self.optimisers:
+            for state in optimiser.state.values():
+                for name in state.keys() - {"step"}:
+                    torch.hardshrink(state[name], _LEAST_MOMENT, out=state[name])
 
     def _update_average(self, steps: int) -> None:
         if self.average and steps:

@@ -1,3 +1,4 @@
+import itertools
 import json
 import subprocess
 import sys
@@ -5,10 +6,11 @@ import sys
 import numpy as np
 import pytest
 import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.utils.data import DataLoader, Subset, TensorDataset
 
 import neural
-from neural._training import onednn
+from neural._training import onednn, trainer
 from tests.support import ROOT
 
 DATA = neural.tasks.hidden(neural.tasks.deterministic(6, 3), 8).sample(400)
@@ -245,3 +247,20 @@ def test_float32_training_ignores_the_callers_autocast(monkeypatch):
     with torch.autocast("cpu", torch.bfloat16):
         inside = losses()
     assert inside == losses()
+
+
+def test_idle_weights_leave_no_subnormal_moments_and_train_the_same(monkeypatch):
+    def trained():
+        torch.manual_seed(0)
+        model, steps, optimisers = RECIPE.build(), itertools.count(), set()
+        with register_optimizer_step_post_hook(lambda optimiser, *_: optimisers.add(optimiser)):
+            # Blank inputs leave the first layer without a gradient.
+            fit(model, epochs=5, batch_size=2, augment=lambda inputs: inputs * (next(steps) < 5))
+        sizes = torch.cat([s["exp_avg"].abs().flatten() for s in optimisers.pop().state.values()])
+        return model.state_dict(), ((sizes > 0) & (sizes < torch.finfo().tiny)).sum()
+
+    weights, subnormal = trained()
+    monkeypatch.setattr(trainer, "_LEAST_MOMENT", 0.0)
+    plain_weights, plain_subnormal = trained()
+    assert subnormal == 0 < plain_subnormal
+    torch.testing.assert_close(weights, plain_weights, rtol=0, atol=0)
