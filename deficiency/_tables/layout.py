@@ -58,8 +58,28 @@ def detect_layout(grid: Grid) -> str:
     if width == 2 and repeats and (mostly_text(columns[0]) or set(names) == {"x", "y"}):
         return "samples"
     if width in (2, 3):
-        refuse_if_listed(np.array([_values(column, grid, None) for column in columns]).T)
+        values = np.array([_values(column, grid, None) for column in columns]).T
+        if width == 3 and mostly_text(columns[0]) and not repeats:
+            # The labels may name subjects. Votes on items also repeat, but have equal totals.
+            values = values[:, 1:]
+            if np.ptp(values.sum(axis=1)) == 0:
+                return "wide"
+        refuse_if_listed(values)
     return "wide"
+
+
+def refuse_if_titled(grid: Grid) -> None:
+    """Above two columns, a title such as `Survey | 2024` is as wide as a header."""
+    if len(grid.rows) < 3 or len(grid.rows[0].cells) != 2:
+        return
+    first, second, *rest = grid.rows
+    name, number = first.cells
+    if not (is_text(name) and is_number(number)) or name in columns_of(grid.rows[1:])[0]:
+        return
+    set_apart = second.line - first.line > rest[0].line - second.line
+    below = zip(second.cells, columns_of(rest), strict=True)
+    if set_apart or all(is_text(cell) and cell not in column for cell, column in below):
+        raise ValueError(f"line {first.line} may be a title. Remove it, or say if it is a `header`")
 
 
 def refuse_if_listed(values: np.ndarray) -> None:

@@ -209,6 +209,8 @@ def read_table(
         else:
             lines = enumerate(_array(Path(path)).to_numpy().tolist(), 1)
             grid = Grid([Row(n, [f"{value:.17g}" for value in row]) for n, row in lines], "")
+        if header is None:
+            rules.refuse_if_titled(grid)
         if layout is None and (x or y or count):
             layout = "long" if count else rules.layout_given_pair(grid, x, y)
         layout = layout or ("wide" if row_labels is not None else rules.detect_layout(grid))

@@ -10,6 +10,7 @@ TABLE = pd.DataFrame(COUNTS, ["Black", "Brown", "Blond"], ["Brown", "Blue", "Haz
 WIDE = TABLE.to_csv()
 LONG = TABLE.rename_axis(index="Hair", columns="Eye").stack().rename("Freq").reset_index()
 SAMPLES = LONG.loc[LONG.index.repeat(LONG["Freq"]), ["Hair", "Eye"]]
+SUBJECTS = "id,dose,ill\n" + "".join(f"s{i},{i % 3},{i % 2}\n" for i in range(30))
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -134,12 +135,34 @@ def test_a_faulty_file_is_refused_with_its_cause(saved, text, message):
         (WIDE + "Gesamt,194,198,79\n", {"totals": True}, (3, 3)),
         ("a,b\n" + "0,1\n1,1\n0,0\n" * 5, {"layout": "samples"}, (2, 2)),
         ("0,0,5\n0,1,3\n1,0,2\n1,1,9\n", {"layout": "long"}, (2, 2)),
+        (SUBJECTS, {"layout": "samples", "x": "dose", "y": "ill"}, (3, 2)),
+        (SUBJECTS, {"layout": "wide"}, (30, 2)),
+        ("party,2024\nred,won\nblue,lost\nblue,lost\n", {"header": True}, (2, 2)),
     ],
 )
 def test_an_ambiguous_file_names_the_option_that_settles_it(saved, text, option, shape):
     with pytest.raises(ValueError, match=f"`{next(iter(option))}`"):
         dfc.read_table(saved(text))
     assert dfc.read_table(saved(text), **option).shape == shape
+
+
+@pytest.mark.parametrize(
+    "below", [SAMPLES.to_csv(index=False), "\n" + SAMPLES.to_csv(index=False), "\n3,4\n5,9\n"]
+)
+def test_a_title_as_wide_as_the_table_is_not_taken_for_its_header(saved, below):
+    with pytest.raises(ValueError, match="line 1 may be a title"):
+        dfc.read_table(saved("Survey,2024\n" + below))
+
+
+def test_a_year_may_name_a_column_of_samples(saved):
+    path = saved(SAMPLES.rename(columns={"Eye": "2024"}).to_csv(index=False))
+    np.testing.assert_array_equal(dfc.read_table(path), COUNTS)
+
+
+def test_votes_on_items_are_counts_though_they_repeat(saved):
+    votes = [[i % 4, 3 - i % 4] for i in range(30)]
+    table = pd.DataFrame(votes, [f"item {i}" for i in range(30)], ["yes", "no"])
+    np.testing.assert_array_equal(dfc.read_table(saved(table.to_csv())), votes)
 
 
 def test_further_variables_are_summed_over_and_that_is_said(saved):
