@@ -58,13 +58,12 @@ def detect_layout(grid: Grid) -> str:
     if width == 2 and repeats and (mostly_text(columns[0]) or set(names) == {"x", "y"}):
         return "samples"
     if width in (2, 3):
-        values = np.array([_values(column, grid, None) for column in columns]).T
-        if width == 3 and mostly_text(columns[0]) and not repeats:
-            # The labels may name subjects. Votes on items also repeat, but have equal totals.
-            values = values[:, 1:]
-            if np.ptp(values.sum(axis=1)) == 0:
-                return "wide"
-        refuse_if_listed(values)
+        labelled = width == 3 and mostly_text(columns[0]) and not repeats
+        values = np.array([_values(column, grid, None) for column in columns[labelled:]]).T
+        # The labels may name subjects. Votes on items also repeat, but have equal totals.
+        votes = labelled and np.ptp(values.sum(axis=1)) == 0
+        if not votes:
+            refuse_if_listed(values)
     return "wide"
 
 
@@ -72,10 +71,11 @@ def refuse_if_titled(grid: Grid) -> None:
     """Above two columns, a title such as `Survey | 2024` is as wide as a header."""
     if len(grid.rows) < 3 or len(grid.rows[0].cells) != 2:
         return
-    first, second, *rest = grid.rows
+    first, *body = grid.rows
     name, number = first.cells
-    if not (is_text(name) and is_number(number)) or name in columns_of(grid.rows[1:])[0]:
+    if not (is_text(name) and is_number(number)) or any(row.cells[0] == name for row in body):
         return
+    second, *rest = body
     set_apart = second.line - first.line > rest[0].line - second.line
     below = zip(second.cells, columns_of(rest), strict=True)
     if set_apart or all(is_text(cell) and cell not in column for cell, column in below):
