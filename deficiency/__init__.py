@@ -8,17 +8,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from deficiency import channels
-from deficiency._bottleneck.db import db_curve, deficiency_bottleneck
-from deficiency._bottleneck.ib import ib_curve, information_bottleneck
-from deficiency._bottleneck.objective import bottleneck_objective
-from deficiency._compare.kl import kl_deficiency
-from deficiency._compare.le_cam import blackwell_order, le_cam_deficiency, le_cam_distance
-from deficiency._information import entropy, mutual_information
-from deficiency._joints import from_joint, from_samples
-from deficiency._results.bracket import Bracket, ConvergenceWarning, SolverError
-from deficiency._results.comparison import Comparison, DecisionProblem, Deficiency, LogLoss
-from deficiency._results.curve import Curve, Transition
-from deficiency._results.point import BottleneckPoint
+from deficiency._bottlenecks.curve import Curve, Transition
+from deficiency._bottlenecks.db.api import db_curve, deficiency_bottleneck
+from deficiency._bottlenecks.ib.api import ib_curve, information_bottleneck
+from deficiency._bottlenecks.point import BottleneckPoint
+from deficiency._bottlenecks.sampled.objective import bottleneck_objective
+from deficiency._core.bracket import Bracket, ConvergenceWarning, SolverError
+from deficiency._core.information import entropy, mutual_information
+from deficiency._core.joints import from_joint, from_samples
+from deficiency._orders.kl.api import kl_deficiency
+from deficiency._orders.le_cam.api import blackwell_order, le_cam_deficiency, le_cam_distance
+from deficiency._orders.le_cam.order import Comparison
+from deficiency._orders.loss import DecisionProblem, LogLoss
+from deficiency._orders.result import Deficiency
 
 if TYPE_CHECKING:
     from deficiency._tables import read_channel, read_records, read_table

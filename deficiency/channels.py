@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from deficiency._checks import as_count, as_number
-from deficiency._types import Array
+from deficiency._core.checks import as_count, as_number
+from deficiency._core.types import Array
 
 __all__ = ["bec", "bsc", "symmetric", "z_channel"]
 

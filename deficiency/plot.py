@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from deficiency._labels import axis_labels
-from deficiency._results.comparison import Deficiency
-from deficiency._results.curve import Curve
+from deficiency._bottlenecks.curve import Curve
+from deficiency._core.labels import axis_labels
+from deficiency._orders.result import Deficiency
 
 __all__ = ["comparison", "information_plane", "simplex", "witness"]
 

@@ -6,9 +6,9 @@ deterministic rows and entries down to 1e-300, and shrink to small matrices of s
 
 import numpy as np
 
-from deficiency._checks import as_count, check_choice
-from deficiency._information import normalised
-from deficiency._types import Array, Side
+from deficiency._core.checks import as_count, check_choice
+from deficiency._core.information import normalised
+from deficiency._core.types import Array, Side
 
 try:
     from hypothesis import strategies as st

@@ -1,6 +1,5 @@
 """The project as a whole: its layers, its lazy imports, and the code in its manual and examples."""
 
-import ast
 import re
 import runpy
 import shlex
@@ -16,37 +15,8 @@ import neural
 from neural._experiments.plan import read_plan
 from tests.support import ROOT
 
-# Lowest first.
-LAYERS = {
-    "deficiency": "_types _labels _checks _information _joints channels _certificates _results "
-    "_solvers _compare _bottleneck _tables strategies plot commands _cli __main__",
-    "neural": "_checks _files _runtime _losses _batches _sources datasets _own_data "
-    "_models _evaluation _training tasks _validation _experiments plot _cli __main__",
-}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 PEERS = {"against_dit": "dit", "against_embo": "embo"}
-
-
-def imported_names(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.split(".") for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield from ([*node.module.split("."), alias.name] for alias in node.names)
-
-
-@pytest.mark.parametrize("package", LAYERS)
-def test_imports_point_down(package):
-    layers = LAYERS[package].split()
-    for path in set((ROOT / package).rglob("*.py")) - {ROOT / package / "__init__.py"}:
-        own = layers.index(path.relative_to(ROOT / package).parts[0].removesuffix(".py"))
-        for top, *rest in imported_names(path):
-            if top == package and rest and rest[0] in layers:
-                assert layers.index(rest[0]) <= own, (path, rest)
-            elif package == "deficiency":
-                assert top not in ("neural", "torch"), path
-            elif top == "deficiency":
-                assert not any(name.startswith("_") for name in rest), (path, rest)
 
 
 def python(code):

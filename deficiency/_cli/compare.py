@@ -7,9 +7,9 @@ import click
 
 import deficiency as dfc
 from deficiency._cli.files import FOLDER, INPUT, OUTPUT, protect_inputs, write_matrix
-from deficiency._compare.pair import checked_pair
-from deficiency._labels import listed
-from deficiency._types import Side
+from deficiency._core.labels import listed
+from deficiency._core.types import Side
+from deficiency._orders.pair import checked_pair
 from deficiency.commands import print_json, save_figure, table_options
 
 _COSTLIEST = 3

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deficiency._checks import SUM_NOISE, check_choice
-from deficiency._joints import from_joint
+from deficiency._core.checks import SUM_NOISE, check_choice
+from deficiency._core.joints import from_joint
 from deficiency._tables.reading import File, naming, read_table
 from deficiency._tables.totals import rounding_slack
 

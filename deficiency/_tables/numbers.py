@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from deficiency._types import Array
+from deficiency._core.types import Array
 
 _NUMBER = re.compile(
     r"[+\-−]?(\d+/0*[1-9]\d*"

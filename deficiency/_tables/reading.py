@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from deficiency._checks import as_weights, check_choice, check_size
-from deficiency._joints import MOST_CELLS
-from deficiency._labels import listed
+from deficiency._core.checks import as_weights, check_choice, check_size
+from deficiency._core.joints import MOST_CELLS
+from deficiency._core.labels import listed
 from deficiency._tables import layout as rules
 from deficiency._tables.cells import Grid, Row, read_grid
 from deficiency._tables.numbers import is_number, is_text, parse

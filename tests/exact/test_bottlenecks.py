@@ -9,7 +9,7 @@ import pytest
 from scipy.optimize import brentq
 
 import deficiency as dfc
-from deficiency._solvers.elementary import fast_exp, fast_log
+from deficiency._numerics.elementary import fast_exp, fast_log
 from deficiency.channels import bec, bsc
 from tests.support import (
     GIVEN,
@@ -211,7 +211,7 @@ def test_no_encoder_on_a_grid_beats_the_ib_bound(rows, beta):
     )
     assert IB(channel, beta=beta).lower <= values.min()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("deficiency._bottleneck.constraints.warn_open", lambda _: None)
+        patch.setattr("deficiency._bottlenecks.constraints.warn_open", lambda _: None)
         binary = IB(channel, beta=beta, n_codes=2)
     assert binary.lower <= binary.upper <= values.min() + 1e-7
 
@@ -239,7 +239,7 @@ def test_more_cells_buy_a_tighter_bound():
 def test_the_chain_rule_bound_lies_below_a_closed_bracket(monkeypatch, seed):
     channel = random_channel(5, 9, seed, concentration=0.3)
     closed = IB(channel, beta=0.3)
-    monkeypatch.setattr("deficiency._bottleneck.ib.CLOSABLE_CORNERS", 3)
+    monkeypatch.setattr("deficiency._bottlenecks.ib.solve.CLOSABLE_CORNERS", 3)
     chained = IB(channel, beta=0.3, max_cells=1)
     assert closed.converged
     assert 0.3 * dfc.mutual_information(channel) < chained.lower <= closed.upper

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 import deficiency as dfc
-from deficiency._solvers import interior, randomizers
+from deficiency._numerics import interior
+from deficiency._orders.kl import solve as kl_solver
 from deficiency.channels import bec, bsc
 from tests.support import GIVEN, PRIOR, SIDES, TARGET, assert_proves, overlap, random_channel
 
@@ -137,7 +138,7 @@ def test_total_variation_has_no_bits():
 
 
 def test_rows_on_which_newton_stalls_are_closed_by_the_interior_point_method(monkeypatch):
-    monkeypatch.setattr(randomizers, "project_rows", lambda *args: args[4].fill(np.nan))
+    monkeypatch.setattr(kl_solver, "project_rows", lambda *args: args[4].fill(np.nan))
     assert_proves(dfc.kl_deficiency(GIVEN, TARGET, PRIOR, side="input"), 0.1532044045)
 
 

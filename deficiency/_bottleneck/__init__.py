@@ -1,1 +1,0 @@
-"""The deficiency and information bottlenecks."""

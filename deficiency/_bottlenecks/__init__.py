@@ -1,0 +1,1 @@
+"""The bottlenecks: a folder for each problem, above what they share."""

@@ -1,0 +1,109 @@
+"""A point at a given β or rate, with or without a limit on the number of codes."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from deficiency._bottlenecks import few_codes
+from deficiency._bottlenecks.family import Family, Line
+from deficiency._bottlenecks.point import BottleneckPoint, rate_cap
+from deficiency._bottlenecks.problem import Code
+from deficiency._bottlenecks.source import posterior_decoder
+from deficiency._core.bracket import warn_open
+from deficiency._core.checks import as_count, as_number
+from deficiency._core.information import information
+from deficiency._core.types import Array
+
+_MOST_CHORDS = 80
+_BISECTIONS = 12
+
+
+def mixed_to_rate(low: Array, high: Array, prior: Array, rate: float) -> Array:
+    """The encoder nearest `high`, on the segment from `low`, whose rate is at most `rate`."""
+    left, right = 0.0, 1.0
+    for _ in range(50):
+        middle = (left + right) / 2
+        if information((1 - middle) * low + middle * high, prior) <= rate:
+            left = middle
+        else:
+            right = middle
+    return (1 - left) * low + left * high
+
+
+def at_rate(family: Family, rate: float) -> tuple[Code, Line]:
+    """Solve at the slope of the chord across `rate`, until no point rises above that chord."""
+    low, line = family.solve(math.inf)
+    if rate == 0 or low.deficiency == math.inf:
+        return low, line
+    high, line = family.solve(0.0)
+    if high.rate <= rate:
+        return high, line
+    for _ in range(_MOST_CHORDS):
+        slope = (low.deficiency - high.deficiency) / (high.rate - low.rate)
+        chord = low.deficiency - slope * (rate - low.rate)
+        if slope <= 0 or chord - line.at(0, rate) <= 0.9 * family.tol:
+            break
+        code, new_line = family.solve(slope)
+        line = max(line, new_line, key=lambda candidate: candidate.at(0, rate))
+        rise = low.deficiency - code.deficiency - slope * (code.rate - low.rate)
+        if rise <= 0.01 * family.tol:
+            break
+        low, high = (code, high) if code.rate <= rate else (low, code)
+    return family.blend(low, high, rate), line
+
+
+def _few_at_rate(family: Family, rate: float, n_codes: int, seed: int) -> Code:
+    """Bisect on β. A code whose rate is too high is blurred down to `rate`."""
+    problem, source, found = family.problem, family.problem.source, []
+    beta, low, high = 0.0, 1e-4, family.greatest_useful_beta
+    for _ in range(_BISECTIONS):
+        code = few_codes.solve(family, beta, n_codes, seed)
+        if code.rate <= rate:
+            found.append(code)
+            if beta == 0:
+                break
+            high = beta
+        else:
+            blurred = np.tile(source.prior @ code.encoder, (len(code.encoder), 1))
+            encoder = mixed_to_rate(blurred, code.encoder, source.prior, rate)
+            decoder = posterior_decoder(source, encoder)
+            found += [problem.code(encoder, decoder), problem.code(encoder, code.decoder)]
+            low = max(low, beta)
+        beta = math.sqrt(low * high)
+    return min(found, key=lambda code: code.deficiency)
+
+
+def checked_request(
+    beta: Any, rate: Any, n_codes: Any
+) -> tuple[float | None, float | None, int | None]:
+    if (beta is None) == (rate is None):
+        got = "neither was given" if beta is None else "both were given"
+        raise ValueError(f"pass exactly one of beta and rate: {got}")
+    return (
+        None if beta is None else as_number(beta, "beta"),
+        None if rate is None else as_number(rate, "rate"),
+        None if n_codes is None else as_count(n_codes, "n_codes"),
+    )
+
+
+def solve_point(
+    family: Family, beta: float | None, rate: float | None, n_codes: int | None, seed: int
+) -> BottleneckPoint:
+    cap, price = rate_cap(rate, n_codes), beta or 0.0
+    code, line = at_rate(family, cap) if beta is None else family.solve(beta)
+    advice = family.advice()
+    if n_codes is not None and len(code.decoder) > n_codes:
+        advice = " With few codes the problem is not convex, and this is the best code found"
+        if code.rate > cap:
+            line = max(line, at_rate(family, cap)[1], key=lambda other: other.at(price, cap))
+        if rate is None:
+            code = few_codes.solve(family, price, n_codes, seed)
+        else:
+            code = _few_at_rate(family, rate, n_codes, seed)
+    point = family.point(code, line, beta=beta, rate=rate, n_codes=n_codes)
+    if not point.converged:
+        warn_open(
+            f"the bracket is valid, but its gap {point.gap:.2g} exceeds tol={point.tol:g}.{advice}"
+        )
+    return point

@@ -1,0 +1,156 @@
+"""A bottleneck's trade-off between rate and sufficiency."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from deficiency._bottlenecks.envelope import Envelope
+from deficiency._bottlenecks.point import BottleneckPoint
+from deficiency._core.types import Array, Method
+
+_COLUMNS = ("beta", "rate", "sufficiency", "deficiency", "lower", "upper", "gap", "converged")
+
+
+class Transition(NamedTuple):
+    """Between `beta_low` and `beta_high`, the IB's number of codes changes."""
+
+    beta_low: float
+    beta_high: float
+    codes_below: int
+    codes_above: int
+
+    @property
+    def beta(self) -> float:
+        """The middle of the interval."""
+        return (self.beta_low + self.beta_high) / 2
+
+
+def envelope(points: Sequence[BottleneckPoint], information: float, bound: str) -> Envelope:
+    names = ("rate", "sufficiency", "beta", bound)
+    rates, sufficiencies, betas, bounds = np.array([[getattr(p, n) for p in points] for n in names])
+    if (steepest := points[0]._problem.steepest) < math.inf:
+        betas, bounds = np.append(betas, steepest), np.append(bounds, information)
+    return Envelope.of(information, rates, sufficiencies, betas, bounds)
+
+
+def transitions(points: Sequence[BottleneckPoint]) -> tuple[Transition, ...]:
+    ordered = sorted(points, key=lambda point: -point.beta)
+    return tuple(
+        Transition(low.beta, high.beta, low.n_codes, high.n_codes)
+        for high, low in pairwise(ordered)
+        if low.n_codes != high.n_codes
+    )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Curve(Sequence[BottleneckPoint]):
+    """A sequence of `BottleneckPoint`s, which together bound the best sufficiency at every rate.
+
+    Attributes:
+        points: In the order of the given betas, or else by rising rate.
+        information: I(X;Y), at which the curve saturates.
+    """
+
+    points: tuple[BottleneckPoint, ...]
+    information: float
+
+    @overload
+    def __getitem__(self, index: int) -> BottleneckPoint: ...
+    @overload
+    def __getitem__(self, index: slice) -> tuple[BottleneckPoint, ...]: ...
+    def __getitem__(self, index: int | slice) -> BottleneckPoint | tuple[BottleneckPoint, ...]:
+        return self.points[index]
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @property
+    def method(self) -> Method:
+        """`"db"` or `"ib"`."""
+        return self.points[0].method
+
+    @property
+    def unit(self) -> str:
+        """`"nats"` or `"bits"`."""
+        return self.points[0].unit
+
+    @property
+    def beta(self) -> Array:
+        """Each point's β."""
+        return np.array([point.beta for point in self])
+
+    @property
+    def rate(self) -> Array:
+        """Each point's I(X;Z)."""
+        return np.array([point.rate for point in self])
+
+    @property
+    def sufficiency(self) -> Array:
+        """Each point's sufficiency."""
+        return np.array([point.sufficiency for point in self])
+
+    @property
+    def converged(self) -> bool:
+        """Whether every point's bracket is closed."""
+        return all(point.converged for point in self)
+
+    @property
+    def band(self) -> float:
+        """The largest distance between the two `bounds`, over all rates."""
+        return float(self._envelope.widths(self._envelope.knots()).max())
+
+    @property
+    def transitions(self) -> tuple[Transition, ...]:
+        """Where the number of codes changes, by falling β. The DB's never does."""
+        return transitions(self.points)
+
+    @cached_property
+    def _envelope(self) -> Envelope:
+        return envelope(self.points, self.information, "lower")
+
+    def bounds(self, rate: ArrayLike) -> tuple[Any, Any]:
+        """(lower, upper) on the best sufficiency at `rate`, a number or an array in `unit`."""
+        rates = np.asarray(rate, dtype=np.float64)
+        if not (rates >= 0).all():
+            raise ValueError(f"rate is {rates.min():g}. It must be at least 0")
+        rates = np.minimum(rates, 1e100)
+        lower, upper = self._envelope.lower(rates), self._envelope.upper(rates)
+        return (float(lower), float(upper)) if rates.ndim == 0 else (lower, upper)
+
+    def to_frame(self) -> Any:
+        """A DataFrame with one row a point."""
+        import pandas
+
+        names = (*_COLUMNS, "n_codes")
+        return pandas.DataFrame({name: [getattr(point, name) for point in self] for name in names})
+
+    def in_bits(self) -> "Curve":
+        """A copy in bits."""
+        if self.unit == "bits":
+            return self
+        points = tuple(point.in_bits() for point in self)
+        return replace(self, points=points, information=self.information / math.log(2))
+
+    def verify(self) -> bool:
+        """Whether every point passes `verify()`, and solves the same unconstrained problem."""
+        first = self.points[0]
+        return all(
+            (point.method, point.unit) == (first.method, first.unit)
+            and all(map(np.array_equal, point._problem.source[:2], first._problem.source[:2]))
+            and all(
+                x is None for x in (point.max_rate, point._most_codes, point._problem.fixed_decoder)
+            )
+            and math.isclose(point.sufficiency + point.deficiency, self.information, abs_tol=1e-10)
+            and point.verify()
+            for point in self
+        )
+
+    def __repr__(self) -> str:
+        state = "" if self.converged else ", converged=False"
+        return f"Curve({self.method}, {len(self)} points, band={self.band:.2g} {self.unit}{state})"

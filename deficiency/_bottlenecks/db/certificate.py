@@ -1,0 +1,64 @@
+"""What a code achieves in the deficiency bottleneck, and the dual bound on the optimum."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from deficiency._bottlenecks.problem import Problem
+from deficiency._core.information import average, expected_logs, row_divergence, soft_maximum
+from deficiency._core.types import Array, Method
+
+_ULPS = 1e-15
+
+
+class DbProblem(Problem):
+    """The prediction that is scored is the mean, over Z, of the decoder's rows."""
+
+    method = "db"
+    # Near rate 0 the sufficiency grows as the rate's square root, so no slack is safe.
+    rate_slack = 0.0
+
+    def deficiency(self, encoder: Array, decoder: Array) -> float:
+        return average(row_divergence(self.source.channel, encoder @ decoder), self.source.prior)
+
+
+@dataclass(frozen=True, eq=False)
+class DbCertificate:
+    """Any ratios U ≥ 0 and offsets λ bound the DB at `beta`, for a decoder d, from below by
+
+    1 + Σₓ πₓ (Σ_y κ log U − λₓ) − β log max_z Σₓ πₓ exp(((U dᵀ)[x, z] − λₓ) / β).
+
+    With the identity for d, the bound holds for every decoder.
+    """
+
+    beta: float
+    ratios: Array
+    offsets: Array
+
+    method: ClassVar[Method] = "db"
+
+    def bound(self, problem: Problem) -> float:
+        channel, prior, decoder = (
+            problem.source.channel,
+            problem.source.prior,
+            problem.fixed_decoder,
+        )
+        if decoder is not None and channel[prior > 0][:, ~decoder.any(axis=0)].any():
+            return math.inf
+        scores = self.ratios if decoder is None else self.ratios @ decoder.T
+        # Both terms are rounded against the bound, or huge offsets could cancel into a false one.
+        margins = _ULPS * np.abs(self.offsets)
+        scores = (1 + _ULPS) * scores - (self.offsets - margins)[:, None]
+        gains = expected_logs(channel, self.ratios) - self.offsets - margins
+        return 1 + average(gains, prior) - float(soft_maximum(scores, prior, self.beta).max())
+
+    def holds(self, problem: Problem) -> bool:
+        source = problem.source
+        return (
+            self.beta >= 0
+            and self.ratios.shape == source.channel.shape
+            and self.offsets.shape == source.prior.shape
+            and bool(self.ratios.min() >= 0)
+        )

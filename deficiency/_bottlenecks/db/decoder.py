@@ -1,0 +1,31 @@
+"""The DB for a fixed decoder: min over e of D(κ‖e d) + β I(X;Z), by the interior-point method."""
+
+import numpy as np
+
+from deficiency._bottlenecks.db.certificate import DbCertificate
+from deficiency._bottlenecks.db.newton import floored
+from deficiency._bottlenecks.problem import Problem
+from deficiency._core.information import normalised
+from deficiency._core.types import Array
+from deficiency._numerics.interior import Program, iterates
+
+
+def solve(problem: Problem, decoder: Array, beta: float, tol: float) -> tuple[Array, DbCertificate]:
+    source = problem.source
+    peaks = decoder.max(axis=0)
+    reached = peaks > 0
+    basis, target = decoder[:, reached] / peaks[reached], source.channel[:, reached]
+    program = Program(basis, target, kl=True, prior=floored(source.prior, beta), beta=beta)
+    upper, lower = np.inf, -np.inf
+    for step, point in enumerate(iterates(program)):
+        ratios = np.ones(source.channel.shape)
+        ratios[:, reached] = point["U"] / np.maximum(peaks[reached], 1e-307)
+        weights, dual = normalised(point["R"]), DbCertificate(beta, ratios, point["lambda"][:, 0])
+        value, proved = problem.code(weights, decoder).value(beta), dual.bound(problem)
+        if step == 0 or value < upper:
+            upper, encoder = value, weights
+        if step == 0 or proved > lower:
+            lower, certificate = proved, dual
+        if upper <= lower + tol / 4:
+            break
+    return encoder, certificate

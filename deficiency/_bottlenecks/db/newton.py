@@ -1,0 +1,173 @@
+"""Newton's method for min over e of D(κ‖e) + β I(X;Z), the DB with the identity decoder.
+
+Given a marginal r, row x is e = r exp(a − νₓ) with a = κ / (β e), so that a + log a is
+log(κ / (β r)) + νₓ and one number νₓ normalises the row. The outer iteration solves π e = r.
+"""
+
+import math
+
+import numpy as np
+
+from deficiency._core.information import soft_maximum
+from deficiency._core.types import Array
+from deficiency._numerics.dense import factor_row, solve_factored
+from deficiency._numerics.elementary import fast_log
+from deficiency._numerics.runtime import chunks, in_threads, kernel, ordered_kernel
+
+_MOST_STEPS = 100
+# Past this, π e differs from r by little more than rounding, and is compared with it through expm1.
+_LARGE_BETA = 1e4
+# The same is needed sooner if β times this rounding would exceed the tolerance.
+_ROUNDING = 1e-13
+
+
+@ordered_kernel
+def _omega_correction(a: float, level: float) -> float:
+    """The relative Halley step towards the root of a + log a = level."""
+    newton = (level - a - fast_log(a)) / (1 + a)
+    return newton / (1 - newton / (2 * (1 + a))) if abs(newton) < 0.5 else 1.0
+
+
+@kernel
+def _solve_row(levels: Array, shares: Array, a: Array, shift: float, work: Array) -> float:
+    """Find ν with Σ shares / a = 1, by Newton on the log of that sum, which is convex in ν."""
+    for _ in range(_MOST_STEPS):
+        for y in range(len(a)):
+            work[y] = _omega_correction(a[y], levels[y] + shift)
+        total, slope = 0.0, 0.0
+        for y in range(len(a)):
+            correction = work[y]
+            for _ in range(_MOST_STEPS):
+                if abs(correction) < 1e-5:
+                    break
+                level = levels[y] + shift
+                if correction != 1.0:
+                    a[y] *= 1 + correction
+                elif level > 1:
+                    a[y] = level - math.log(level)
+                else:
+                    a[y] = 1 / (math.exp(min(-level, 600)) + 0.6)
+                correction = _omega_correction(a[y], level)
+            a[y] *= 1 + correction
+            entry = shares[y] / a[y]
+            total += entry
+            slope += entry / (1 + a[y])
+        excess = math.log(total)
+        move = excess * total / slope
+        shift += move
+        for y in range(len(a)):
+            a[y] *= max(1 + move / (1 + a[y]), 0.1)
+        if abs(excess) < 1e-8 and abs(move) < 1e-8 * (1 + a.min()):
+            break
+    return shift
+
+
+@kernel
+def encode_rows(
+    channel: Array, prior: Array, beta: float, marginal: Array, a: Array, shifts: Array
+) -> Array:
+    """Update a and ν for `marginal`; NaN in ν asks for a cold start.
+
+    Return the Newton matrix Σ π (diag(e − g) + g gᵀ / Σ g), g = e / (1 + a), as a lower triangle,
+    with π e as an extra last row.
+    """
+    width = len(marginal)
+    sums = np.zeros((width + 1, width))
+    work = np.empty((5, width))
+    levels, shares, yields, scratch, inverse = work[0], work[1], work[2], work[3], work[4]
+    for y in range(width):
+        inverse[y] = 1 / marginal[y]
+    for x in range(len(channel)):
+        row = a[x]
+        for y in range(width):
+            shares[y] = channel[x, y] / beta
+            levels[y] = fast_log(shares[y] * inverse[y])
+        if math.isnan(shifts[x]):
+            shifts[x] = 1 / beta
+            for y in range(width):
+                guess = (channel[x, y] + beta * marginal[y]) / (1 + beta)
+                row[y] = shares[y] / guess
+                shifts[x] -= guess * fast_log(guess * inverse[y])
+        shifts[x] = _solve_row(levels, shares, row, shifts[x], scratch)
+        total = 0.0
+        for y in range(width):
+            entry = shares[y] / row[y]
+            yields[y] = entry / (1 + row[y])
+            total += yields[y]
+            sums[width, y] += prior[x] * entry
+            sums[y, y] += prior[x] * yields[y] * row[y]
+        for y in range(width):
+            weight = prior[x] * yields[y] / total
+            for other in range(y + 1):
+                sums[y, other] += weight * yields[other]
+    return sums
+
+
+@kernel
+def _mismatches(masses: Array, marginal: Array) -> Array:
+    """log(π e / r)."""
+    return np.log(masses / (masses.sum() * marginal))
+
+
+@kernel
+def _newton_step(sums: Array, mismatches: Array, step: Array) -> tuple[float, float]:
+    """Write the step in log r; return the largest and the mean square of the mismatches."""
+    width, largest, squares = len(step), 0.0, 0.0
+    for y in range(width):
+        step[y] = sums[width, y] * mismatches[y]
+        largest, squares = max(largest, abs(mismatches[y])), squares + mismatches[y] ** 2
+        factor_row(sums, y)
+    solve_factored(sums, width, step)
+    scale = 1 / max(1.0, np.abs(step).max() / 2)
+    for y in range(width):
+        step[y] *= scale
+    return largest, squares / width
+
+
+@kernel
+def _moved(marginal: Array, step: Array, length: float) -> Array:
+    moved = marginal * np.exp(length * step)
+    return moved / moved.sum()
+
+
+def floored(values: Array, beta: float) -> Array:
+    """Raise zeros by an amount that no tolerance notices, so that every logarithm is tame."""
+    return np.maximum(values, 1e-13 / (values.shape[-1] * max(beta, 1)))
+
+
+def solve(channel: Array, prior: Array, beta: float, tol: float) -> tuple[Array, Array, Array]:
+    """The encoder, and the ratios and offsets of its certificate."""
+    channel, prior = floored(channel, beta), floored(prior, beta)
+    width = channel.shape[1]
+    a, shifts = np.empty(channel.shape), np.full(len(channel), np.nan)
+    parts = chunks(len(channel), width * (100 + width))
+    rounding_matters = beta > min(_LARGE_BETA, max(tol / _ROUNDING, 1))
+
+    def sweep(marginal: Array) -> tuple[Array, float, float]:
+        def encode(rows: slice) -> Array:
+            return encode_rows(channel[rows], prior[rows], beta, marginal, a[rows], shifts[rows])
+
+        sums = np.asarray(encode(parts[0]) if len(parts) == 1 else sum(in_threads(encode, parts)))
+        mismatches, step = _mismatches(sums[width], marginal), np.empty(width)
+        if rounding_matters:
+            shifts[:] = soft_maximum(beta * a.T, marginal, beta) / beta
+            mismatches = soft_maximum(beta * (a - shifts[:, None]), prior, beta) / beta
+        return step, *_newton_step(sums, mismatches, step)
+
+    marginal = prior @ channel
+    marginal /= marginal.sum()
+    step, mismatch, merit = sweep(marginal)
+    length = 1.0
+    for _ in range(_MOST_STEPS):
+        if mismatch <= max(0.1 * tol, 1e-14) / beta or length < 1e-3:
+            break
+        trial = _moved(marginal, step, length)
+        trial_step, mismatch, trial_merit = sweep(trial)
+        if trial_merit < merit:
+            marginal, step, merit, length = trial, trial_step, trial_merit, 1.0
+        else:
+            length /= 4
+    a *= beta
+    channel /= a
+    channel /= channel.sum(axis=1, keepdims=True)
+    return channel, a, beta * shifts

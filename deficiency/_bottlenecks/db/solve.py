@@ -1,0 +1,92 @@
+"""The DB at each β, by the method that suits it."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from deficiency._bottlenecks.constraints import mixed_to_rate
+from deficiency._bottlenecks.db import decoder as fixed_decoder
+from deficiency._bottlenecks.db import newton
+from deficiency._bottlenecks.db.certificate import DbCertificate, DbProblem
+from deficiency._bottlenecks.family import Family, Line
+from deficiency._bottlenecks.problem import Code
+from deficiency._core.information import normalised
+from deficiency._core.types import Array, Labels, Solver
+from deficiency._orders.kl.solve import input_kl
+from deficiency._orders.loss import best_row_scores
+
+# Outside this range float64 cannot resolve a step. From a large β on, the constant code competes.
+_LEAST_BETA, _LARGE_BETA, _GREATEST_BETA = 1e-13, 1e6, 1e12
+
+
+class Db(Family):
+    greatest_useful_beta = 1e3
+
+    def __init__(
+        self, problem: DbProblem, tol: float, solver: Solver = "auto", code_labels: Labels = None
+    ) -> None:
+        self.problem, self.tol, self.solver = problem, tol, solver
+        self.source, self.fixed_decoder = problem.source, problem.fixed_decoder
+        if self.fixed_decoder is None:
+            self.decoder = np.eye(self.source.channel.shape[1])
+            self.code_labels = self.source.columns
+        else:
+            self.decoder, self.code_labels = self.fixed_decoder, code_labels
+
+    def solve(self, beta: float) -> tuple[Code, Line]:
+        found = [] if beta == math.inf else [self._iterated(min(beta, _GREATEST_BETA))]
+        if beta > _LARGE_BETA:
+            found.append(self._constant(beta))
+        codes = [self.problem.code(encoder, self.decoder) for encoder, _ in found]
+        # A dual point found at one β is a certificate at any other.
+        duals = [replace(certificate, beta=beta) for _, certificate in found]
+        lines = [Line(dual, dual.bound(self.problem)) for dual in duals]
+        best = min(codes, key=lambda code: code.value(beta))
+        return best, max(lines, key=lambda line: line.bound)
+
+    def _iterated(self, beta: float) -> tuple[Array, DbCertificate]:
+        source, fixed = self.source, self.fixed_decoder
+        if self.solver == "cvxpy":
+            from deficiency._bottlenecks.db import reference
+
+            return reference.fit(source, fixed, beta)
+        if beta < _LEAST_BETA:
+            return self._unconstrained(beta)
+        if fixed is not None:
+            return fixed_decoder.solve(self.problem, fixed, beta, self.tol)
+        encoder, ratios, offsets = newton.solve(source.channel, source.prior, beta, self.tol)
+        return encoder, DbCertificate(beta, ratios, offsets)
+
+    def _unconstrained(self, beta: float) -> tuple[Array, DbCertificate]:
+        """With the rate free, each row is projected onto the decoder's hull."""
+        channel = self.source.channel
+        if self.fixed_decoder is None:
+            return channel, DbCertificate(beta, np.ones(channel.shape), np.ones(len(channel)))
+        encoder, ratios = input_kl(self.decoder, channel, self.tol)
+        return encoder, DbCertificate(beta, ratios, best_row_scores(self.decoder, ratios))
+
+    def _constant(self, beta: float) -> tuple[Array, DbCertificate]:
+        """At rate 0, only the distribution of Y is projected."""
+        channel, prior = self.source.channel, self.source.prior
+        mean = normalised(prior @ channel + 1e-300)[None]
+        weights, ratios = mean, np.ones(mean.shape)
+        if self.fixed_decoder is not None:
+            weights, ratios = input_kl(self.decoder, mean, self.tol)
+        ratios = np.minimum(channel / mean, 1e300 / np.maximum(ratios, 1)) * ratios
+        certificate = DbCertificate(beta, ratios, np.ones(len(channel)))
+        return np.repeat(weights, len(channel), axis=0), certificate
+
+    def blend(self, low: Code, high: Code, rate: float) -> Code:
+        encoder = mixed_to_rate(low.encoder, high.encoder, self.source.prior, rate)
+        return self.problem.code(encoder, self.decoder)
+
+    def local_step(self, beta: float, encoder: Array, decoder: Array) -> tuple[Array, Array]:
+        """EM: with Z's posterior fixed, the encoder's problem is a DB with the identity decoder."""
+        prior = newton.floored(self.source.prior, beta)
+        ratios = self.source.channel / (encoder @ decoder)
+        posterior = newton.floored(encoder * (ratios @ decoder.T), beta)
+        decoder = normalised(decoder * ((encoder.T * prior) @ ratios) + 1e-300)
+        a = np.empty(posterior.shape)
+        newton.encode_rows(posterior, prior, beta, prior @ encoder, a, np.full(len(a), np.nan))
+        return normalised(posterior / a), normalised(newton.floored(decoder, 1))

@@ -1,0 +1,75 @@
+"""What the bottlenecks' solvers share: a solution for each β, from which points are made."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from deficiency._bottlenecks.point import BottleneckPoint, carried_over, rate_cap
+from deficiency._bottlenecks.problem import Certificate, Code, Problem
+from deficiency._core.bracket import rounded_down
+from deficiency._core.labels import attach
+from deficiency._core.types import Array, Labels
+
+
+class Line(NamedTuple):
+    """A certificate, with the bound that it gives on deficiency + β · rate at its own β."""
+
+    certificate: Certificate
+    bound: float
+
+    def at(self, beta: float, most_rate: float) -> float:
+        return carried_over(self.bound, self.certificate.beta, beta, most_rate)
+
+
+class Family(ABC):
+    """One bottleneck of one source, for every β from 0 to ∞."""
+
+    problem: Problem
+    tol: float
+    code_labels: Labels = None
+    # Above this β, a search with few codes finds only the constant one.
+    greatest_useful_beta = 1.0
+
+    @abstractmethod
+    def solve(self, beta: float) -> tuple[Code, Line]: ...
+
+    @abstractmethod
+    def blend(self, low: Code, high: Code, rate: float) -> Code:
+        """A code at `rate` that is at least as good as the chord from `low` to `high`."""
+
+    @abstractmethod
+    def local_step(self, beta: float, encoder: Array, decoder: Array) -> tuple[Array, Array]:
+        """A code of the same size that is at least as good."""
+
+    def advice(self) -> str:
+        """What would narrow the brackets that stayed open, as a sentence, or nothing."""
+        return ""
+
+    def point(
+        self,
+        code: Code,
+        line: Line,
+        *,
+        beta: float | None = None,
+        rate: float | None = None,
+        n_codes: int | None = None,
+    ) -> BottleneckPoint:
+        source, price = self.problem.source, beta or 0.0
+        upper = code.value(price)
+        labelled = self.code_labels is not None and len(self.code_labels) == len(code.decoder)
+        codes = self.code_labels if labelled else None
+        return BottleneckPoint(
+            lower=rounded_down(line.at(price, rate_cap(rate, n_codes)), upper),
+            upper=upper,
+            tol=self.tol,
+            method=self.problem.method,
+            beta=line.certificate.beta if beta is None else beta,
+            rate=code.rate,
+            sufficiency=source.information - code.deficiency,
+            deficiency=code.deficiency,
+            encoder=attach(code.encoder, source.rows, codes),
+            decoder=attach(code.decoder, codes, source.columns),
+            certificate=line.certificate,
+            max_rate=rate,
+            _problem=self.problem,
+            _most_codes=n_codes,
+        )

@@ -1,0 +1,130 @@
+"""Column generation for the IB: min over weights r on codes q of −β Σₓ πₓ log λₓ.
+
+Here λₓ = Σ_q r_q exp(−KL(κₓ‖q) / β). Each round solves the weights, then adds the peaks of
+c(q) = Σₓ πₓ exp(−KL(κₓ‖q) / β) / λₓ that rise above 1.
+"""
+
+import numpy as np
+
+from deficiency._bottlenecks.ib.certificate import Core, log_coefficients
+from deficiency._bottlenecks.ib.codes import FLOOR, climb, distinct, merge_codes
+from deficiency._core.information import normalised, row_dot, safe_log
+from deficiency._core.types import Array
+from deficiency._numerics.mixture import fit_weights
+
+# Rows lighter than this get offset 0, and do not steer the codes.
+_WEIGHTLESS = 1e-12
+_MOST_SEEDS = 256
+_MOST_ROUNDS = 300
+# Multiply-adds, which end the rounds on a large problem after some seconds.
+_MOST_WORK = 2e10
+_CODE_CELLS = 4_000_000
+
+
+class Columns:
+    """The current codes, their weights, and the offsets aₓ = −β log λₓ that they give."""
+
+    def __init__(self, core: Core, beta: float, tol: float) -> None:
+        self.core, self.beta, self.tol = core, beta, tol
+        self.columns = np.ascontiguousarray(core.rows.T)
+        self.entropies = -row_dot(core.rows, safe_log(core.rows))
+        self.target = normalised(np.where(core.prior > _WEIGHTLESS, core.prior, 0))
+        self.most_codes = max(16, _CODE_CELLS // len(core.rows))
+        self.n_seeds = _MOST_SEEDS // 4 if core.n_corners <= 4 else _MOST_SEEDS
+        self.work = 0.0
+        self.codes = np.maximum(core.prior @ core.rows, FLOOR)[None]
+        self.weights = np.ones(1)
+        self.add(self._first_codes())
+        self.improve()
+
+    @property
+    def value(self) -> float:
+        return float(self.core.prior @ self.offsets)
+
+    def _divergences(self, codes: Array) -> Array:
+        return -np.log(codes) @ self.columns - self.entropies
+
+    def _first_codes(self) -> Array:
+        """An even spread of the rows, after a few of Blahut and Arimoto's steps."""
+        rows, prior = self.core.rows, self.core.prior[:, None]
+        count = min(len(rows), self.n_seeds, self.most_codes // 2)
+        codes = np.maximum(rows[np.linspace(0, len(rows) - 1, count).astype(np.intp)], FLOOR)
+        weights = np.full(count, 1 / count)
+        for _ in range(10):
+            members = self._posteriors(codes, weights) * prior + FLOOR
+            weights = members.sum(axis=0)
+            codes = np.maximum(members.T @ rows / weights[:, None], FLOOR)
+        return codes
+
+    def add(self, new: Array) -> None:
+        """Solve the weights again with `new` codes on offer, and keep the codes that get some."""
+        codes = np.concatenate([self.codes, np.maximum(new, FLOOR)])
+        divergences = self._divergences(codes)
+        nearest = divergences.min(axis=0)
+        likelihoods = np.exp(np.maximum((nearest - divergences) / self.beta, -300))
+        sparse = np.concatenate([self.weights, np.zeros(len(new))])
+        weights = sparse.copy()
+        # Newton's method only doubles a weight that starts far too small.
+        if ((weights @ likelihoods < 0.2 * self.target) | (self.work == 0)).any():
+            nearest_share = np.bincount(divergences.argmin(axis=0), self.target, len(codes))
+            weights = (weights + nearest_share) / 2
+        transposed = np.ascontiguousarray(likelihoods.T)
+        accuracy = min(0.01 * self.tol / self.beta, 1e-4)
+        fit_weights(likelihoods, transposed, self.target, weights, sparse, accuracy)
+        kept = (sparse > 0) & (weights > 0) | (weights > 1e-3 * _WEIGHTLESS)
+        self.codes, self.weights = codes[kept], normalised(weights[kept])
+        offsets = nearest - self.beta * np.log(self.weights @ likelihoods[kept])
+        self.offsets: Array = np.where(self.target > 0, offsets, 0)
+        self.work += likelihoods.size * (3 * len(codes) + 30 * (len(self.columns) + 10))
+
+    def peaks(self, seeds: Array) -> tuple[Array, Array]:
+        """The distinct peaks of c above the seeds, highest first, and β log c at each."""
+        codes = np.maximum(seeds, FLOOR)
+        coefficients = log_coefficients(self.core, self.offsets, self.beta)
+        heights = climb(self.columns, coefficients, self.beta, codes, 15, 1e-3 * self.tol)
+        self.work += len(codes) * self.columns.shape[1] * 20 * (2 * len(self.columns) + 15)
+        order = np.argsort(-heights, kind="stable")
+        order = order[distinct(np.sqrt(codes[order]), 1e-2 * min(self.beta, 0.1) ** 0.5) > 0]
+        return codes[order], heights[order]
+
+    def _row_seeds(self) -> Array:
+        """The rows themselves or, of many, those worst served and an even spread of the rest."""
+        rows = self.core.rows
+        count = self.n_seeds
+        if len(rows) <= count:
+            return rows
+        needs = np.log(self.core.prior) + self.offsets / self.beta
+        spread = np.linspace(0, len(rows) - 1, count // 2).astype(np.intp)
+        return rows[np.union1d(np.argsort(-needs, kind="stable")[: count // 2], spread)]
+
+    def improve(self) -> None:
+        """Add peaks until none that is found is high. `height` is then the highest."""
+        height, explore = np.inf, True
+        for _ in range(_MOST_ROUNDS):
+            seeds = np.concatenate([self.codes, self._row_seeds()]) if explore else self.codes
+            peaks, heights = self.peaks(seeds)
+            height = heights[0]
+            settled = height <= 0.1 * self.tol
+            room = self.most_codes - len(self.codes)
+            if (settled and explore) or self.work > _MOST_WORK or room <= 0:
+                break
+            if not settled:
+                self.add(peaks[heights > 0][:room])
+            explore = settled or height > 1e-3
+        self.height = max(float(height), 0.0)
+
+    def _posteriors(self, codes: Array, weights: Array) -> Array:
+        scores = np.log(weights)[:, None] - self._divergences(codes) / self.beta
+        return normalised(np.exp(np.maximum(scores - scores.max(axis=0), -300)).T)
+
+    def encoder(self) -> Array:
+        """The best encoder for these codes, less the near twins that column generation leaves."""
+        encoder = self._posteriors(self.codes, self.weights)
+        members = np.ascontiguousarray(encoder.T * self.core.prior)
+        used = members.sum(axis=1) > 1e-200
+        members, encoder = members[used], encoder[:, used]
+        allowance = 0.05 * self.tol / len(members)
+        owner = merge_codes(members, members @ self.core.rows, self.beta, allowance)
+        pooled = np.zeros((len(owner), len(encoder)))
+        np.add.at(pooled, owner, encoder.T)
+        return normalised(pooled[owner == np.arange(len(owner))].T)

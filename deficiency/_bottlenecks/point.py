@@ -1,0 +1,99 @@
+"""One point of a bottleneck."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from deficiency._bottlenecks.problem import Certificate, Problem
+from deficiency._core.bracket import ROUNDING, Bracket, agree, is_stochastic
+from deficiency._core.labels import has_labels
+from deficiency._core.types import Labelled, Method
+
+
+def carried_over(bound: float, proved_at: float, beta: float, most_rate: float) -> float:
+    """A bound at β from one at a larger β, for encoders whose rate is at most `most_rate`."""
+    if proved_at < beta:
+        return 0.0
+    if proved_at == beta or most_rate == 0 or bound == math.inf:
+        return max(bound, 0.0)
+    return max(bound - (proved_at - beta) * most_rate, 0.0)
+
+
+def rate_cap(rate: float | None, n_codes: int | None) -> float:
+    return min(math.inf if rate is None else rate, math.log(n_codes) if n_codes else math.inf)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class BottleneckPoint(Bracket):
+    """An encoder and decoder, with a proof of how close to optimal they are.
+
+    The bracket is on `deficiency + beta * rate` or, if a rate was asked for, on `deficiency`.
+
+    Attributes:
+        method: `"db"` or `"ib"`.
+        beta: The multiplier of the rate. If a rate was asked for, the slope of the proving line.
+        rate: I(X;Z).
+        sufficiency: I(X;Y) − deficiency. For the IB it is I(Z;Y).
+        deficiency: The extra log loss of predicting Y through the code.
+        encoder: P(z given x).
+        decoder: P(y given z).
+        certificate: The dual point that proves `lower`.
+        max_rate: The rate that was asked for, or None.
+    """
+
+    method: Method
+    beta: float
+    rate: float
+    sufficiency: float
+    deficiency: float
+    encoder: Labelled
+    decoder: Labelled
+    certificate: Certificate
+    max_rate: float | None
+    _problem: Problem
+    _most_codes: int | None
+
+    _IN_UNITS: ClassVar[tuple[str, ...]] = (
+        *Bracket._IN_UNITS,
+        *("rate", "sufficiency", "deficiency", "max_rate"),
+    )
+
+    @property
+    def n_codes(self) -> int:
+        """The number of columns of the encoder."""
+        return int(self.encoder.shape[1])
+
+    def _claims_hold(self) -> bool:
+        problem, source, certificate = self._problem, self._problem.source, self.certificate
+        encoder, decoder = np.asarray(self.encoder), np.asarray(self.decoder)
+        if not (
+            self.method == problem.method == certificate.method
+            and is_stochastic(encoder, (len(source.channel), len(decoder)))
+            and is_stochastic(decoder, (len(decoder), source.channel.shape[1]))
+            and has_labels(self.encoder, 0, source.rows)
+            and has_labels(self.decoder, 1, source.columns)
+            and problem.admits(encoder, decoder)
+            and len(decoder) <= (self._most_codes or math.inf)
+            and certificate.holds(problem)
+        ):
+            return False
+        code = problem.code(encoder, decoder)
+        beta = self.beta if self.max_rate is None else 0.0
+        cap = rate_cap(self.max_rate, self._most_codes)
+        proved = carried_over(certificate.bound(problem), certificate.beta, beta, cap)
+        stated = [self.rate, self.deficiency, self.sufficiency, self.upper]
+        found = [code.rate, code.deficiency, source.information - code.deficiency, code.value(beta)]
+        return (
+            agree(np.array(stated), np.array(found))
+            and code.rate <= cap * (1 + ROUNDING) + problem.rate_slack
+            and (self.max_rate is None or self.beta == certificate.beta)
+            and self.lower <= proved + ROUNDING
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"BottleneckPoint({self.method}, beta={self.beta:.4g}, rate={self.rate:.6g}, "
+            f"sufficiency={self.sufficiency:.6g}, {self._summary()})"
+        )

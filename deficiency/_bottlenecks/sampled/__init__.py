@@ -1,0 +1,1 @@
+"""The bottleneck whose decoder averages M samples of the code."""

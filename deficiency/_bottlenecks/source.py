@@ -1,0 +1,56 @@
+"""The channel and prior that a bottleneck compresses."""
+
+from typing import Any, NamedTuple
+
+from deficiency._core.checks import as_channel, as_prior, check_size
+from deficiency._core.information import information, normalised
+from deficiency._core.labels import axis_labels, reorder
+from deficiency._core.types import Array, Labels
+
+
+class Source(NamedTuple):
+    """A checked channel and prior, with I(X;Y)."""
+
+    channel: Array
+    prior: Array
+    information: float
+    rows: Labels = None
+    columns: Labels = None
+
+
+class Limits(NamedTuple):
+    """The largest channel that a task takes."""
+
+    task: str
+    cells: int
+    outputs: int
+
+    def check(self, shape: tuple[int, ...]) -> None:
+        if len(shape) == 2:
+            check_size(self.task, "|X|·|Y|", shape[0] * shape[1], self.cells)
+            check_size(self.task, "|Y|", shape[1], self.outputs)
+
+
+def checked_source(channel: Any, prior: Any, limits: Limits | None = None) -> Source:
+    values, rows = as_channel(channel, "channel"), axis_labels(channel, 0)
+    if limits:
+        limits.check(values.shape)
+    weights = as_prior(prior, len(values), rows, "channel")
+    return Source(values, weights, information(values, weights), rows, axis_labels(channel, 1))
+
+
+def checked_decoder(decoder: Any, source: Source) -> Array:
+    values = as_channel(reorder(decoder, 1, source.columns, "decoder", "channel"), "decoder")
+    if values.shape[1] != source.channel.shape[1]:
+        raise ValueError(
+            f"decoder has {values.shape[1]} columns but channel has {source.channel.shape[1]}. "
+            "It needs one row per code and one column per output"
+        )
+    return values
+
+
+def posterior_decoder(source: Source, encoder: Array) -> Array:
+    """P(y given z), the best decoder for the IB; a code that is never used predicts P(y)."""
+    joint = encoder.T @ (source.channel * source.prior[:, None])
+    joint[joint.sum(axis=1) == 0] = source.prior @ source.channel
+    return normalised(joint)

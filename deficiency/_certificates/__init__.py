@@ -1,1 +1,0 @@
-"""Every reported bound, in plain NumPy. Nothing here depends on a solver."""

@@ -1,0 +1,1 @@
+"""What every problem uses: checks, labels, information measures and the bracket."""

@@ -1,0 +1,110 @@
+"""What every exact answer has: two bounds, and the means to check them."""
+
+import math
+import sys
+import warnings
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from deficiency._core.types import Array
+
+# What float64 arithmetic may lose between two evaluations of one formula.
+ROUNDING = 1e-11
+
+
+class ConvergenceWarning(RuntimeWarning):
+    """A bracket is valid, but wider than the tolerance that was asked for."""
+
+
+class SolverError(RuntimeError):
+    """The reference solver returned no point from which to build a bracket."""
+
+
+def warn_open(message: str) -> None:
+    """Warn at the first caller outside this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("deficiency."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, ConvergenceWarning, stacklevel=level)
+
+
+def rounded_down(bound: float, upper: float) -> float:
+    """A lower bound less what rounding may have added to it, within [0, upper]."""
+    return min(max(bound * (1 - 1e-14) - 1e-14, 0.0), upper)
+
+
+def agree(stated: Array | float, recomputed: Array | float) -> bool:
+    return np.shape(stated) == np.shape(recomputed) and bool(
+        np.allclose(stated, recomputed, rtol=ROUNDING, atol=ROUNDING)
+    )
+
+
+def is_stochastic(matrix: Array, shape: tuple[int, ...]) -> bool:
+    return (
+        matrix.shape == shape
+        and bool(matrix.min() >= 0)
+        and bool(np.abs(matrix.sum(axis=-1) - 1).max() <= ROUNDING)
+    )
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Bracket(ABC):
+    """An interval that holds the optimum.
+
+    Attributes:
+        lower: What the certificate proves.
+        upper: What the witness achieves.
+        tol: The width that was asked for.
+        unit: `"nats"`, `"bits"`, or `""` for total variation.
+    """
+
+    lower: float
+    upper: float
+    tol: float
+    unit: str = "nats"
+
+    _IN_UNITS: ClassVar[tuple[str, ...]] = ("lower", "upper", "tol")
+
+    @property
+    def value(self) -> float:
+        """The same as `upper`."""
+        return self.upper
+
+    @property
+    def gap(self) -> float:
+        """`upper - lower`, and 0 when both are infinite."""
+        return 0.0 if self.upper == self.lower else self.upper - self.lower
+
+    @property
+    def converged(self) -> bool:
+        """Whether the gap is within `tol`."""
+        return self.gap <= self.tol
+
+    def __float__(self) -> float:
+        return self.upper
+
+    def in_bits(self) -> Self:
+        """A copy in bits. Total variation has no unit, and stays as it is."""
+        return self._rescaled(1 / math.log(2), "bits") if self.unit == "nats" else self
+
+    def verify(self) -> bool:
+        """Recompute both bounds from the inputs with plain NumPy; False if any claim fails."""
+        in_nats = self._rescaled(math.log(2), "nats") if self.unit == "bits" else self
+        with np.errstate(all="ignore"):
+            return bool(self.lower <= self.upper and in_nats._claims_hold())
+
+    @abstractmethod
+    def _claims_hold(self) -> bool: ...
+
+    def _rescaled(self, factor: float, unit: str) -> Self:
+        values = {name: getattr(self, name) for name in self._IN_UNITS}
+        scaled = {name: value * factor for name, value in values.items() if value is not None}
+        return replace(self, unit=unit, **scaled)
+
+    def _summary(self) -> str:
+        unit = f" {self.unit}" if self.unit else ""
+        state = "" if self.converged else ", converged=False"
+        return f"value={self.value:.10g}{unit}, gap={self.gap:.2g}{state}"

@@ -1,0 +1,96 @@
+"""Entropy, divergence and mutual information, in nats."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from deficiency._core.checks import as_channel, as_distribution, as_prior
+from deficiency._core.labels import axis_labels
+from deficiency._core.types import Array
+
+SMALLEST = 5e-324
+
+
+def safe_log(values: Array) -> Array:
+    """A logarithm that is finite at 0, so that 0 log 0 is 0."""
+    return np.log(np.maximum(values, SMALLEST))
+
+
+def row_dot(left: Array, right: Array) -> Array:
+    return np.einsum("...i,...i->...", left, right)
+
+
+def normalised(weights: Array) -> Array:
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def row_divergence(rows: Array, others: Array) -> Array:
+    """D(rows[x] ‖ others[x]) for each x: infinite where `others` misses an output."""
+    divergence = np.maximum(row_dot(rows, safe_log(rows) - safe_log(others)), 0)
+    if not others.all():
+        divergence[((others == 0) & (rows > 0)).any(axis=1)] = np.inf
+    return divergence
+
+
+def expected_logs(target: Array, ratios: Array) -> Array:
+    """Σ_y target log ratios for each row: −∞ where a needed ratio is 0."""
+    logs = row_dot(target, safe_log(ratios))
+    if not ratios.all():
+        logs[((ratios == 0) & (target > 0)).any(axis=1)] = -np.inf
+    return logs
+
+
+def average(values: Array, prior: Array) -> float:
+    """The mean under `prior`, in which a row of weight 0 does not count even if infinite."""
+    return float(prior @ np.where(prior > 0, values, 0))
+
+
+def information(channel: Array, prior: Array) -> float:
+    """I = Σ π r (t log t − t + 1) with t = channel / r.
+
+    These terms are second order in t − 1, so a small rate survives multiplication by a large β.
+    """
+    if (channel[0] == channel[-1]).all() and (channel == channel[0]).all():
+        return 0.0
+    marginal = np.maximum(prior @ channel, 1e-300)
+    ratios = channel / marginal
+    terms = ratios * safe_log(ratios)
+    terms -= ratios - 1
+    return max(float(prior @ terms @ marginal), 0.0)
+
+
+def soft_maximum(scores: Array, prior: Array, beta: float) -> Array:
+    """β log Σₓ πₓ exp(scores[x] / β) for each column, with its limits at β = 0 and β = ∞."""
+    if not prior.all():
+        scores, prior = scores[prior > 0], prior[prior > 0]
+    if beta == math.inf:
+        return prior @ scores
+    top = scores.max(axis=0)
+    if beta < 1e-100:
+        return top
+    scaled = (scores - top) / beta
+    logs = np.log(prior @ np.exp(scaled))
+    if beta <= 1:
+        return top + beta * logs
+    # A large β would magnify the rounding of a sum that is close to 1.
+    near = logs > -0.5
+    logs[near] = np.log1p(prior @ np.expm1(scaled[:, near]))
+    values = top + beta * logs
+    # A rare row's huge score cancels there, so measure again from the first answer.
+    tame = logs > -700
+    values[tame] += beta * np.log1p(prior @ np.expm1((scores[:, tame] - values[tame]) / beta))
+    return values
+
+
+def entropy(p: ArrayLike) -> float:
+    """The entropy −Σ p log p of a distribution, in nats."""
+    values = as_distribution(p, "p")
+    return abs(float(values @ safe_log(values)))
+
+
+def mutual_information(channel: ArrayLike, prior: Any = "uniform") -> float:
+    """I(X;Y) in nats, for X drawn from `prior` and Y from row X of `channel`."""
+    values = as_channel(channel, "channel")
+    return information(values, as_prior(prior, len(values), axis_labels(channel, 0), "channel"))

@@ -1,0 +1,71 @@
+"""Carry pandas labels through a computation, without importing pandas for plain arrays."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from deficiency._core.types import Array, Labelled, Labels
+
+
+def axis_labels(table: Any, axis: int) -> Labels:
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(table, pandas.DataFrame | pandas.Series) and axis < table.ndim:
+        return table.axes[axis]
+    return None
+
+
+def has_labels(table: Any, axis: int, labels: Labels) -> bool:
+    return labels is None or bool(labels.equals(axis_labels(table, axis)))
+
+
+def name_at(labels: Labels, position: int) -> Any:
+    """The label at a position, or the position itself on an unlabelled axis."""
+    return int(position) if labels is None else labels[position : position + 1].tolist()[0]
+
+
+def listed(names: Iterable[Any], most: int = 5) -> str:
+    shown = [repr(name) for name in names]
+    more = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
+
+
+def reorder(table: Any, axis: int, wanted: Labels, name: str, other: str) -> Any:
+    """Put one axis of `table` in the order of `wanted`, if both have labels."""
+    own = axis_labels(table, axis)
+    if own is None or wanted is None:
+        return table
+    numbered = [labels for labels in (own, wanted) if labels.dtype.kind in "iu"]
+    if len(numbered) == 1 and isinstance(numbered[0], sys.modules["pandas"].RangeIndex):
+        return table  # pandas' default numbering is no labelling.
+    what = ("row", "column")[axis]
+    for labels, owner in ((own, name), (wanted, other)):
+        if labels.has_duplicates:
+            repeated = listed(labels[labels.duplicated()].unique())
+            raise ValueError(f"{owner} repeats the {what} label {repeated}. Merge or rename them")
+    differences = [
+        f"only {owner} has {listed(extra)}"
+        for owner, extra in (
+            (name, own.difference(wanted, sort=False)),
+            (other, wanted.difference(own, sort=False)),
+        )
+        if len(extra)
+    ]
+    if differences:
+        raise ValueError(
+            f"the {what} labels of {name} and {other} differ: {'; '.join(differences)}. "
+            "Make the labels agree, or drop them to match by position"
+        )
+    return table.take(own.get_indexer(wanted), axis=axis)
+
+
+def attach(values: Array, rows: Labels, columns: Labels = None) -> Labelled:
+    """A read-only view of `values`, as a Series or DataFrame if either axis has labels."""
+    values = values.view()
+    values.flags.writeable = False
+    if rows is None and columns is None:
+        return values
+    import pandas
+
+    if values.ndim == 1:
+        return pandas.Series(values, index=rows, copy=False)
+    return pandas.DataFrame(values, index=rows, columns=columns, copy=False)

@@ -1,0 +1,196 @@
+"""Maximum-likelihood mixture weights: min over w in the simplex of −Σ_y k_y log (w D)_y.
+
+Newton's method on the equivalent problem min over w ≥ 0 of Σ w − Σ k log (w D). Each quadratic
+model is solved by an active-set method that starts from the previous model's support.
+"""
+
+import math
+
+import numpy as np
+
+from deficiency._core.types import Array, Indices
+from deficiency._numerics.dense import combine, factor_row, remove_row, solve_factored
+from deficiency._numerics.elementary import fast_log
+from deficiency._numerics.runtime import kernel
+
+# Outputs rarer than this are left out: they move the optimum by less than any tolerance.
+NEGLIGIBLE = 1e-13
+_MOST_STEPS = 100
+
+
+@kernel
+def _append(
+    components: Array, curvature: Array, support: Indices, row: int, factor: Array, scratch: Array
+) -> None:
+    """Extend the factor of the support's Hessian D diag(curvature) Dᵀ by one row."""
+    new = support[row]
+    for y in range(len(curvature)):
+        scratch[y] = components[new, y] * curvature[y]
+    for i in range(row + 1):
+        old, total = support[i], 0.0
+        for y in range(len(curvature)):
+            total += components[old, y] * scratch[y]
+        factor[row, i] = total
+    factor_row(factor, row)
+
+
+@kernel
+def _descend_on_support(
+    support: Indices, size: int, factor: Array, descent: Array, point: Array, step: Array
+) -> int:
+    """Minimise the model on the support, dropping weights that reach 0. Return the new size."""
+    while size:
+        for i in range(size):
+            step[i] = descent[support[i]]
+        solve_factored(factor, size, step)
+        length, blocker = 1.0, -1
+        for i in range(size):
+            if point[support[i]] + length * step[i] < 0:
+                length, blocker = -point[support[i]] / step[i], i
+        for i in range(size):
+            point[support[i]] = max(point[support[i]] + length * step[i], 0.0)
+            descent[support[i]] *= 1 - length
+        if blocker < 0:
+            break
+        point[support[blocker]] = 0.0
+        remove_row(factor, size, blocker)
+        size -= 1
+        for i in range(blocker, size):
+            support[i] = support[i + 1]
+    return size
+
+
+@kernel
+def _mix(components: Array, support: Indices, size: int, point: Array, out: Array) -> None:
+    for y in range(len(out)):
+        out[y] = 0.0
+    for i in range(size):
+        z = support[i]
+        weight = point[z]
+        for y in range(len(out)):
+            out[y] += weight * components[z, y]
+
+
+@kernel
+def _step_length(target: Array, fitted: Array, proposed: Array, mass_change: float) -> float:
+    """Backtrack from the longest step that shrinks no fitted probability more than 20 times."""
+    lowest, highest, slope = 0.0, 0.0, mass_change
+    for y in range(len(target)):
+        if target[y] > 0:
+            change = proposed[y] / fitted[y] - 1
+            lowest, highest = min(lowest, change), max(highest, change)
+            slope -= target[y] * change
+    if lowest > -0.4 and highest < 1:
+        return 1.0  # The model is accurate enough here for the full step to descend.
+    length = min(1.0, -0.95 / lowest) if lowest < 0 else 1.0
+    for _ in range(30):
+        gain = length * mass_change
+        for y in range(len(target)):
+            if target[y] > 0:
+                gain -= target[y] * fast_log(1 + length * (proposed[y] / fitted[y] - 1))
+        if gain <= 0.1 * length * slope + 1e-15:
+            break
+        length /= 2
+    return length
+
+
+@kernel
+def fit_weights(
+    components: Array, transposed: Array, target: Array, weights: Array, point: Array, tol: float
+) -> float:
+    """Improve `weights` in place until log max_z Σ_y k_y D_zy / (w D)_y ≤ tol; return that gap.
+
+    `weights` must give every output of `target` some probability. `point` is a guess at the sparse
+    solution, or zeros, and is overwritten.
+    """
+    n_components, n_outputs = components.shape
+    capacity = min(n_components, n_outputs + 2)
+    factor = np.empty((capacity, capacity))
+    support = np.empty(capacity, np.intp)
+    step, descent = np.empty(capacity), np.empty(n_components)
+    work = np.empty((5, n_outputs))
+    fitted, ratio, curvature, proposed, scratch = work[0], work[1], work[2], work[3], work[4]
+    size = 0
+    for z in range(n_components):
+        if point[z] > 0 and size < capacity:
+            support[size] = z
+            size += 1
+        else:
+            point[z] = 0.0
+    combine(weights, components, fitted)
+    gap = math.inf
+    for _ in range(_MOST_STEPS):
+        for y in range(n_outputs):
+            inverse = 1 / fitted[y] if target[y] > 0 else 0.0
+            ratio[y] = target[y] * inverse
+            curvature[y] = ratio[y] * inverse
+        combine(ratio, transposed, descent)
+        mass, steepest = 0.0, 0.0
+        for z in range(n_components):
+            mass += weights[z]
+            steepest = max(steepest, descent[z])
+        gap = math.log(steepest * mass)
+        if not gap > tol:
+            break
+        for i in range(size):
+            _append(components, curvature, support, i, factor, scratch)
+        # Far from the optimum, a rough solution of the model serves as well as an exact one.
+        enough = max(0.1 * tol, 0.03 * min(gap, 1.0) ** 2)
+        for change in range(3 * capacity + 10):
+            _mix(components, support, size, point, proposed)
+            for y in range(n_outputs):
+                scratch[y] = 2 * ratio[y] - curvature[y] * proposed[y]
+            combine(scratch, transposed, descent)
+            entering, best = -1, enough
+            for z in range(n_components):
+                descent[z] -= 1
+                if descent[z] > best and point[z] == 0:
+                    entering, best = z, descent[z]
+            if change > 0 or size == 0:
+                if entering < 0 or size == capacity:
+                    break
+                support[size] = entering
+                _append(components, curvature, support, size, factor, scratch)
+                size += 1
+            size = _descend_on_support(support, size, factor, descent, point, step)
+            # A weight can land on 0 exactly; it must not be offered again while in the support.
+            for i in range(size):
+                point[support[i]] = max(point[support[i]], 1e-300)
+        _mix(components, support, size, point, proposed)
+        length = _step_length(target, fitted, proposed, point.sum() - mass)
+        for z in range(n_components):
+            weights[z] = (1 - length) * weights[z] + length * point[z]
+        for y in range(n_outputs):
+            fitted[y] = (1 - length) * fitted[y] + length * proposed[y]
+    mass = weights.sum()
+    for z in range(n_components):
+        weights[z] /= mass
+    return gap
+
+
+@kernel
+def project_rows(
+    components: Array, targets: Array, weights: Array, ratios: Array, gaps: Array, tol: float
+) -> None:
+    """Fit each row of `targets`; write its weights, its dual point k / (w D) and its gap.
+
+    Each column of `components` must peak at 1.
+    """
+    n_components, n_outputs = components.shape
+    transposed = np.ascontiguousarray(components.T)
+    target, fitted, point = np.empty(n_outputs), np.empty(n_outputs), np.empty(n_components)
+    for x in range(len(targets)):
+        for y in range(n_outputs):
+            target[y] = targets[x, y] if targets[x, y] > NEGLIGIBLE else 0.0
+        for z in range(n_components):
+            weights[x, z], point[z] = 1 / n_components, 0.0
+        gaps[x] = fit_weights(components, transposed, target, weights[x], point, tol)
+        combine(weights[x], components, fitted)
+        for y in range(n_outputs):
+            ratios[x, y] = target[y] / fitted[y] if target[y] > 0 else targets[x, y]
+            if target[y] == 0 and fitted[y] < targets[x, y]:
+                # An output that was left out still needs some probability, or KL is infinite.
+                weights[x, np.argmax(transposed[y])] += max(targets[x, y], 1e-15)
+        mass = weights[x].sum()
+        for z in range(n_components):
+            weights[x, z] /= mass

@@ -1,0 +1,1 @@
+"""Le Cam's deficiency, and the Blackwell order that it measures."""

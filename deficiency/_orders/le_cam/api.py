@@ -1,0 +1,55 @@
+"""Le Cam's deficiency and distance, and the Blackwell order that they measure."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from deficiency._core.checks import as_number
+from deficiency._core.types import Side
+from deficiency._orders.le_cam.order import Comparison, verdict
+from deficiency._orders.le_cam.solve import solve
+from deficiency._orders.pair import checked_pair
+from deficiency._orders.result import Deficiency, warned
+
+
+def le_cam_deficiency(
+    given: ArrayLike, target: ArrayLike, prior: Any = "worst", *, side: Side, tol: float = 1e-8
+) -> Deficiency:
+    """min over channels R of the total variation between `target` and its approximation.
+
+    It is the most that `target` can earn over `given` on a task with utilities in [0, 1]; the
+    result's `decision_problem` is such a task. Arguments and size limits are those of
+    `kl_deficiency`, but the default prior is the worst case.
+    """
+    tol = as_number(tol, "tol", positive=True)
+    return warned(solve(checked_pair(given, target, prior, side), tol))
+
+
+def le_cam_distance(a: ArrayLike, b: ArrayLike, *, side: Side, tol: float = 1e-8) -> Deficiency:
+    """The larger of the two worst-case Le Cam deficiencies between `a` and `b`.
+
+    The result is that direction's, and its bracket holds the distance. The size limits of
+    `kl_deficiency` apply to both directions.
+    """
+    tol = as_number(tol, "tol", positive=True)
+    pairs = (
+        checked_pair(a, b, "worst", side, ("a", "b")),
+        checked_pair(b, a, "worst", side, ("b", "a")),
+    )
+    return warned(max((solve(pair, tol) for pair in pairs), key=float))
+
+
+def blackwell_order(
+    given: ArrayLike, target: ArrayLike, *, side: Side, tol: float = 1e-8
+) -> Comparison:
+    """Whether `given` simulates every row of `target` to within `tol` in total variation.
+
+    The output side is Blackwell's order of experiments, and the input side is input Blackwell
+    sufficiency. Size limits are those of `kl_deficiency`.
+    """
+    tol = as_number(tol, "tol", positive=True)
+    pair = checked_pair(given, target, "worst", side)
+    found = solve(pair, tol)
+    if verdict(found) is None:
+        found = solve(pair, tol, margin=1000)
+    return Comparison(verdict(warned(found)), found)

@@ -1,0 +1,80 @@
+"""Two channels, checked and aligned for comparison."""
+
+from typing import Any, NamedTuple
+
+from deficiency._core.checks import as_channel, as_prior, check_choice, check_size
+from deficiency._core.information import average
+from deficiency._core.labels import axis_labels, reorder
+from deficiency._core.types import Array, Labels, Side
+
+_MOST_INPUT_CELLS = 100_000_000
+_MOST_GIVEN_CELLS = 4_000_000
+_MOST_OUTPUT_VOLUME = 30_000_000
+_MOST_OUTPUT_CODES = 2_000
+
+
+class Pair(NamedTuple):
+    """Two checked and aligned channels. `prior` is None for the worst case."""
+
+    given: Array
+    target: Array
+    prior: Array | None
+    side: Side
+    rows: Labels = None
+    columns: Labels = None
+    # The labels of the axis of `given` that it does not share with `target`.
+    codes: Labels = None
+
+    @property
+    def randomizer_shape(self) -> tuple[int, int]:
+        if self.side == "input":
+            return len(self.target), len(self.given)
+        return self.given.shape[1], self.target.shape[1]
+
+    @property
+    def randomizer_labels(self) -> tuple[Labels, Labels]:
+        return (self.rows, self.codes) if self.side == "input" else (self.codes, self.columns)
+
+    def simulate(self, randomizer: Array) -> Array:
+        return randomizer @ self.given if self.side == "input" else self.given @ randomizer
+
+    def total(self, by_row: Array) -> float:
+        return float(by_row.max()) if self.prior is None else average(by_row, self.prior)
+
+
+def checked_pair(
+    given: Any, target: Any, prior: Any, side: Side, names: tuple[str, str] = ("given", "target")
+) -> Pair:
+    check_choice(side, "side", ("input", "output"))
+    shared = 1 if side == "input" else 0
+    given = reorder(given, shared, axis_labels(target, shared), *names)
+    if hasattr(given, "shape") and hasattr(target, "shape"):
+        _check_limits(given.shape, target.shape, side)  # Before anything is copied.
+    first, second = as_channel(given, names[0]), as_channel(target, names[1])
+    if first.shape[shared] != second.shape[shared]:
+        other = "output" if side == "input" else "input"
+        fits = first.shape[1 - shared] == second.shape[1 - shared]
+        raise ValueError(
+            f"side={side!r} needs the same number of {('rows', 'columns')[shared]}, but "
+            f"{names[0]} has shape {first.shape} and {names[1]} has shape {second.shape}"
+            + (f". These shapes fit side={other!r}" if fits else "")
+        )
+    _check_limits(first.shape, second.shape, side)
+    labels = [axis_labels(target, 0), axis_labels(target, 1)]
+    if labels[shared] is None:
+        labels[shared] = axis_labels(given, shared)
+    worst = isinstance(prior, str) and prior == "worst"
+    weights = None if worst else as_prior(prior, len(second), labels[0], names[1])
+    return Pair(first, second, weights, side, labels[0], labels[1], axis_labels(given, 1 - shared))
+
+
+def _check_limits(given: tuple[int, ...], target: tuple[int, ...], side: Side) -> None:
+    if len(given) != 2 or len(target) != 2:
+        return
+    x, y = target
+    if side == "input" and given[1] == y:
+        check_size("the input side", "|X|·(|Z| + 4|Y|)", x * (given[0] + 4 * y), _MOST_INPUT_CELLS)
+        check_size("the input side", "|Z|·|Y|", given[0] * y, _MOST_GIVEN_CELLS)
+    elif side == "output" and given[0] == x:
+        check_size("the output side", "|X|·|Z|·|Y|", x * given[1] * y, _MOST_OUTPUT_VOLUME)
+        check_size("the output side", "|Z|", given[1], _MOST_OUTPUT_CODES)

@@ -1,0 +1,147 @@
+"""A deficiency: the bracket that a solver's fit gives, and its check."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from deficiency._core.bracket import (
+    ROUNDING,
+    Bracket,
+    agree,
+    is_stochastic,
+    rounded_down,
+    warn_open,
+)
+from deficiency._core.information import average
+from deficiency._core.labels import attach, has_labels, listed, name_at
+from deficiency._core.types import Array, Labelled, Side
+from deficiency._orders.loss import DecisionProblem, LogLoss, Loss
+from deficiency._orders.pair import Pair
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Deficiency(Bracket):
+    """How far `given` is from simulating `target`.
+
+    Attributes:
+        loss: `"kl"` or `"le_cam"`.
+        randomizer: The channel R that achieves `upper`.
+        approximation: `R @ given` on the input side, `given @ R` on the output side.
+        by_row: The loss of each row of `target`, before weighting.
+        prior: The prior that was passed or, in the worst case, the least favourable one.
+        certificate: The dual point that proves `lower`, shaped like `target`.
+        decision_problem: For Le Cam, the task on which `given` falls short by `lower`.
+    """
+
+    loss: Literal["kl", "le_cam"]
+    randomizer: Labelled
+    approximation: Labelled
+    by_row: Labelled
+    prior: Labelled
+    certificate: Labelled
+    decision_problem: DecisionProblem | None
+    _pair: Pair
+    _loss: Loss
+
+    _IN_UNITS: ClassVar[tuple[str, ...]] = (*Bracket._IN_UNITS, "by_row")
+
+    @property
+    def side(self) -> Side:
+        """`"input"` or `"output"`."""
+        return self._pair.side
+
+    @property
+    def unreachable(self) -> tuple[Any, ...]:
+        """The outputs that `target` needs and that no input of `given` emits."""
+        pair = self._pair
+        if pair.side == "output":
+            return ()
+        needed = pair.target if pair.prior is None else pair.target[pair.prior > 0]
+        missing = np.flatnonzero(needed.any(axis=0) & ~pair.given.any(axis=0))
+        return tuple(name_at(pair.columns, y) for y in missing.tolist())
+
+    @property
+    def log_loss(self) -> LogLoss | None:
+        """For KL, two log losses under `prior` whose difference is the deficiency."""
+        prior = np.asarray(self.prior)
+        own = self._loss.of_target(self._pair, prior)
+        if own is None:
+            return None
+        own /= np.log(2) if self.unit == "bits" else 1
+        return LogLoss(float(own), float(own) + average(np.asarray(self.by_row), prior))
+
+    def _claims_hold(self) -> bool:
+        pair, loss = self._pair, self._loss
+        randomizer, prior = np.asarray(self.randomizer), np.asarray(self.prior)
+        certificate = np.asarray(self.certificate)
+        if not (
+            self.loss == loss.name
+            and is_stochastic(randomizer, pair.randomizer_shape)
+            and all(
+                has_labels(self.randomizer, *axis) for axis in enumerate(pair.randomizer_labels)
+            )
+            and is_stochastic(prior, (len(pair.target),))
+            and (pair.prior is None or np.array_equal(prior, pair.prior))
+            and certificate.shape == pair.target.shape
+            and loss.admits(certificate)
+        ):
+            return False
+        approximation = pair.simulate(randomizer)
+        by_row = loss.by_row(pair.target, approximation)
+        return (
+            agree(self.approximation, approximation)
+            and agree(self.by_row, by_row)
+            and agree(self.upper, pair.total(by_row))
+            and self.lower <= loss.bound(pair, prior, certificate) + ROUNDING
+            and _same_task(self.decision_problem, loss.decision_problem(pair, prior, certificate))
+        )
+
+    def __repr__(self) -> str:
+        missing = self.unreachable if self.upper == np.inf else ()
+        cause = f", given never emits output {listed(missing)}" if missing else ""
+        return f"Deficiency({self.loss}, {self.side}, {self._summary()}{cause})"
+
+
+def _same_task(stated: DecisionProblem | None, found: DecisionProblem | None) -> bool:
+    if stated is None or found is None:
+        return stated is found
+    return (
+        np.array_equal(stated.prior, found.prior)
+        and np.array_equal(stated.utility, found.utility)
+        and agree(stated.target_utility, found.target_utility)
+        and agree(stated.given_utility, found.given_utility)
+    )
+
+
+def bracket(
+    pair: Pair, loss: Loss, randomizer: Array, certificate: Array, prior: Array | None, tol: float
+) -> Deficiency:
+    """`prior` is None for the worst case of the input side, which is its costliest row."""
+    approximation = pair.simulate(randomizer)
+    by_row = loss.by_row(pair.target, approximation)
+    if prior is None:
+        prior = np.zeros(len(pair.target))
+        prior[by_row.argmax()] = 1
+    upper = pair.total(by_row)
+    return Deficiency(
+        lower=rounded_down(loss.bound(pair, prior, certificate), upper),
+        upper=upper,
+        tol=tol,
+        unit=loss.unit,
+        loss=loss.name,
+        randomizer=attach(randomizer, *pair.randomizer_labels),
+        approximation=attach(approximation, pair.rows, pair.columns),
+        by_row=attach(by_row, pair.rows),
+        prior=attach(prior, pair.rows),
+        certificate=attach(certificate, pair.rows, pair.columns),
+        decision_problem=loss.decision_problem(pair, prior, certificate),
+        _pair=pair,
+        _loss=loss,
+    )
+
+
+def warned(found: Deficiency) -> Deficiency:
+    if not found.converged:
+        warn_open(f"the bracket is valid, but its gap {found.gap:.2g} exceeds tol={found.tol:g}")
+    return found

@@ -1,1 +1,0 @@
-"""Frozen results that keep their problem, so that they can check themselves."""

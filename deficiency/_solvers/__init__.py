@@ -1,1 +1,0 @@
-"""Numerical methods. They propose witnesses; `_certificates` decides what those prove."""
