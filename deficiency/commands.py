@@ -11,6 +11,8 @@ from typing import Any
 
 import click
 
+from deficiency._core.bracket import SolverError
+
 __all__ = ["as_text", "print_json", "print_table", "run", "save_figure", "table_options"]
 
 _FILE_OPTIONS = (
@@ -110,6 +112,9 @@ def run(group: click.Group) -> None:
         click.echo(error.format_message())
     except click.Abort:
         sys.exit(130)
+    except SolverError as error:
+        _say("error", error)
+        sys.exit(1)
     except (click.ClickException, ValueError, OSError, ModuleNotFoundError) as error:
         _say("error", error.format_message() if isinstance(error, click.ClickException) else error)
         sys.exit(2)

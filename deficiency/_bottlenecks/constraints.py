@@ -13,6 +13,7 @@ from deficiency._bottlenecks.source import posterior_decoder
 from deficiency._core.bracket import warn_open
 from deficiency._core.checks import as_count, as_number
 from deficiency._core.information import information
+from deficiency._core.progress import progress_bar
 from deficiency._core.types import Array
 
 _MOST_CHORDS = 80
@@ -44,11 +45,13 @@ def at_rate(family: Family, rate: float) -> tuple[Code, Line]:
         chord = low.deficiency - slope * (rate - low.rate)
         if slope <= 0 or chord - line.at(0, rate) <= 0.9 * family.tol:
             break
-        code, new_line = family.solve(slope)
-        line = max(line, new_line, key=lambda candidate: candidate.at(0, rate))
-        rise = low.deficiency - code.deficiency - slope * (code.rate - low.rate)
-        if rise <= 0.01 * family.tol:
-            break
+        code = family.draft(slope)
+        if code is None or low.value(slope) - code.value(slope) <= 0.1 * family.tol:
+            drafted = code is not None
+            code, new_line = family.solve(slope)
+            line = max(line, new_line, key=lambda candidate: candidate.at(0, rate))
+            if low.value(slope) - code.value(slope) <= (0.1 if drafted else 0.01) * family.tol:
+                break
         low, high = (code, high) if code.rate <= rate else (low, code)
     return family.blend(low, high, rate), line
 
@@ -88,6 +91,19 @@ def checked_request(
 
 
 def solve_point(
+    family: Family,
+    beta: float | None,
+    rate: float | None,
+    n_codes: int | None,
+    seed: int,
+    progress: bool = False,
+) -> BottleneckPoint:
+    with progress_bar(f"{family.problem.method.upper()} proof", progress, total=1.0) as advance:
+        family.report = advance
+        return _point(family, beta, rate, n_codes, seed)
+
+
+def _point(
     family: Family, beta: float | None, rate: float | None, n_codes: int | None, seed: int
 ) -> BottleneckPoint:
     cap, price = rate_cap(rate, n_codes), beta or 0.0

@@ -101,6 +101,11 @@ class Curve(Sequence[BottleneckPoint]):
         return all(point.converged for point in self)
 
     @property
+    def checked(self) -> bool:
+        """Whether every point is `checked`."""
+        return all(point.checked for point in self)
+
+    @property
     def band(self) -> float:
         """The largest distance between the two `bounds`, over all rates."""
         return float(self._envelope.widths(self._envelope.knots()).max())

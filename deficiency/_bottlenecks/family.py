@@ -1,6 +1,7 @@
 """What the bottlenecks' solvers share: a solution for each β, from which points are made."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 from deficiency._bottlenecks.point import BottleneckPoint, carried_over, rate_cap
@@ -28,6 +29,10 @@ class Family(ABC):
     code_labels: Labels = None
     # Above this β, a search with few codes finds only the constant one.
     greatest_useful_beta = 1.0
+    # What a point settles for, if that is wider than `tol` and `tol` proves costly.
+    fallback_tol = 0.0
+    # Told, now and then, what share of one point's budget has just been spent.
+    report: Callable[[float], object] = float
 
     @abstractmethod
     def solve(self, beta: float) -> tuple[Code, Line]: ...
@@ -39,6 +44,10 @@ class Family(ABC):
     @abstractmethod
     def local_step(self, beta: float, encoder: Array, decoder: Array) -> tuple[Array, Array]:
         """A code of the same size that is at least as good."""
+
+    def draft(self, beta: float) -> Code | None:
+        """A code with no proof, if that is much cheaper than `solve`."""
+        return None
 
     def advice(self) -> str:
         """What would narrow the brackets that stayed open, as a sentence, or nothing."""
@@ -57,10 +66,11 @@ class Family(ABC):
         upper = code.value(price)
         labelled = self.code_labels is not None and len(self.code_labels) == len(code.decoder)
         codes = self.code_labels if labelled else None
+        lower = rounded_down(line.at(price, rate_cap(rate, n_codes)), upper)
         return BottleneckPoint(
-            lower=rounded_down(line.at(price, rate_cap(rate, n_codes)), upper),
+            lower=lower,
             upper=upper,
-            tol=self.tol,
+            tol=self.tol if upper - lower <= self.tol else max(self.tol, self.fallback_tol),
             method=self.problem.method,
             beta=line.certificate.beta if beta is None else beta,
             rate=code.rate,

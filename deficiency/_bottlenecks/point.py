@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from deficiency._bottlenecks.problem import Certificate, Problem
-from deficiency._core.bracket import ROUNDING, Bracket, agree, is_stochastic
+from deficiency._core.bracket import ROUNDING, Bracket, agree, is_stochastic, supports
 from deficiency._core.labels import has_labels
 from deficiency._core.types import Labelled, Method
 
@@ -65,6 +65,11 @@ class BottleneckPoint(Bracket):
         """The number of columns of the encoder."""
         return int(self.encoder.shape[1])
 
+    @property
+    def checked(self) -> bool:
+        """False if `lower` rests on a long compiled search, which only `verify()` checks."""
+        return self.certificate.checked
+
     def _claims_hold(self) -> bool:
         problem, source, certificate = self._problem, self._problem.source, self.certificate
         encoder, decoder = np.asarray(self.encoder), np.asarray(self.decoder)
@@ -89,7 +94,7 @@ class BottleneckPoint(Bracket):
             agree(np.array(stated), np.array(found))
             and code.rate <= cap * (1 + ROUNDING) + problem.rate_slack
             and (self.max_rate is None or self.beta == certificate.beta)
-            and self.lower <= proved + ROUNDING
+            and supports(proved, self.lower, self.upper)
         )
 
     def __repr__(self) -> str:

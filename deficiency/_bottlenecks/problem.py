@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -55,14 +55,18 @@ class Problem(ABC):
 
 
 class Certificate(Protocol):
-    """A lower bound on the problems of one `method`, at one β."""
+    """A lower bound on the problems of one `method`, at one β. It is given no other kind."""
 
     method: ClassVar[Method]
 
     @property
     def beta(self) -> float: ...
 
-    def bound(self, problem: Problem) -> float:
+    @property
+    def checked(self) -> bool:
+        """Whether NumPy has already confirmed all that `bound` relies on."""
+
+    def bound(self, problem: Any) -> float:
         """The bound that is claimed. It is cheap, and is true if the certificate `holds`."""
 
-    def holds(self, problem: Problem) -> bool: ...
+    def holds(self, problem: Any) -> bool: ...

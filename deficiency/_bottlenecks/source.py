@@ -32,6 +32,8 @@ class Limits(NamedTuple):
 
 
 def checked_source(channel: Any, prior: Any, limits: Limits | None = None) -> Source:
+    if limits:
+        limits.check(getattr(channel, "shape", ()))  # Before anything is copied.
     values, rows = as_channel(channel, "channel"), axis_labels(channel, 0)
     if limits:
         limits.check(values.shape)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from deficiency._bottlenecks.curve import Curve, envelope, transitions
 from deficiency._bottlenecks.family import Family
 from deficiency._bottlenecks.point import BottleneckPoint
 from deficiency._core.bracket import warn_open
 from deficiency._core.checks import as_number
+from deficiency._core.progress import progress_bar
 from deficiency._numerics.runtime import in_threads
 
 _MOST_POINTS = 2000
@@ -30,9 +30,9 @@ def checked_betas(betas: Any) -> list[float] | None:
     return [as_number(beta, f"betas[{i}]") for i, beta in enumerate(np.asarray(betas).tolist())]
 
 
-def point_tolerance(tol: float, band: float, information: float) -> float:
+def widest_gap(band: float, information: float) -> float:
     """Each point's gap is part of the band, so a weak channel needs tighter points."""
-    return min(tol, max(0.1 * band * information, 1e-12))
+    return max(0.1 * band * information, 1e-12)
 
 
 def _wide_chord_slopes(
@@ -60,13 +60,13 @@ def trace(
     information, points = family.problem.source.information, []
     width = max(band * information, _NOISE)
     label, total = f"{family.problem.method.upper()} curve", None if betas is None else len(betas)
-    quiet = None if progress else True
-    with tqdm(desc=label, total=total, unit=" points", delay=1, leave=False, disable=quiet) as bar:
+    with progress_bar(label, progress, total, "points") as advance:
+        family.report = lambda _: advance(0)  # Keeps the clock running through a long point.
 
         def solve(batch: Sequence[float]) -> None:
             for beta, found in zip(batch, in_threads(family.solve, batch), strict=True):
                 points.append(family.point(*found, beta=beta))
-                bar.update()
+                advance(1)
 
         solve(ends if betas is None else betas)
         if betas is None:

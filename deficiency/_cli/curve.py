@@ -9,6 +9,8 @@ import numpy as np
 
 import deficiency as dfc
 from deficiency._cli.files import FOLDER, INPUT, OUTPUT, protect_inputs, write_matrix
+from deficiency._core.bracket import REPORT
+from deficiency._core.progress import progress_bar
 from deficiency.commands import print_json, print_table, save_figure, table_options
 
 _SHOWN = 12
@@ -37,17 +39,34 @@ def _judged(curve: dfc.Curve, rate: float, sufficiency: float) -> dict[str, Any]
     }
 
 
-def _describe(curve: dfc.Curve, own: list[tuple[float, float]]) -> dict[str, Any]:
+def _unchecked(curve: dfc.Curve, verified: bool) -> int:
+    return 0 if verified else sum(not point.checked for point in curve)
+
+
+def _verify(curve: dfc.Curve) -> None:
+    with progress_bar(
+        f"Checking the {curve.method.upper()}", True, len(curve), "points"
+    ) as advance:
+        for point in curve:
+            if not point.verify():
+                raise dfc.SolverError(f"the proof of {point} fails its check. {REPORT}")
+            advance(1)
+
+
+def _describe(curve: dfc.Curve, own: list[tuple[float, float]], verified: bool) -> dict[str, Any]:
     return {
         "band": curve.band,
         "converged": curve.converged,
+        "unchecked_points": _unchecked(curve, verified),
         "points": curve.to_frame().to_dict("records"),
         "transitions": [{"beta": t.beta, **t._asdict()} for t in curve.transitions],
         "your_points": [_judged(curve, *point) for point in own],
     }
 
 
-def _print(curve: dfc.Curve, own: list[tuple[float, float]], everything: bool) -> None:
+def _print(
+    curve: dfc.Curve, own: list[tuple[float, float]], everything: bool, verified: bool
+) -> None:
     name, shown = curve.method.upper(), list(curve)
     if not everything and len(curve) > _SHOWN:
         goals = np.linspace(0, curve.rate.max(), _SHOWN)
@@ -60,6 +79,13 @@ def _print(curve: dfc.Curve, own: list[tuple[float, float]], everything: bool) -
         ("beta", "rate", "sufficiency", "objective", "gap", "codes"),
         ((p.beta, p.rate, p.sufficiency, p.value, f"{p.gap:.1e}", p.n_codes) for p in shown),
     )
+    if unchecked := _unchecked(curve, verified):
+        click.echo(
+            f"NumPy has checked the proofs of {len(curve) - unchecked} points. The other "
+            f"{unchecked} rest on the compiled search until you pass --verify."
+        )
+    else:
+        click.echo("NumPy has checked the proof of every point.")
     changes = [
         f"{t.codes_above} to {t.codes_below} for beta in [{t.beta_low:.4g}, {t.beta_high:.4g}]"
         for t in curve.transitions
@@ -92,6 +118,7 @@ def _print(curve: dfc.Curve, own: list[tuple[float, float]], everything: bool) -
     help="Judge your own point; repeatable.",
 )
 @click.option("--max-cells", type=int, help="The budget of the IB's proof at each beta.")
+@click.option("--verify", is_flag=True, help="Check every proof with NumPy, however long it is.")
 @click.option("--plot", "picture", type=OUTPUT, help="Save the picture here.")
 @click.option("--output", type=OUTPUT, help="Write every point to a .csv or .json file.")
 @click.option("--encoders", type=FOLDER, help="Write each point's encoder and decoder here.")
@@ -105,6 +132,7 @@ def curve(
     uniform: bool,
     points: tuple[str, ...],
     max_cells: int | None,
+    verify: bool,
     picture: Path | None,
     output: Path | None,
     encoders: Path | None,
@@ -126,10 +154,12 @@ def curve(
         curves.append(dfc.db_curve(channel, prior, betas=betas or None))
     if only != "db":
         curves.append(dfc.ib_curve(channel, prior, betas=betas or None, max_cells=max_cells))
+    for found in curves if verify else ():
+        _verify(found)
     curves = [found.in_bits() if bits else found for found in curves]
     information, unit = curves[0].information, curves[0].unit
     report = {"format_version": 1, "unit": unit, "shape": channel.shape, "information": information}
-    report |= {found.method: _describe(found, own) for found in curves}
+    report |= {found.method: _describe(found, own, verify) for found in curves}
     if as_json:
         print_json(report)
     else:
@@ -137,7 +167,7 @@ def curve(
             f"{table.name}: {len(channel)} x {channel.shape[1]}, I(X;Y) = {information:.10f} {unit}"
         )
         for found in curves:
-            _print(found, own, everything=bool(betas))
+            _print(found, own, everything=bool(betas), verified=verify)
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
         if output.suffix.lower() == ".json":

@@ -13,6 +13,7 @@ from deficiency._core.types import Array
 
 # What float64 arithmetic may lose between two evaluations of one formula.
 ROUNDING = 1e-11
+REPORT = "This is a bug in deficiency: please report it, with the input"
 
 
 class ConvergenceWarning(RuntimeWarning):
@@ -20,7 +21,7 @@ class ConvergenceWarning(RuntimeWarning):
 
 
 class SolverError(RuntimeError):
-    """The reference solver returned no point from which to build a bracket."""
+    """No valid bracket could be built: the reference solver failed, or a proof is faulty."""
 
 
 def warn_open(message: str) -> None:
@@ -31,9 +32,23 @@ def warn_open(message: str) -> None:
     warnings.warn(message, ConvergenceWarning, stacklevel=level)
 
 
+def contradicts(bound: float, upper: float) -> bool:
+    """Whether a lower bound exceeds what is achieved by more than rounding can explain."""
+    return bound > upper + ROUNDING * max(1.0, abs(upper))
+
+
 def rounded_down(bound: float, upper: float) -> float:
     """A lower bound less what rounding may have added to it, within [0, upper]."""
-    return min(max(bound * (1 - 1e-14) - 1e-14, 0.0), upper)
+    if contradicts(bound, upper):
+        raise SolverError(
+            f"a lower bound of {bound!r} exceeds {upper!r}, which is achieved. {REPORT}"
+        )
+    return min(bound * (1 - 1e-14) - 1e-14, upper) if bound > 2e-14 else 0.0
+
+
+def supports(bound: float, lower: float, upper: float) -> bool:
+    """Whether a recomputed bound proves `lower`, without proving too much."""
+    return (lower <= 0 or lower <= bound + ROUNDING) and not contradicts(bound, upper)
 
 
 def agree(stated: Array | float, recomputed: Array | float) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from deficiency._core.labels import axis_labels, name_at, reorder
+from deficiency._core.labels import axis_labels, frozen, name_at, reorder
 from deficiency._core.types import Array, Labels
 
 # Wide enough for a float32 softmax, too narrow for a table rounded to four digits.
@@ -52,7 +52,7 @@ def as_channel(table: Any, name: str) -> Array:
         label = name_at(axis_labels(table, 0), row)
         raise ValueError(f"{name} row {label!r} sums to {sums[row]:.7g}, not 1. {remedy}")
     values /= sums[:, None]
-    return values
+    return frozen(values)
 
 
 def as_distribution(vector: Any, name: str) -> Array:
@@ -60,7 +60,7 @@ def as_distribution(vector: Any, name: str) -> Array:
     total = values.sum()
     if abs(total - 1) > SUM_NOISE:
         raise ValueError(f"{name} sums to {total:.7g}, not 1. Divide it by its sum")
-    return values / total
+    return frozen(values / total)
 
 
 def as_prior(prior: Any, size: int, labels: Labels, owner: str) -> Array:
@@ -69,7 +69,7 @@ def as_prior(prior: Any, size: int, labels: Labels, owner: str) -> Array:
             raise ValueError(
                 f"prior is {prior!r}. Pass an array, 'uniform' or, for a deficiency, 'worst'"
             )
-        return np.full(size, 1 / size)
+        return frozen(np.full(size, 1 / size))
     values = as_distribution(reorder(prior, 0, labels, "prior", owner), "prior")
     if len(values) != size:
         raise ValueError(

@@ -2,9 +2,13 @@
 
 import sys
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeVar
+
+import numpy as np
 
 from deficiency._core.types import Array, Labelled, Labels
+
+_Array = TypeVar("_Array", bound=np.ndarray)
 
 
 def axis_labels(table: Any, axis: int) -> Labels:
@@ -58,10 +62,15 @@ def reorder(table: Any, axis: int, wanted: Labels, name: str, other: str) -> Any
     return table.take(own.get_indexer(wanted), axis=axis)
 
 
-def attach(values: Array, rows: Labels, columns: Labels = None) -> Labelled:
-    """A read-only view of `values`, as a Series or DataFrame if either axis has labels."""
-    values = values.view()
+def frozen(values: _Array) -> _Array:
+    """Make an array read-only, so that a result's claims stay true of it."""
     values.flags.writeable = False
+    return values
+
+
+def attach(values: Array, rows: Labels, columns: Labels = None) -> Labelled:
+    """`values`, frozen, as a Series or DataFrame if either axis has labels."""
+    values = frozen(values).view()
     if rows is None and columns is None:
         return values
     import pandas

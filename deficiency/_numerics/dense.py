@@ -8,14 +8,14 @@ import math
 import numpy as np
 
 from deficiency._core.types import Array
-from deficiency._numerics.runtime import kernel
+from deficiency._numerics.runtime import inlined, kernel
 
 # A pivot below this share of its diagonal entry is rounding noise. Raising it keeps the factor
 # finite, and the next Newton step absorbs the error.
 _PIVOT_FLOOR = 1e-15
 
 
-@kernel
+@inlined
 def multiply(matrix: Array, vector: Array, out: Array) -> None:
     """out = matrix @ vector."""
     for i in range(matrix.shape[0]):
@@ -25,7 +25,7 @@ def multiply(matrix: Array, vector: Array, out: Array) -> None:
         out[i] = total
 
 
-@kernel
+@inlined
 def combine(vector: Array, matrix: Array, out: Array) -> None:
     """out = vector @ matrix."""
     for j in range(matrix.shape[1]):
@@ -36,7 +36,7 @@ def combine(vector: Array, matrix: Array, out: Array) -> None:
             out[j] += weight * matrix[i, j]
 
 
-@kernel
+@inlined
 def factor_row(factor: Array, row: int) -> None:
     """Turn one row of a symmetric matrix into its Cholesky row, the rows above being done."""
     diagonal = factor[row, row]
@@ -51,7 +51,7 @@ def factor_row(factor: Array, row: int) -> None:
     factor[row, row] = 1 / math.sqrt(max(abs(pivot), _PIVOT_FLOOR * diagonal, 1e-280))
 
 
-@kernel
+@inlined
 def remove_row(factor: Array, size: int, row: int) -> None:
     """Update a factor for the loss of one row and column, by Givens rotations."""
     for i in range(row, size - 1):
@@ -68,7 +68,7 @@ def remove_row(factor: Array, size: int, row: int) -> None:
             factor[i, j + 1] = cosine * right - sine * left
 
 
-@kernel
+@inlined
 def solve_factored(factor: Array, size: int, vector: Array) -> None:
     """Overwrite `vector` with (L Lᵀ)⁻¹ vector."""
     for i in range(size):

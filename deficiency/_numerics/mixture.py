@@ -11,14 +11,14 @@ import numpy as np
 from deficiency._core.types import Array, Indices
 from deficiency._numerics.dense import combine, factor_row, remove_row, solve_factored
 from deficiency._numerics.elementary import fast_log
-from deficiency._numerics.runtime import kernel
+from deficiency._numerics.runtime import inlined, kernel
 
 # Outputs rarer than this are left out: they move the optimum by less than any tolerance.
 NEGLIGIBLE = 1e-13
 _MOST_STEPS = 100
 
 
-@kernel
+@inlined
 def _append(
     components: Array, curvature: Array, support: Indices, row: int, factor: Array, scratch: Array
 ) -> None:
@@ -34,7 +34,7 @@ def _append(
     factor_row(factor, row)
 
 
-@kernel
+@inlined
 def _descend_on_support(
     support: Indices, size: int, factor: Array, descent: Array, point: Array, step: Array
 ) -> int:
@@ -60,7 +60,7 @@ def _descend_on_support(
     return size
 
 
-@kernel
+@inlined
 def _mix(components: Array, support: Indices, size: int, point: Array, out: Array) -> None:
     for y in range(len(out)):
         out[y] = 0.0
@@ -71,7 +71,7 @@ def _mix(components: Array, support: Indices, size: int, point: Array, out: Arra
             out[y] += weight * components[z, y]
 
 
-@kernel
+@inlined
 def _step_length(target: Array, fitted: Array, proposed: Array, mass_change: float) -> float:
     """Backtrack from the longest step that shrinks no fitted probability more than 20 times."""
     lowest, highest, slope = 0.0, 0.0, mass_change

@@ -1,29 +1,58 @@
 """How kernels are compiled and spread over threads."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import ContextVar
+from threading import Event
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy"}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Sums are free to vectorise, and NaN and infinity keep their meaning.
+_FREE_SUMS = {"reassoc", "contract", "nsz"}
 # Multiply-adds that repay the start of a thread.
 _CHUNK_WORK = 400_000
 _MOST_CHUNKS = 64
 
+_abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
+
+
+class _OptionalCache(FunctionCache):
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(OSError):  # A full disk costs only another compilation.
+            super().save_overload(*arguments)
+
 
 def kernel(function: _Function) -> _Function:
-    """Compile with sums free to vectorise, and with NaN and infinity keeping their meaning."""
-    fastmath = {"reassoc", "contract", "nsz"}
-    return cast(_Function, numba.njit(function, fastmath=fastmath, forceinline=True, **_OPTIONS))
+    """Compile a function that Python calls, and keep it on disk if there is a place for it."""
+    compiled = numba.njit(function, fastmath=_FREE_SUMS, **_OPTIONS)
+    with suppress(RuntimeError):  # Numba's word for having no writable folder.
+        compiled._cache = _OptionalCache(function)
+    return cast(_Function, compiled)
 
 
-def ordered_kernel(function: _Function) -> _Function:
-    """Compile arithmetic whose order of operations matters."""
+def step(function: _Function) -> _Function:
+    """Compile a function that only kernels call. Having no entry from Python saves compile time."""
+    return cast(
+        _Function, numba.njit(function, fastmath=_FREE_SUMS, no_cpython_wrapper=True, **_OPTIONS)
+    )
+
+
+def inlined(function: _Function) -> _Function:
+    """A `step` so short that calling it would cost more than running it."""
+    options = {"fastmath": _FREE_SUMS, "no_cpython_wrapper": True, "forceinline": True}
+    return cast(_Function, numba.njit(function, **options, **_OPTIONS))
+
+
+def ordered(function: _Function) -> _Function:
+    """Compile inlined arithmetic whose order of operations matters."""
     return cast(
         _Function, numba.njit(function, fastmath={"contract"}, forceinline=True, **_OPTIONS)
     )
@@ -35,11 +64,23 @@ def chunks(rows: int, work_per_row: int) -> list[slice]:
     return [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]
 
 
+def stop_if_abandoned() -> None:
+    """Ctrl-C reaches only the main thread, so long work in another must ask now and then."""
+    abandoned = _abandoned.get()
+    if abandoned is not None and abandoned.is_set():
+        raise CancelledError
+
+
 def in_threads(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:
     """Map in order. A pool per call, unlike OpenMP's, is safe in a process that later forks."""
     workers = min(len(items), numba.config.NUMBA_NUM_THREADS)
     if workers <= 1:
         yield from map(function, items)
         return
-    with ThreadPoolExecutor(workers) as pool:
-        yield from pool.map(function, items)
+    own = Event()
+    abandoned = _abandoned.get() or own
+    with ThreadPoolExecutor(workers, initializer=_abandoned.set, initargs=(abandoned,)) as pool:
+        try:
+            yield from pool.map(function, items)
+        finally:
+            own.set()

@@ -49,7 +49,7 @@ def checked_pair(
     shared = 1 if side == "input" else 0
     given = reorder(given, shared, axis_labels(target, shared), *names)
     if hasattr(given, "shape") and hasattr(target, "shape"):
-        _check_limits(given.shape, target.shape, side)  # Before anything is copied.
+        check_limits(given.shape, target.shape, side)  # Before anything is copied.
     first, second = as_channel(given, names[0]), as_channel(target, names[1])
     if first.shape[shared] != second.shape[shared]:
         other = "output" if side == "input" else "input"
@@ -59,7 +59,7 @@ def checked_pair(
             f"{names[0]} has shape {first.shape} and {names[1]} has shape {second.shape}"
             + (f". These shapes fit side={other!r}" if fits else "")
         )
-    _check_limits(first.shape, second.shape, side)
+    check_limits(first.shape, second.shape, side)
     labels = [axis_labels(target, 0), axis_labels(target, 1)]
     if labels[shared] is None:
         labels[shared] = axis_labels(given, shared)
@@ -68,7 +68,7 @@ def checked_pair(
     return Pair(first, second, weights, side, labels[0], labels[1], axis_labels(given, 1 - shared))
 
 
-def _check_limits(given: tuple[int, ...], target: tuple[int, ...], side: Side) -> None:
+def check_limits(given: tuple[int, ...], target: tuple[int, ...], side: Side) -> None:
     if len(given) != 2 or len(target) != 2:
         return
     x, y = target

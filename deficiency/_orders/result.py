@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from deficiency._core.bracket import (
-    ROUNDING,
     Bracket,
     agree,
     is_stochastic,
     rounded_down,
+    supports,
     warn_open,
 )
 from deficiency._core.information import average
@@ -93,7 +93,7 @@ class Deficiency(Bracket):
             agree(self.approximation, approximation)
             and agree(self.by_row, by_row)
             and agree(self.upper, pair.total(by_row))
-            and self.lower <= loss.bound(pair, prior, certificate) + ROUNDING
+            and supports(loss.bound(pair, prior, certificate), self.lower, self.upper)
             and _same_task(self.decision_problem, loss.decision_problem(pair, prior, certificate))
         )
 

@@ -25,7 +25,7 @@ def speed(quick: bool) -> None:
     heading("Problem", "Time", "Gap", "Peak memory")
     for side in ("input", "output"):
         call = f"dfc.le_cam_deficiency(*np.split(table, 2), side='{side}')"
-        seconds, gap, peak = in_fresh_process(
+        seconds, gap, _, peak = in_fresh_process(
             f"table = rows(6, 3); {call}; table = rows({2 * large}, {large})", call
         )
         row(f"{side} Le Cam, {large}×{large}", duration(seconds), f"{gap:.0e}", f"{peak:.2f} GB")

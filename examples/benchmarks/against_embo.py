@@ -4,7 +4,7 @@ import math
 
 import embo
 import numpy as np
-from timing import channel, duration, heading, in_fresh_process, is_quick, row, timed
+from timing import channel, duration, heading, is_quick, row, timed
 
 import deficiency as dfc
 
@@ -50,31 +50,6 @@ def main(quick: bool) -> None:
                 ),
                 f"{margins.min():.0e} to {margins.max():.0e}",
             )
-    heading("One point", "Time", "Gap", "Peak memory")
-    cases = (
-        [("4, 3", "beta=0.1")]
-        if quick
-        else [
-            ("64, 5", "beta=0.01"),
-            ("64, 5", "beta=0.1"),
-            ("5, 64", "beta=0.1"),
-            ("4096, 2", "beta=0.01"),
-            ("256, 10", "beta=0.1"),
-            ("256, 10", "beta=0.1, max_cells=10**6"),
-            ("10000, 10", "beta=0.1"),
-        ]
-    )
-    for shape, options in cases:
-        warm_up = "dfc.information_bottleneck(rows(7, 6), beta=0.1, max_cells=10)"
-        seconds, gap, peak = in_fresh_process(
-            warm_up, f"dfc.information_bottleneck(rows({shape}), {options})"
-        )
-        row(
-            f"{shape.replace(', ', '×')}, `{options}`",
-            duration(seconds),
-            f"{gap:.1e}",
-            f"{peak:.2f} GB",
-        )
 
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ def scaling(quick: bool) -> None:
     }
     for name, call in calls.items():
         for size in (100,) if quick else (10_000, 100_000, 1_000_000):
-            seconds, gap, peak = in_fresh_process(
+            seconds, gap, _, peak = in_fresh_process(
                 f"table = rows(5, 10); {call}; table = rows({size}, 10)", call
             )
             row(name.format(size), duration(seconds), f"{gap:.0e}", f"{peak:.2f} GB")

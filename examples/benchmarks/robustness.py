@@ -1,6 +1,6 @@
 """Solve many awkward problems, and count crashes, open gaps and results that fail `verify()`.
 
-Channels have 1 to 30 rows and columns (for the IB, at most 4 on one side), entries down to 1e-300,
+Channels have 1 to 30 rows and columns (for the IB, at most 10 columns), entries down to 1e-300,
 zeros, and repeated, deterministic or nearly equal rows. Priors are as awkward, and β runs from
 1e-8 to 1e4.
 """
@@ -40,7 +40,7 @@ def problems(seed: int) -> dict[str, tuple]:
     given, beta = awkward(random, x, z), {"beta": 10 ** random.uniform(-8, 4)}
     garbled = given @ decoder if seed % 3 == 0 else target
     weights = "worst" if random.random() < 0.5 else prior
-    narrow = awkward(random, x, min(y, 4))
+    narrow = awkward(random, x, min(y, 10))
     return {
         "input KL": (dfc.kl_deficiency, (decoder, target, weights), {"side": "input"}),
         "output KL": (dfc.kl_deficiency, (given, garbled, weights), {"side": "output"}),

@@ -7,7 +7,7 @@ import time
 import warnings
 from collections.abc import Callable
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,23 +36,37 @@ def timed(call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[fl
     return median(times[1:]), result
 
 
-def in_fresh_process(
-    setup: str, call: str, env: dict[str, str] | None = None
-) -> tuple[float, float, float]:
-    """(seconds, gap, peak resident GB) of one call in a new interpreter, on Linux."""
-    program = (
-        "import time, warnings, numpy as np, deficiency as dfc\n"
-        "warnings.simplefilter('ignore')\n"
-        "rows = lambda n, m: np.random.default_rng(n).dirichlet(np.ones(m), n)\n"
-        f"{setup}\nstart = time.perf_counter()\ngap = ({call}).gap\n"
-        "peak = open('/proc/self/status').read().split('VmHWM:')[1].split()[0]\n"
-        "print(time.perf_counter() - start, gap, int(peak) * 1024 / 1e9)"
-    )
-    output = subprocess.run(
-        [sys.executable, "-c", program], env=env, check=True, capture_output=True
-    )
-    seconds, gap, peak = map(float, output.stdout.split())
-    return seconds, gap, peak
+class Cost(NamedTuple):
+    seconds: float
+    # A curve's band, or a bracket's gap.
+    gap: float
+    # The seconds that `verify()` takes.
+    checking: float
+    # Resident gigabytes.
+    peak: float
+
+
+_PROGRAM = """
+import time, warnings, numpy as np, deficiency as dfc
+warnings.simplefilter("ignore")
+rows = lambda n, m: np.random.default_rng(n).dirichlet(np.ones(m), n)
+{setup}
+start = time.perf_counter()
+found = {call}
+solved = time.perf_counter()
+assert found.verify()
+checked = time.perf_counter()
+peak = open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
+gap = found.band if isinstance(found, dfc.Curve) else found.gap
+print(solved - start, gap, checked - solved, int(peak) * 1024 / 1e9)
+"""
+
+
+def in_fresh_process(setup: str, call: str, env: dict[str, str] | None = None) -> Cost:
+    """What one call costs in a new interpreter, on Linux."""
+    command = [sys.executable, "-c", _PROGRAM.format(setup=setup, call=call)]
+    output = subprocess.run(command, env=env, check=True, capture_output=True)
+    return Cost(*map(float, output.stdout.split()))
 
 
 def heading(*names: str) -> None:

@@ -1,7 +1,6 @@
 import itertools
 import math
 import os
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -79,8 +78,11 @@ def test_cifar10h_reference_values():
     assert dfc.mutual_information(channel, prior) == pytest.approx(2.1477816722, abs=1e-10)
     for beta, value in [(0.01, 0.0214640368), (0.1, 0.2132498266), (1, 1.1173452017)]:
         assert_proves(DB(channel, prior, beta=beta), value)
-    confusion = dfc.read_channel(folder / "cifar10h-confusion.csv")[0]
+    confusion, totals = dfc.read_channel(folder / "cifar10h-confusion.csv")
     assert_proves(dfc.kl_deficiency(confusion, channel, prior, side="input"), 0.0359041557)
+    for beta, value in [(0.1, 0.2302585), (0.5, 1.1504564), (0.9, 1.9850000)]:
+        assert_proves(IB(confusion, totals, beta=beta), value, digits=7)
+    assert_proves(IB(channel, prior, beta=0.5), 1.2417268, digits=7)
 
 
 def test_db_sufficiency_exceeds_the_rate_past_beta_one():
@@ -181,7 +183,7 @@ def test_the_first_transition_of_a_symmetric_channel_is_found():
     assert change.beta == pytest.approx(0.64, rel=0.01)
 
 
-@pytest.mark.parametrize("shape", [(32, 4), (12, 5), (5, 64), (4096, 2)])
+@pytest.mark.parametrize("shape", [(32, 4), (12, 5), (5, 64), (4096, 3), (10, 10), (24, 6)])
 @pytest.mark.parametrize("beta", [0.01, 0.1, 0.4])
 def test_the_ib_gap_closes_by_default(shape, beta):
     point = IB(random_channel(*shape), beta=beta)
@@ -218,8 +220,8 @@ def test_no_encoder_on_a_grid_beats_the_ib_bound(rows, beta):
 
 def test_a_large_ib_is_open_but_valid_and_warns_once_a_curve():
     channel = random_channel(40, 9)
-    with pytest.warns(dfc.ConvergenceWarning, match="max_cells") as caught:
-        curve = dfc.ib_curve(channel, betas=[0.03, 0.1])
+    with pytest.warns(dfc.ConvergenceWarning, match="2 of its 2 points") as caught:
+        curve = dfc.ib_curve(channel, betas=[0.03, 0.1], max_cells=20_000)
     assert len(caught) == 1
     assert not curve.converged
     assert curve.verify()
@@ -229,27 +231,20 @@ def test_a_large_ib_is_open_but_valid_and_warns_once_a_curve():
 
 @may_stay_open
 def test_more_cells_buy_a_tighter_bound():
-    points = [IB(random_channel(10, 5), beta=0.1, max_cells=cells) for cells in (0, 5000, 10**7)]
+    points = [IB(random_channel(10, 5), beta=0.1, max_cells=cells) for cells in (0, 1500, 10**7)]
     assert points[0].gap > points[1].gap > points[2].gap
     assert all(point.verify() and overlap(point, points[2]) for point in points)
 
 
 @may_stay_open
 @pytest.mark.parametrize("seed", range(4))
-def test_the_chain_rule_bound_lies_below_a_closed_bracket(monkeypatch, seed):
-    channel = random_channel(5, 9, seed, concentration=0.3)
-    closed = IB(channel, beta=0.3)
-    monkeypatch.setattr("deficiency._bottlenecks.ib.solve.CLOSABLE_CORNERS", 3)
-    chained = IB(channel, beta=0.3, max_cells=1)
+def test_the_chain_rule_bound_lies_below_a_closed_bracket(seed):
+    channel = random_channel(8, 9, seed, concentration=0.3)
+    closed, chained = IB(channel, beta=0.3), IB(channel, beta=0.3, max_cells=1)
     assert closed.converged
+    assert chained.certificate.chain is not None
     assert 0.3 * dfc.mutual_information(channel) < chained.lower <= closed.upper
     assert chained.verify()
-
-
-def test_offsets_that_are_not_feasible_fail_verification():
-    point = IB(*SOURCES["local optimum"], beta=0.05)
-    forged = replace(point.certificate, offsets=point.certificate.offsets + 2e-6)
-    assert not replace(point, certificate=forged, lower=point.upper).verify()
 
 
 def test_a_fixed_decoder_at_beta_zero_is_the_input_deficiency():

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import deficiency as dfc
-from tests.support import HAIR_EYE
+from tests.support import HAIR_EYE, random_channel
 
 
 def test_curve_prints_both_curves_and_saves_their_picture(command, tmp_path):
@@ -92,3 +92,17 @@ def test_the_plane_draws_the_achieved_curve_and_the_points():
     rates, sufficiencies = ax.lines[0].get_data()
     np.testing.assert_allclose(sufficiencies, 0.7 * np.minimum(rates, math.log(2)), atol=1e-9)
     assert ax.lines[-1].get_xydata().tolist() == [[0.3, 0.1]]
+
+
+def test_curve_says_which_proofs_were_checked(command, tmp_path):
+    np.save(tmp_path / "t.npy", random_channel(10, 10))
+    solve = "deficiency", "curve", tmp_path / "t.npy", "--only", "ib", "--beta", 0.1, "--beta", 0.9
+    assert "The other 1 rest on the compiled search" in command(*solve)[1]
+    assert "checked the proof of every point" in command(*solve, "--verify")[1]
+
+
+def test_a_proof_that_fails_its_check_is_an_error(command, monkeypatch):
+    monkeypatch.setattr(dfc.BottleneckPoint, "verify", lambda _: False)
+    status, out, err = command("deficiency", "curve", HAIR_EYE, "--beta", 0.1, "--verify")
+    assert (status, out) == (1, "")
+    assert "fails its check" in err

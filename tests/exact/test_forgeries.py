@@ -66,3 +66,42 @@ def test_a_huge_beta_does_not_magnify_rounding():
     assert tall.converged
     assert tall.rate == 0
     assert dfc.db_curve(CHANNEL, betas=[0, 1e300]).bounds(np.inf)[1] == pytest.approx(tall.value)
+
+
+def test_a_db_certificate_needs_ratios_that_are_not_negative():
+    """The bound is false for a negative ratio, which costs nothing where the channel is 0."""
+    point = DB([[1, 0], [0.2, 0.8]], beta=0.1)
+    ratios = point.certificate.ratios.copy()
+    ratios[0, 1] = -1e-13
+    assert point.verify()
+    assert not replace(point, certificate=replace(point.certificate, ratios=ratios)).verify()
+
+
+def test_the_order_needs_the_worst_row_in_total_variation():
+    pair = dfc.channels.bec(0.5), dfc.channels.bsc(0.1)
+    for solve in (dfc.le_cam_deficiency, dfc.kl_deficiency):
+        one_row = solve(*pair, [1, 0], side="output")
+        assert one_row.verify()
+        assert not dfc.Comparison(True, one_row).verify()
+
+
+@pytest.mark.parametrize("side", ["input", "output"])
+def test_a_distance_is_checked_in_both_directions(side):
+    other = np.array([[0.6, 0.4], [0.05, 0.95]])
+    distance = dfc.le_cam_distance(CHANNEL, other, side=side)
+    assert distance.verify()
+    assert 0 < distance.reverse.upper < distance.upper
+    assert not replace(distance, reverse=dfc.le_cam_deficiency(other, other, side=side)).verify()
+    assert not replace(distance, reverse=replace(distance.reverse, upper=0.0, lower=0.0)).verify()
+
+
+def test_what_a_result_keeps_is_frozen():
+    ib, db = dfc.information_bottleneck(CHANNEL, beta=0.1), DB(CHANNEL, beta=0.1, decoder=CHANNEL)
+    found = dfc.kl_deficiency(CHANNEL, CHANNEL, side="output")
+    kept = (
+        *ib._problem.source[:2],
+        *found._pair[:3],
+        *(ib.encoder, ib.certificate.offsets, db.certificate.ratios, db._problem.fixed_decoder),
+    )
+    assert not any(array.flags.writeable for array in kept)
+    assert CHANNEL.flags.writeable

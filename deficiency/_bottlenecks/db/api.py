@@ -10,7 +10,7 @@ from deficiency._bottlenecks.db.certificate import DbProblem
 from deficiency._bottlenecks.db.solve import Db
 from deficiency._bottlenecks.point import BottleneckPoint
 from deficiency._bottlenecks.source import Limits, checked_decoder, checked_source
-from deficiency._bottlenecks.tracing import checked_betas, point_tolerance, trace
+from deficiency._bottlenecks.tracing import checked_betas, trace, widest_gap
 from deficiency._core.checks import as_count, as_number, check_choice, check_size
 from deficiency._core.labels import axis_labels
 from deficiency._core.types import Solver
@@ -87,5 +87,5 @@ def db_curve(
     check_choice(solver, "solver", ("auto", "cvxpy"))
     source = checked_source(channel, prior, _LIMITS)
     if wanted is None:
-        tol = point_tolerance(tol, band, source.information)
+        tol = min(tol, widest_gap(band, source.information))
     return trace(Db(DbProblem(source), tol, solver), wanted, (0.0, 1.0), band, progress)

@@ -8,6 +8,7 @@ import numpy as np
 
 from deficiency._bottlenecks.problem import Problem
 from deficiency._core.information import average, expected_logs, row_divergence, soft_maximum
+from deficiency._core.labels import frozen
 from deficiency._core.types import Array, Method
 
 _ULPS = 1e-15
@@ -38,13 +39,15 @@ class DbCertificate:
     offsets: Array
 
     method: ClassVar[Method] = "db"
+    checked: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        frozen(self.ratios)
+        frozen(self.offsets)
 
     def bound(self, problem: Problem) -> float:
-        channel, prior, decoder = (
-            problem.source.channel,
-            problem.source.prior,
-            problem.fixed_decoder,
-        )
+        channel, prior = problem.source.channel, problem.source.prior
+        decoder = problem.fixed_decoder
         if decoder is not None and channel[prior > 0][:, ~decoder.any(axis=0)].any():
             return math.inf
         scores = self.ratios if decoder is None else self.ratios @ decoder.T

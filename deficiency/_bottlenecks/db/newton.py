@@ -12,7 +12,7 @@ from deficiency._core.information import soft_maximum
 from deficiency._core.types import Array
 from deficiency._numerics.dense import factor_row, solve_factored
 from deficiency._numerics.elementary import fast_log
-from deficiency._numerics.runtime import chunks, in_threads, kernel, ordered_kernel
+from deficiency._numerics.runtime import chunks, in_threads, inlined, kernel, ordered
 
 _MOST_STEPS = 100
 # Past this, π e differs from r by little more than rounding, and is compared with it through expm1.
@@ -21,14 +21,14 @@ _LARGE_BETA = 1e4
 _ROUNDING = 1e-13
 
 
-@ordered_kernel
+@ordered
 def _omega_correction(a: float, level: float) -> float:
     """The relative Halley step towards the root of a + log a = level."""
     newton = (level - a - fast_log(a)) / (1 + a)
     return newton / (1 - newton / (2 * (1 + a))) if abs(newton) < 0.5 else 1.0
 
 
-@kernel
+@inlined
 def _solve_row(levels: Array, shares: Array, a: Array, shift: float, work: Array) -> float:
     """Find ν with Σ shares / a = 1, by Newton on the log of that sum, which is convex in ν."""
     for _ in range(_MOST_STEPS):

@@ -9,11 +9,14 @@ from deficiency._bottlenecks.curve import Curve
 from deficiency._bottlenecks.ib.solve import Ib
 from deficiency._bottlenecks.point import BottleneckPoint
 from deficiency._bottlenecks.source import Limits, checked_source
-from deficiency._bottlenecks.tracing import checked_betas, point_tolerance, trace
+from deficiency._bottlenecks.tracing import checked_betas, trace, widest_gap
 from deficiency._core.checks import as_count, as_number
 
 _LIMITS = Limits("the IB", cells=2_000_000, outputs=4096)
-_POINT_WORK, _CURVE_WORK = 500_000_000, 10_000_000
+# On a table too large to close, the points of a curve share about this many default budgets.
+_CURVE_BUDGETS = 0.6
+_USUAL_POINTS = 60
+_TOL = 1e-6
 
 
 def information_bottleneck(
@@ -23,15 +26,17 @@ def information_bottleneck(
     beta: float | None = None,
     rate: float | None = None,
     n_codes: int | None = None,
-    tol: float = 1e-6,
+    tol: float = _TOL,
     max_cells: int | None = None,
     seed: int = 0,
+    progress: bool = True,
 ) -> BottleneckPoint:
     """The global min over encoders of I(X;Y) − I(Z;Y) + β I(X;Z), in nats.
 
-    By default the gap closes when min(|X|, |Y|) ≤ 5 and the other side is at most 64, or when
-    either side is binary. A larger problem gets the best encoder found and a valid but wider
-    bracket. Size limits: |X|·|Y| ≤ 2e6 and |Y| ≤ 4096.
+    By default the gap closes on tables up to 10×10, 64×6, 5×64 and 4096×3. A larger problem gets
+    the best encoder found and a valid but wider bracket. The bound comes from a compiled search,
+    which NumPy checks at once if it is short; if not, `checked` is False and `verify()` checks it.
+    Size limits: |X|·|Y| ≤ 2e6 and |Y| ≤ 4096.
 
     Args:
         channel: κ, with `channel[x, y] = P(y given x)`.
@@ -44,13 +49,12 @@ def information_bottleneck(
         tol: The widest acceptable bracket.
         max_cells: The budget of the branch and bound for each β. More costs time, but no memory.
         seed: For the restarts that `n_codes` needs.
+        progress: Show a bar on a terminal when the search takes more than a second.
     """
     request = checked_request(beta, rate, n_codes)
     tol, seed = as_number(tol, "tol", positive=True), as_count(seed, "seed", least=0)
-    work = _POINT_WORK if rate is None else _POINT_WORK // 10
-    return solve_point(
-        Ib(checked_source(channel, prior, _LIMITS), tol, max_cells, work), *request, seed
-    )
+    family = Ib(checked_source(channel, prior, _LIMITS), tol, max_cells)
+    return solve_point(family, *request, seed, progress)
 
 
 def ib_curve(
@@ -59,16 +63,20 @@ def ib_curve(
     *,
     betas: ArrayLike | None = None,
     band: float = 1e-3,
-    tol: float = 1e-6,
+    tol: float | None = None,
     max_cells: int | None = None,
     progress: bool = True,
 ) -> Curve:
     """The best I(Z;Y) at each rate. Arguments are `information_bottleneck`'s and `db_curve`'s.
 
-    A curve that chooses its own betas also narrows each of its `transitions` to 1% in β.
+    `tol` is 1e-6 by default. A curve that chooses its own betas then lets a costly point settle for
+    a tenth of the band. It also narrows each of its `transitions` to 1% in β.
     """
     wanted, band = checked_betas(betas), as_number(band, "band", positive=True)
-    tol, source = as_number(tol, "tol", positive=True), checked_source(channel, prior, _LIMITS)
+    aim = _TOL if tol is None else as_number(tol, "tol", positive=True)
+    source, fallback = checked_source(channel, prior, _LIMITS), 0.0
     if wanted is None:
-        tol = point_tolerance(tol, band, source.information)
-    return trace(Ib(source, tol, max_cells, _CURVE_WORK), wanted, (0.0, 1.0), band, progress)
+        widest = widest_gap(band, source.information)
+        aim, fallback = min(aim, widest), widest if tol is None else 0.0
+    share = _CURVE_BUDGETS / (_USUAL_POINTS if wanted is None else len(wanted))
+    return trace(Ib(source, aim, max_cells, share, fallback), wanted, (0.0, 1.0), band, progress)

@@ -7,13 +7,13 @@ import numpy as np
 from deficiency._core.types import Array, Indices
 from deficiency._numerics.dense import combine, multiply
 from deficiency._numerics.elementary import fast_exp, fast_log
-from deficiency._numerics.runtime import kernel
+from deficiency._numerics.runtime import inlined, kernel, step
 
 # No decoder entry falls below this, so every divergence is finite.
 FLOOR = 1e-200
 
 
-@kernel
+@step
 def _pull(
     columns: Array, coefficients: Array, beta: float, code: Array, out: Array, terms: Array
 ) -> float:
@@ -78,7 +78,7 @@ def climb(
     return heights
 
 
-@kernel
+@inlined
 def _squared_distance(points: Array, i: int, j: int) -> float:
     total = 0.0
     for y in range(points.shape[1]):
@@ -98,7 +98,7 @@ def distinct(roots: Array, radius: float) -> Array:
     return kept
 
 
-@kernel
+@step
 def _pooling_loss(joints: Array, i: int, j: int) -> float:
     """The information about the columns of a joint table that is lost by adding rows i and j."""
     first, second = joints[i].sum(), joints[j].sum()

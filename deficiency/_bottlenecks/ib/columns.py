@@ -6,18 +6,19 @@ c(q) = Σₓ πₓ exp(−KL(κₓ‖q) / β) / λₓ that rise above 1.
 
 import numpy as np
 
-from deficiency._bottlenecks.ib.certificate import Core, log_coefficients
 from deficiency._bottlenecks.ib.codes import FLOOR, climb, distinct, merge_codes
+from deficiency._bottlenecks.ib.core import Core
 from deficiency._core.information import normalised, row_dot, safe_log
 from deficiency._core.types import Array
 from deficiency._numerics.mixture import fit_weights
+from deficiency._numerics.runtime import stop_if_abandoned
 
 # Rows lighter than this get offset 0, and do not steer the codes.
 _WEIGHTLESS = 1e-12
 _MOST_SEEDS = 256
 _MOST_ROUNDS = 300
 # Multiply-adds, which end the rounds on a large problem after some seconds.
-_MOST_WORK = 2e10
+_MOST_WORK = 3.5e10
 _CODE_CELLS = 4_000_000
 
 
@@ -26,14 +27,19 @@ class Columns:
 
     def __init__(self, core: Core, beta: float, tol: float) -> None:
         self.core, self.beta, self.tol = core, beta, tol
-        self.columns = np.ascontiguousarray(core.rows.T)
+        self.columns = core.rows.T.copy()
         self.entropies = -row_dot(core.rows, safe_log(core.rows))
         self.target = normalised(np.where(core.prior > _WEIGHTLESS, core.prior, 0))
         self.most_codes = max(16, _CODE_CELLS // len(core.rows))
-        self.n_seeds = _MOST_SEEDS // 4 if core.n_corners <= 4 else _MOST_SEEDS
+        self.n_seeds = _MOST_SEEDS // 4 if min(core.rows.shape) <= 4 else _MOST_SEEDS
         self.work = 0.0
         self.codes = np.maximum(core.prior @ core.rows, FLOOR)[None]
         self.weights = np.ones(1)
+        self.offsets: Array = self._divergences(self.codes)[0]
+        # β log c at the highest peak that is known.
+        self.height = np.inf
+
+    def solve(self) -> None:
         self.add(self._first_codes())
         self.improve()
 
@@ -74,13 +80,13 @@ class Columns:
         kept = (sparse > 0) & (weights > 0) | (weights > 1e-3 * _WEIGHTLESS)
         self.codes, self.weights = codes[kept], normalised(weights[kept])
         offsets = nearest - self.beta * np.log(self.weights @ likelihoods[kept])
-        self.offsets: Array = np.where(self.target > 0, offsets, 0)
+        self.offsets = np.where(self.target > 0, offsets, 0)
         self.work += likelihoods.size * (3 * len(codes) + 30 * (len(self.columns) + 10))
 
     def peaks(self, seeds: Array) -> tuple[Array, Array]:
         """The distinct peaks of c above the seeds, highest first, and β log c at each."""
         codes = np.maximum(seeds, FLOOR)
-        coefficients = log_coefficients(self.core, self.offsets, self.beta)
+        coefficients = self.core.scores(self.offsets, self.beta) / self.beta
         heights = climb(self.columns, coefficients, self.beta, codes, 15, 1e-3 * self.tol)
         self.work += len(codes) * self.columns.shape[1] * 20 * (2 * len(self.columns) + 15)
         order = np.argsort(-heights, kind="stable")
@@ -101,6 +107,7 @@ class Columns:
         """Add peaks until none that is found is high. `height` is then the highest."""
         height, explore = np.inf, True
         for _ in range(_MOST_ROUNDS):
+            stop_if_abandoned()
             seeds = np.concatenate([self.codes, self._row_seeds()]) if explore else self.codes
             peaks, heights = self.peaks(seeds)
             height = heights[0]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from deficiency._core.information import expected_logs, normalised
+from deficiency._core.labels import frozen
 from deficiency._core.types import Array
 from deficiency._numerics.mixture import NEGLIGIBLE, project_rows
 from deficiency._numerics.runtime import chunks, in_threads
@@ -32,11 +33,12 @@ def input_kl(given: Array, target: Array, tol: float) -> Fit:
     if not peaks.all():
         reached = peaks > 0
         part = target[:, reached] + NEGLIGIBLE**2
-        fit = input_kl(np.ascontiguousarray(given[:, reached]), normalised(part).copy(), tol)
+        fit = input_kl(np.ascontiguousarray(given[:, reached]), normalised(part), tol)
         ratios = np.ones(target.shape)
         ratios[:, reached] = fit.certificate
         return Fit(fit.randomizer, ratios)
-    components = given / peaks
+    # One kind of array, so that the kernel is compiled once.
+    components, target = given / peaks, frozen(np.ascontiguousarray(target).view())
     weights = np.empty((len(target), len(given)))
     ratios, gaps = np.empty(target.shape), np.empty(len(target))
 

@@ -6,9 +6,10 @@ from numpy.typing import ArrayLike
 
 from deficiency._core.checks import as_number
 from deficiency._core.types import Side
+from deficiency._orders.le_cam.distance import distance, swapped
 from deficiency._orders.le_cam.order import Comparison, verdict
 from deficiency._orders.le_cam.solve import solve
-from deficiency._orders.pair import checked_pair
+from deficiency._orders.pair import check_limits, checked_pair
 from deficiency._orders.result import Deficiency, warned
 
 
@@ -28,15 +29,13 @@ def le_cam_deficiency(
 def le_cam_distance(a: ArrayLike, b: ArrayLike, *, side: Side, tol: float = 1e-8) -> Deficiency:
     """The larger of the two worst-case Le Cam deficiencies between `a` and `b`.
 
-    The result is that direction's, and its bracket holds the distance. The size limits of
-    `kl_deficiency` apply to both directions.
+    The result is that direction's, and its bracket holds the distance. Its `reverse` is the other
+    direction, and `verify()` checks both. The size limits of `kl_deficiency` apply to each.
     """
     tol = as_number(tol, "tol", positive=True)
-    pairs = (
-        checked_pair(a, b, "worst", side, ("a", "b")),
-        checked_pair(b, a, "worst", side, ("b", "a")),
-    )
-    return warned(max((solve(pair, tol) for pair in pairs), key=float))
+    pair = checked_pair(a, b, "worst", side, ("a", "b"))
+    check_limits(pair.target.shape, pair.given.shape, side)
+    return warned(distance(solve(pair, tol), solve(swapped(pair), tol)))
 
 
 def blackwell_order(

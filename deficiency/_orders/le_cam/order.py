@@ -31,7 +31,10 @@ class Comparison:
 
     def verify(self) -> bool:
         """Check the bracket from the inputs, and that the verdict follows from it."""
-        return self.deficiency.verify() and self.holds is verdict(self.deficiency)
+        found = self.deficiency
+        # A mean over rows, or a KL deficiency, can vanish where the order fails.
+        worst_row = found.loss == "le_cam" and found._pair.prior is None
+        return worst_row and found.verify() and self.holds is verdict(found)
 
     def __bool__(self) -> bool:
         if self.holds is None:

@@ -1,0 +1,79 @@
+"""Read-only homes, full disks, oversize input and Ctrl-C."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import deficiency as dfc
+from deficiency._bottlenecks.ib.box_search import BoxSearch
+from tests.support import ROOT, random_channel
+
+NO_FOLDER = """
+from numba.core import caching
+def refuse(self): raise PermissionError
+caching._CacheLocator.ensure_cache_path = refuse
+"""
+FULL_DISK = """
+from numba.core import caching
+def refuse(*_): raise OSError(28, "No space left on device")
+caching.IndexDataCacheFile._open_for_write = refuse
+"""
+
+
+@pytest.mark.parametrize("fault", [NO_FOLDER, FULL_DISK], ids=["no folder", "full disk"])
+def test_the_package_works_without_a_cache(fault, tmp_path):
+    solve = "import deficiency as d; print(d.deficiency_bottleneck(d.channels.bsc(.1), beta=.1))"
+    done = subprocess.run(
+        [sys.executable, "-c", fault + solve],
+        cwd=ROOT,
+        env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert "value=0.03461025" in done.stdout, done.stderr
+    assert not list(tmp_path.rglob("*.nb*"))
+
+
+@pytest.mark.parametrize(
+    "solve",
+    [
+        lambda huge: dfc.deficiency_bottleneck(huge, beta=1),
+        lambda huge: dfc.information_bottleneck(huge, beta=1),
+        lambda huge: dfc.db_curve(huge),
+        lambda huge: dfc.kl_deficiency(huge, huge, side="input"),
+        lambda huge: dfc.blackwell_order(huge, huge, side="output"),
+    ],
+)
+def test_oversize_input_is_refused_before_it_is_copied(solve):
+    huge = np.broadcast_to(1e-3, (1_000_000, 1000))
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match="too large"):
+            solve(huge)
+        assert tracemalloc.get_traced_memory()[1] < 1e6
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("betas", [[0.1], [0.1, 0.11, 0.12]])
+def test_ctrl_c_ends_a_search_within_a_few_rounds(betas, monkeypatch):
+    expand, calls, threads = BoxSearch.expand, [], threading.active_count()
+
+    def interrupted(self, *arguments):
+        calls.append(None)
+        if len(calls) == 20:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return expand(self, *arguments)
+
+    monkeypatch.setattr(BoxSearch, "expand", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        dfc.ib_curve(random_channel(100, 10), betas=betas, max_cells=10**9)
+    for thread in threading.enumerate()[threads:]:
+        thread.join(5)
+    assert len(calls) < 100
