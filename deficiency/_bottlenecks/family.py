@@ -1,7 +1,7 @@
 """What the bottlenecks' solvers share: a solution for each β, from which points are made."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from deficiency._bottlenecks.point import BottleneckPoint, carried_over, rate_cap
@@ -31,11 +31,17 @@ class Family(ABC):
     greatest_useful_beta = 1.0
     # What a point settles for, if that is wider than `tol` and `tol` proves costly.
     fallback_tol = 0.0
+    # A small problem spends its time in Python, where threads only wait for each other.
+    worth_threads = True
     # Told, now and then, what share of one point's budget has just been spent.
     report: Callable[[float], object] = float
 
     @abstractmethod
     def solve(self, beta: float) -> tuple[Code, Line]: ...
+
+    def solve_near(self, beta: float, neighbours: Sequence[Array]) -> tuple[Code, Line]:
+        """`solve`, which may start from the encoders that are best at nearby betas."""
+        return self.solve(beta)
 
     @abstractmethod
     def blend(self, low: Code, high: Code, rate: float) -> Code:

@@ -12,6 +12,7 @@ from deficiency._bottlenecks.point import BottleneckPoint
 from deficiency._core.bracket import warn_open
 from deficiency._core.checks import as_number
 from deficiency._core.progress import progress_bar
+from deficiency._core.types import Array
 from deficiency._numerics.runtime import in_threads
 
 _MOST_POINTS = 2000
@@ -20,14 +21,16 @@ _TRANSITION_WIDTH = 0.01
 _TRANSITION_POINTS = 200
 # Below this, I(X;Y) is rounding noise and there is no curve to trace.
 _NOISE = 1e-13
+_WAVE_STRIDE = 5
 
 
 def checked_betas(betas: Any) -> list[float] | None:
     if betas is None:
         return None
+    betas = betas.tolist() if hasattr(betas, "tolist") else betas
     if np.ndim(betas) != 1 or len(betas) == 0:
         raise ValueError(f"betas must be a non-empty sequence of numbers, not {betas!r}")
-    return [as_number(beta, f"betas[{i}]") for i, beta in enumerate(np.asarray(betas).tolist())]
+    return [as_number(beta, f"betas[{i}]") for i, beta in enumerate(betas)]
 
 
 def widest_gap(band: float, information: float) -> float:
@@ -53,23 +56,46 @@ def _transition_betas(points: list[BottleneckPoint]) -> list[float]:
     return [t.beta for t in wide if t.beta_high > 1e-4]
 
 
+def _neighbours(points: list[BottleneckPoint], beta: float) -> list[Array]:
+    """The encoders next below and next above β."""
+    below = max((p for p in points if 0 < p.beta < beta), key=lambda p: p.beta, default=None)
+    above = min((p for p in points if p.beta > beta), key=lambda p: p.beta, default=None)
+    return [np.asarray(point.encoder) for point in (below, above) if point is not None]
+
+
+def _waves(betas: list[float]) -> list[list[float]]:
+    """A few betas spread evenly, and then the rest, which can start from their neighbours."""
+    first = sorted({*betas[::_WAVE_STRIDE], betas[-1]})
+    return [first, [beta for beta in betas if beta not in first]]
+
+
 def trace(
     family: Family, betas: list[float] | None, ends: Sequence[float], band: float, progress: bool
 ) -> Curve:
     """`ends` are the first betas of a curve that chooses its own."""
-    information, points = family.problem.source.information, []
+    information = family.problem.source.information
+    points: list[BottleneckPoint] = []
     width = max(band * information, _NOISE)
     label, total = f"{family.problem.method.upper()} curve", None if betas is None else len(betas)
     with progress_bar(label, progress, total, "points") as advance:
         family.report = lambda _: advance(0)  # Keeps the clock running through a long point.
 
         def solve(batch: Sequence[float]) -> None:
-            for beta, found in zip(batch, in_threads(family.solve, batch), strict=True):
+            run = in_threads if family.worth_threads else map
+            starts = [(beta, _neighbours(points, beta)) for beta in batch]
+            for beta, found in zip(
+                batch, run(lambda s: family.solve_near(*s), starts), strict=True
+            ):
                 points.append(family.point(*found, beta=beta))
                 advance(1)
 
-        solve(ends if betas is None else betas)
-        if betas is None:
+        if betas is not None:
+            for wave in _waves(sorted(set(betas))):
+                solve(wave)
+            solved = {point.beta: point for point in points}
+            points = [solved[beta] for beta in betas]
+        else:
+            solve(ends)
             while len(points) < _MOST_POINTS:
                 slopes = _wide_chord_slopes(points, information, 0.85 * width)
                 new = [s for s in slopes if not any(math.isclose(s, p.beta) for p in points)]

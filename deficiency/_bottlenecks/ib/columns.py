@@ -39,8 +39,10 @@ class Columns:
         # β log c at the highest peak that is known.
         self.height = np.inf
 
-    def solve(self) -> None:
-        self.add(self._first_codes())
+    def solve(self, starts: list[Array]) -> None:
+        """`starts` are the decoders of nearby solutions, if there are any."""
+        usable = [codes for codes in starts if len(codes) <= min(_MOST_SEEDS, self.most_codes // 4)]
+        self.add(np.concatenate(usable) if len(usable) == 2 else self._first_codes())
         self.improve()
 
     @property

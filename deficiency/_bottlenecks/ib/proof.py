@@ -29,6 +29,8 @@ _MOST_BOX_OUTPUTS, _MOST_BOX_PRODUCTS = 32, 40_000_000
 _SLACK = 0.7
 # Each later stage aims to cost this many times the one before.
 _GROWTH = 5
+# The share of the gap that a stage aims to leave, before and after the growth is known.
+_FIRST_STEPS, _BOLDEST_STEP = 0.8, 0.2
 # A leap that fails leaves the rest of the budget for more stages.
 _LEAP_SHARE = 0.75
 
@@ -87,17 +89,16 @@ def cells_to_close(stages: list[Stage], slack: float) -> float:
 def _next_slack(stages: list[Stage], gap: float, least: float, most_cells: int) -> float | None:
     """The slack of the next stage, or None if the budget would not buy a smaller one."""
     if len(stages) < 2:
-        return max(least, 0.8 * gap)
-    growth = 0.8 * most_cells / stages[-1].cells
+        return max(least, _FIRST_STEPS * gap)
+    growth = 0.9 * most_cells / stages[-1].cells
     if growth < 1.2:
         return None
-    if growth > _GROWTH**1.5:
+    if growth > 2 * _GROWTH:  # Keep most of the budget for the last stage.
         growth = min(_GROWTH, growth / _GROWTH)
+    factor = growth ** (-1 / max(_growth_rate(stages), 0.1))
     # Tiny searches say little of the next one.
-    factor = max(
-        growth ** (-1 / max(_growth_rate(stages), 0.1)), 0.8 if stages[-1].cells < 100 else 0.3
-    )
-    return max(least, factor * gap)
+    boldest = _FIRST_STEPS if stages[-1].cells < 100 else _BOLDEST_STEP
+    return max(least, max(factor, boldest) * gap)
 
 
 class Prover:

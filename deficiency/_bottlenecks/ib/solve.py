@@ -1,6 +1,7 @@
 """The IB at each β: column generation for the encoder, and a search for the proof."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -25,7 +26,7 @@ from deficiency._core.types import Array
 # The default budget of a search, in the units of `Search.cost`: some 13 s on two slow cores.
 _BUDGET = 12e9
 # The cost, in those units, of a unit of `Columns.work`.
-_WORK_COST = 0.25
+_WORK_COST = 0.09
 # The first try aims at the tolerance with this share of the budget. Most problems end there.
 _FIRST_SHARE = 1 / 10
 # A point that may settle for less gives up the tolerance sooner.
@@ -36,6 +37,7 @@ _LEAST_CHAINED, _MOST_CHAINED = 7, 100
 _MOST_LOSSLESS_CELLS = 60_000_000
 # A larger budget is advised if this many times the present one would close or halve a gap.
 _ADVISED_GROWTH = 30
+_SMALL_TABLE = 40
 
 
 def usually_closes(shape: tuple[int, ...]) -> bool:
@@ -65,6 +67,7 @@ class Ib(Family):
             self.cells = int(budget / search_for(self.core).cell_cost(self.core))
         else:
             self.cells = as_count(max_cells, "max_cells", least=0)
+        self.worth_threads = self.core.rows.size > _SMALL_TABLE
         self._worth_more = False
 
     def _plain_encoder(self, beta: float) -> Array | None:
@@ -82,12 +85,13 @@ class Ib(Family):
     def _least_beta(self) -> float:
         return 1e-3 * min(self.tol, 1e-2 * self.core.share)
 
-    def _columns(self, beta: float) -> Columns:
+    def _columns(self, beta: float, neighbours: Sequence[Array] = ()) -> Columns:
         share = self.core.share
         columns = Columns(
             self.core, max(beta, self._least_beta) / share, min(self.tol / share, 1e-2)
         )
-        columns.solve()
+        joint = self.source.prior[:, None] * self.core.rows[self.core.origin]
+        columns.solve([normalised(encoder.T @ joint + 1e-300) for encoder in neighbours])
         return columns
 
     def _code(self, encoder: Array) -> Code:
@@ -98,17 +102,22 @@ class Ib(Family):
             return None
         return self._code(self._columns(beta).encoder()[self.core.origin])
 
-    def certified(self, beta: float) -> tuple[Array, IbCertificate]:
+    def certified(
+        self, beta: float, neighbours: Sequence[Array] = ()
+    ) -> tuple[Array, IbCertificate]:
         encoder, certificate = self._plain_encoder(beta), IbCertificate(beta)
         if encoder is None:
-            columns = self._columns(beta)
+            columns = self._columns(beta, neighbours)
             if beta >= self._least_beta:  # Offsets found at another β prove nothing at this one.
                 certificate = self._proof(beta, columns)
             encoder = columns.encoder()[self.core.origin]
         return encoder, certificate
 
     def solve(self, beta: float) -> tuple[Code, Line]:
-        encoder, certificate = self.certified(beta)
+        return self.solve_near(beta, ())
+
+    def solve_near(self, beta: float, neighbours: Sequence[Array]) -> tuple[Code, Line]:
+        encoder, certificate = self.certified(beta, neighbours)
         return self._code(encoder), Line(certificate, certificate.bound(self.problem))
 
     def _proof(self, beta: float, columns: Columns) -> IbCertificate:
@@ -125,7 +134,7 @@ class Ib(Family):
         if found.gap > fallback and (chain := self._chain(beta, len(columns.codes) == 1)):
             found = prover(replace(found.certificate, chain=chain))
         if not usually_closes(self.core.rows.shape):  # The encoder's time comes out of the budget.
-            spent += int(self.cells * min(columns.work * _WORK_COST / _BUDGET, 0.5))
+            spent += int(self.cells * min(columns.work * _WORK_COST / _BUDGET, 0.4))
         found.in_stages(fallback, self.cells - spent)
         if found.gap > fallback and columns.height < found.gap / 4:
             wanted = max(found.gap / 2, fallback)
