@@ -24,6 +24,7 @@ nav:
   - Guides:
       - conventions.md
       - tables.md
+      - sampling.md
       - training.md
       - commands.md
   - Reference:

@@ -21,6 +21,9 @@ from deficiency._orders.le_cam.api import blackwell_order, le_cam_deficiency, le
 from deficiency._orders.le_cam.order import Comparison
 from deficiency._orders.loss import DecisionProblem, LogLoss
 from deficiency._orders.result import Deficiency
+from deficiency._sampling.counts import SparseTableWarning
+from deficiency._sampling.interval import ConfidenceInterval, confidence_interval
+from deficiency._sampling.order_test import OrderTest, blackwell_test
 
 if TYPE_CHECKING:
     from deficiency._tables import read_channel, read_records, read_table
@@ -29,16 +32,21 @@ __all__ = [
     "BottleneckPoint",
     "Bracket",
     "Comparison",
+    "ConfidenceInterval",
     "ConvergenceWarning",
     "Curve",
     "DecisionProblem",
     "Deficiency",
     "LogLoss",
+    "OrderTest",
     "SolverError",
+    "SparseTableWarning",
     "Transition",
     "blackwell_order",
+    "blackwell_test",
     "bottleneck_objective",
     "channels",
+    "confidence_interval",
     "db_curve",
     "deficiency_bottleneck",
     "entropy",

@@ -1,3 +1,4 @@
 from deficiency._cli import main
 
-main()
+if __name__ == "__main__":  # Worker processes import this file too.
+    main()

@@ -1,8 +1,11 @@
 """The conventions that the `deficiency` and `vdb` commands share, for use with click."""
 
+import ast
+import io
 import json
 import math
 import re
+import shlex
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -13,8 +16,17 @@ import click
 
 from deficiency._core.bracket import SolverError
 
-__all__ = ["as_text", "print_json", "print_table", "run", "save_figure", "table_options"]
+__all__ = [
+    "as_text",
+    "print_json",
+    "print_table",
+    "read_input",
+    "run",
+    "save_figure",
+    "table_options",
+]
 
+_OPTION = r"""`(\w+)`(?:=(True|False|'(?:[^'\\]|\\.)*'|"[^"]*"))?"""
 _FILE_OPTIONS = (
     click.option("--header/--no-header", default=None, help="Whether the first line holds names."),
     click.option("--sheet", help="The worksheet of an .xlsx file."),
@@ -30,6 +42,11 @@ _LAYOUT_OPTIONS = (
     click.option("--kind", type=click.Choice(["counts", "channel"]), help="What the numbers are."),
     click.option("--transpose", is_flag=True, help="The table's columns are X."),
     click.option("--row-labels/--no-row-labels", default=None, help="Whether column 1 is labels."),
+    click.option(
+        "--missing",
+        type=click.Choice(["zero", "drop"]),
+        help="Read a blank number as 0, or drop lines with a blank label.",
+    ),
     click.option("--totals/--no-totals", default=None, help="Whether there are totals to drop."),
 )
 
@@ -43,6 +60,32 @@ def table_options(*, layout: bool = True) -> Callable[[Any], Any]:
         return command
 
     return decorate
+
+
+def read_input(path: Path, as_json: bool, **options: Any) -> tuple[Any, Any, dict[str, Any]]:
+    """`read_channel`, and its account of what it read, which is printed unless `as_json`."""
+    from deficiency._tables import read_channel
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "left out|took")  # The account says the same.
+        channel, prior = read_channel(path, **options)
+    read = channel.attrs.pop("read")
+    if not as_json:
+        click.echo(_account(path, channel.shape, read, options.get("transpose", False)))
+    return channel, prior, read
+
+
+def _account(path: Path, shape: tuple[int, int], read: dict[str, Any], transposed: bool) -> str:
+    layout, size = read["layout"], read["observations"]
+    x, y = repr(read["x"]), repr(read["y"])
+    if layout == "wide":
+        x, y = ("the columns", "the rows") if transposed else ("the rows", "the columns")
+    source = {"wide": "the cells", "long": f"column {read['count']!r}", "samples": "one a line"}
+    amount = f"{size:,} observations" if size else "shares, with no sample size"
+    return (
+        f"Read {path.name} as {layout}, {shape[0]} x {shape[1]}: X is {x}, Y is {y}; "
+        f"{amount} ({source[layout]}); left out {', '.join(read['left_out']) or 'nothing'}."
+    )
 
 
 def as_text(label: Any) -> Any:
@@ -96,14 +139,23 @@ def save_figure(figure: Any, path: Path) -> None:
     plt.close(figure)
 
 
+def _as_flag(match: re.Match[str]) -> str:
+    name, value = match[1].replace("_", "-"), ast.literal_eval(match[2] or "True")
+    if isinstance(value, bool):
+        return f"--{name}" if value else f"--no-{name}"
+    return f"--{name} {shlex.quote(str(value))}"
+
+
 def _say(prefix: str, message: object) -> None:
-    """One line, in which a library message's `some_option` becomes --some-option."""
-    text = re.sub(r"`(\w+)`", lambda match: "--" + match[1].replace("_", "-"), str(message))
+    """One line, in which a library message's `some_option`='a b' becomes --some-option 'a b'."""
+    text = re.sub(_OPTION, _as_flag, str(message))
     click.echo(f"{prefix}: {' '.join(text.split())}", err=True)
 
 
 def run(group: click.Group) -> None:
     """Run a command. A warning is one line; bad input is one line and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A label need not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say("note", message)

@@ -37,11 +37,16 @@ def _names(table: Any, axis: int) -> list[str]:
     return [_shortened(name) for name in (range(table.shape[axis]) if labels is None else labels)]
 
 
+def _colour(curve: Curve) -> str:
+    return _BLUE if curve.method == "db" else _ORANGE
+
+
 def information_plane(
     *curves: Curve,
     points: ArrayLike | None = None,
     labels: Sequence[str] | None = None,
     title: str | None = None,
+    intervals: Sequence[tuple[ArrayLike, ArrayLike]] | None = None,
     ax: Axes | None = None,
 ) -> Figure:
     """Sufficiency against rate: each curve as achieved, and its band up to the outer bound.
@@ -51,6 +56,7 @@ def information_plane(
         points: Your own (rate, sufficiency) pairs, in that unit.
         labels: A name for each point.
         title: Shown as plain text.
+        intervals: For each curve, (low, high) on the sufficiency of each point: its sampling band.
         ax: Axes to draw on.
     """
     if len({curve.unit for curve in curves}) != 1:
@@ -63,9 +69,21 @@ def information_plane(
     for curve in curves:
         rates = np.union1d(np.linspace(0, end, 600), curve.rate)
         lower, upper = curve.bounds(rates)
-        colour = _BLUE if curve.method == "db" else _ORANGE
+        colour = _colour(curve)
         ax.fill_between(rates, lower, upper, color=colour, alpha=0.2, linewidth=0)
-        ax.plot(rates, lower, color=colour, label=f"{curve.method.upper()}, band {curve.band:.1e}")
+        ax.plot(
+            rates,
+            lower,
+            color=colour,
+            label=f"{curve.method.upper()}, band {curve.band:.1e}",
+        )
+    for curve, ends in zip(curves, intervals or (), strict=False):
+        order, name = np.argsort(curve.rate), curve.method.upper()
+        rates = np.append(curve.rate[order], end)
+        low, high = (np.asarray(each)[[*order, order[-1]]] for each in ends)
+        style: dict[str, Any] = {"facecolor": "none", "linestyle": "--", "linewidth": 0.8}
+        label = f"{name}, sampling band (not proved)"
+        ax.fill_between(rates, low, high, edgecolor=_colour(curve), label=label, **style)
     ax.axhline(curves[0].information, color="grey", linestyle=":", linewidth=1, label="I(X;Y)")
     if len(own):
         ax.plot(*own.T, "kx", label="your points")

@@ -1,25 +1,35 @@
 """`deficiency compare`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
+import numpy as np
 
 import deficiency as dfc
 from deficiency._cli.files import FOLDER, INPUT, OUTPUT, protect_inputs, write_matrix
-from deficiency._core.labels import listed
-from deficiency._core.types import Side
+from deficiency._cli.sampling import (
+    Sample,
+    confidence_option,
+    interval,
+    print_sampling,
+    range_text,
+    read_sample,
+    sampling_report,
+    unit_scale,
+    with_error,
+    workers,
+)
+from deficiency._core.labels import listed, reorder
+from deficiency._core.types import Array, Side
 from deficiency._orders.pair import checked_pair
+from deficiency._sampling.errors import le_cam_error
 from deficiency.commands import print_json, save_figure, table_options
 
 _COSTLIEST = 3
+_RESAMPLE_TOL = 1e-6
 _HOW = {"input": "by randomising its input", "output": "by processing its output"}
-
-
-class _Table(NamedTuple):
-    name: str
-    channel: Any
-    prior: Any
 
 
 class _Direction(NamedTuple):
@@ -28,6 +38,7 @@ class _Direction(NamedTuple):
     reverse: bool
     order: dfc.Comparison
     kl: dfc.Deficiency
+    sampling: dict[str, Any] | None
 
     @property
     def costliest(self) -> list[dict[str, Any]]:
@@ -54,7 +65,60 @@ def _describe(found: _Direction) -> dict[str, Any]:
         "unreachable": found.kl.unreachable,
         "costliest_rows": found.costliest,
         "utilities": task and {"target": task.target_utility, "given": task.given_utility},
+        "sampling": found.sampling,
     }
+
+
+def _deficiencies(side: Side, prior: str, given_counts: Array, target_counts: Array) -> list[float]:
+    (given, _), (target, totals) = dfc.from_joint(given_counts), dfc.from_joint(target_counts)
+    le_cam = dfc.le_cam_deficiency(given, target, side=side, tol=_RESAMPLE_TOL)
+    weights = totals if prior == "table" else prior
+    return [
+        le_cam.value,
+        dfc.kl_deficiency(given, target, weights, side=side, tol=_RESAMPLE_TOL).value,
+    ]
+
+
+def _sampling(
+    given: Sample,
+    target: Sample,
+    order: dfc.Comparison,
+    prior: str,
+    level: float | None,
+    bits: bool,
+) -> dict[str, Any] | None:
+    """Row totals are held fixed: a deficiency compares the rows, however often each was tried."""
+    if given.counts is None or target.counts is None:
+        return None
+    side = order.deficiency.side
+    shared = int(side == "input")
+    aligned = reorder(given.counts, shared, target.counts.axes[shared], given.name, target.name)
+    counts = aligned.to_numpy(), target.counts.to_numpy()
+    # At 0 a deficiency has no slope, and so no standard error of this kind.
+    error = None if order.holds else le_cam_error(order.deficiency, *counts)
+    report: dict[str, Any] = {"le_cam_standard_error": error}
+    if level:
+        samples, scale = [given._replace(counts=aligned), target], np.array([1, unit_scale(bits)])
+        _, low, high = interval(partial(_deficiencies, side, prior), samples, level, True, scale)
+        for i, name in enumerate(("le_cam", "kl")):
+            report[name] = {"level": level, "low": low[i], "high": high[i]}
+        report["p_value"] = dfc.blackwell_test(*counts, side=side, workers=workers()).p_value
+    return report
+
+
+def _print_sampling(found: _Direction) -> None:
+    report = found.sampling or {}
+    if error := report.get("le_cam_standard_error"):
+        advice = "" if "p_value" in report else " Noise alone can break an order: try --confidence."
+        estimate = with_error(found.order.deficiency.value, error)
+        click.echo(f"  As samples, they estimate Le Cam's at {estimate}.{advice}")
+    if "p_value" in report:
+        click.echo(f"  Le Cam {range_text(report['le_cam'])}; KL {range_text(report['kl'])}.")
+        rejected = report["p_value"] <= 1 - report["kl"]["level"] + 1e-12
+        click.echo(
+            f"  That the order holds in the population is {'' if rejected else 'not '}rejected "
+            f"(p = {report['p_value']:.3g})."
+        )
 
 
 def _print(found: _Direction) -> None:
@@ -66,6 +130,7 @@ def _print(found: _Direction) -> None:
     )
     click.echo(f"  Le Cam deficiency {le_cam.value:.8f} (worst row; gap {le_cam.gap:.0e})")
     click.echo(f"  KL deficiency     {kl.value:.8f} {kl.unit} (gap {kl.gap:.0e})")
+    _print_sampling(found)
     if task is None:
         return
     click.echo(
@@ -104,6 +169,7 @@ def _write_witnesses(found: _Direction, folder: Path) -> None:
     default="table",
     help="For KL: by default the target's row totals.",
 )
+@confidence_option
 @click.option("--witnesses", type=FOLDER, help="Write randomizers and decision problems here.")
 @click.option("--plot", "picture", type=OUTPUT, help="Save the picture here.")
 @click.option("--bits", is_flag=True, help="Print bits.")
@@ -114,6 +180,7 @@ def compare(
     target: Path,
     side: Side | None,
     prior: str,
+    level: float | None,
     witnesses: Path | None,
     picture: Path | None,
     bits: bool,
@@ -124,7 +191,7 @@ def compare(
     protect_inputs([given, target], [picture])
     same_name = given.name == target.name
     tables = [
-        _Table(str(p) if same_name else p.name, *dfc.read_channel(p, **reading))
+        read_sample(p, str(p) if same_name else p.name, level, as_json, reading)
         for p in (given, target)
     ]
     directions = []
@@ -142,23 +209,26 @@ def compare(
             kl = dfc.kl_deficiency(
                 a.channel, b.channel, b.prior if prior == "table" else prior, side=each
             )
-            directions.append(
-                _Direction(a.name, b.name, bool(reverse), order, kl.in_bits() if bits else kl)
-            )
+            kl, sampling = kl.in_bits() if bits else kl, _sampling(a, b, order, prior, level, bits)
+            directions.append(_Direction(a.name, b.name, bool(reverse), order, kl, sampling))
     if not directions:
         raise ValueError(f"the tables cannot be compared. On the {'. On the '.join(skipped)}")
+    estimates = [sampling_report(table, False, level, bits) for table in tables]
     if as_json:
         described = [_describe(found) for found in directions]
         print_json(
             {
                 "format_version": 1,
                 "unit": directions[0].kl.unit,
+                "read": [table.read for table in tables],
+                "sampling": estimates,
                 "comparisons": described,
                 "skipped": skipped,
             }
         )
     else:
-        click.echo("; ".join(f"{t.name}: {len(t.channel)} x {t.channel.shape[1]}" for t in tables))
+        for table, estimate in zip(tables, estimates, strict=True):
+            print_sampling(table.name, estimate)
         for found in directions:
             _print(found)
         for reason in skipped:

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
 
 import deficiency as dfc
+from deficiency._cli.curve_band import sampling_band, spread_by_rate
 from deficiency._cli.files import FOLDER, INPUT, OUTPUT, protect_inputs, write_matrix
+from deficiency._cli.sampling import confidence_option, print_sampling, read_sample, sampling_report
 from deficiency._core.bracket import REPORT
 from deficiency._core.progress import progress_bar
 from deficiency.commands import print_json, print_table, save_figure, table_options
@@ -65,20 +66,22 @@ def _describe(curve: dfc.Curve, own: list[tuple[float, float]], verified: bool) 
 
 
 def _print(
-    curve: dfc.Curve, own: list[tuple[float, float]], everything: bool, verified: bool
+    curve: dfc.Curve, own: list[tuple[float, float]], band: Any, everything: bool, verified: bool
 ) -> None:
     name, shown = curve.method.upper(), list(curve)
     if not everything and len(curve) > _SHOWN:
-        goals = np.linspace(0, curve.rate.max(), _SHOWN)
-        shown = [curve[i] for i in np.unique(np.abs(curve.rate - goals[:, None]).argmin(axis=1))]
+        shown = spread_by_rate(curve, _SHOWN)
     click.echo(
         f"\n{name} curve: {len(curve)} points ({len(shown)} shown), band {curve.band:.1e}, "
         f"largest gap {max(point.gap for point in curve):.1e}"
     )
-    print_table(
-        ("beta", "rate", "sufficiency", "objective", "gap", "codes"),
-        ((p.beta, p.rate, p.sufficiency, p.value, f"{p.gap:.1e}", p.n_codes) for p in shown),
-    )
+    names = ["beta", "rate", "sufficiency", "objective", "gap", "codes"]
+    rows = [[p.beta, p.rate, p.sufficiency, p.value, f"{p.gap:.1e}", p.n_codes] for p in shown]
+    if band:
+        names.append(f"sufficiency, {100 * band['level']:g}% interval")
+        for row, i in zip(rows, map(curve.index, shown), strict=True):
+            row.append(f"[{band['low'][i]:.4f}, {band['high'][i]:.4f}]")
+    print_table(names, rows)
     if unchecked := _unchecked(curve, verified):
         click.echo(
             f"NumPy has checked the proofs of {len(curve) - unchecked} points. The other "
@@ -119,6 +122,7 @@ def _print(
 )
 @click.option("--max-cells", type=int, help="The budget of the IB's proof at each beta.")
 @click.option("--verify", is_flag=True, help="Check every proof with NumPy, however long it is.")
+@confidence_option
 @click.option("--plot", "picture", type=OUTPUT, help="Save the picture here.")
 @click.option("--output", type=OUTPUT, help="Write every point to a .csv or .json file.")
 @click.option("--encoders", type=FOLDER, help="Write each point's encoder and decoder here.")
@@ -133,6 +137,7 @@ def curve(
     points: tuple[str, ...],
     max_cells: int | None,
     verify: bool,
+    level: float | None,
     picture: Path | None,
     output: Path | None,
     encoders: Path | None,
@@ -147,8 +152,9 @@ def curve(
     protect_inputs([table], [output, picture])
     if output and output.suffix.lower() not in (".csv", ".json"):
         raise ValueError(f"--output is {output}. Its name must end in .csv or .json")
-    channel, totals = dfc.read_channel(table, **reading)
-    prior = "uniform" if uniform else totals
+    sample = read_sample(table, table.name, level, as_json, reading)
+    channel, prior = sample.channel, "uniform" if uniform else sample.prior
+    sampling = sampling_report(sample, uniform, level, bits)
     curves = []
     if only != "ib":
         curves.append(dfc.db_curve(channel, prior, betas=betas or None))
@@ -159,21 +165,26 @@ def curve(
     curves = [found.in_bits() if bits else found for found in curves]
     information, unit = curves[0].information, curves[0].unit
     report = {"format_version": 1, "unit": unit, "shape": channel.shape, "information": information}
-    report |= {found.method: _describe(found, own, verify) for found in curves}
+    report |= {"read": sample.read, "sampling": sampling}
+    bands = [sampling_band(found, sample, uniform, level) if level else None for found in curves]
+    for found, band in zip(curves, bands, strict=True):
+        report[found.method] = _describe(found, own, verify) | {"sampling_band": band}
     if as_json:
         print_json(report)
     else:
-        click.echo(
-            f"{table.name}: {len(channel)} x {channel.shape[1]}, I(X;Y) = {information:.10f} {unit}"
-        )
-        for found in curves:
-            _print(found, own, everything=bool(betas), verified=verify)
+        click.echo(f"In the table as it stands, I(X;Y) = {information:.10f} {unit}.")
+        print_sampling("it", sampling)
+        for found, band in zip(curves, bands, strict=True):
+            _print(found, own, band, everything=bool(betas), verified=verify)
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
         if output.suffix.lower() == ".json":
             print_json(report, output)
         else:
             frames = [found.to_frame().assign(curve=found.method, unit=unit) for found in curves]
+            for frame, band in zip(frames, bands, strict=True):
+                if band:
+                    frame["sampling_low"], frame["sampling_high"] = band["low"], band["high"]
             pandas.concat(frames).to_csv(output, index_label="point")
     if encoders:
         for found in curves:
@@ -181,8 +192,10 @@ def curve(
                 write_matrix(point.encoder, encoders / f"{found.method}-{i:03d}-encoder.csv")
                 write_matrix(point.decoder, encoders / f"{found.method}-{i:03d}-decoder.csv")
     if picture:
-        save_figure(
-            dfc.plot.information_plane(*curves, points=own or None, title=table.name), picture
+        shaded = [(band["low"], band["high"]) for band in bands if band]
+        figure = dfc.plot.information_plane(
+            *curves, points=own or None, title=table.name, intervals=shaded or None
         )
+        save_figure(figure, picture)
     for path in filter(None, (output, encoders, picture)):
         click.echo(f"Saved {path}", err=as_json)

@@ -13,18 +13,40 @@ from deficiency._core.types import Array, Labels
 SUM_NOISE = 1e-5
 
 
+def _as_array(table: Any) -> Any:
+    if hasattr(table, "detach"):  # torch, whose sparse and bfloat16 tensors NumPy cannot read.
+        table = table.detach().cpu().to_dense()
+        return np.asarray(table.float() if "bfloat" in str(table.dtype) else table)
+    if hasattr(table, "outcomes"):  # A dit.Distribution, which would pass for its outcomes.
+        raise TypeError("arrange its probabilities as an array")
+    return np.asarray(table.toarray() if hasattr(table, "toarray") else table)
+
+
+def _coarseness(table: Any) -> str:
+    """A remedy for sums that are off because the type has only two or three digits, or nothing."""
+    dtype = str(getattr(table, "dtype", "")).removeprefix("torch.")
+    remedy = f"Its type, {dtype}, is too coarse: convert it to float32 and divide by the sum"
+    return remedy if dtype in ("float16", "bfloat16") else ""
+
+
 def as_weights(table: Any, name: str, ndim: int) -> Array:
     """A copy of `table`, checked to be finite, non-negative and not empty."""
+    kind = "vector" if ndim == 1 else "matrix with one row per input"
     try:
-        raw = np.asarray(table.detach().cpu() if hasattr(table, "detach") else table)
+        raw = _as_array(table)
         if raw.dtype.kind in "cmM" or np.ma.is_masked(table):
             raise TypeError("it has complex, date or masked entries")
         values = np.array(raw, dtype=np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be a rectangular array of real numbers: {error}") from None
+    except (TypeError, ValueError, LookupError, AttributeError) as error:
+        raise ValueError(
+            f"{name} must be a rectangular array of real numbers, and this "
+            f"{type(table).__name__} is not: {error}"
+        ) from None
     if values.ndim != ndim or values.size == 0:
-        kind = "vector" if ndim == 1 else "matrix with one row per input"
-        raise ValueError(f"{name} must be a non-empty {kind}, but its shape is {values.shape}")
+        raise ValueError(
+            f"{name} must be a non-empty {kind}, but this {type(table).__name__} has shape "
+            f"{values.shape}"
+        )
     if not (values.min() >= 0 and values.max() < math.inf):
         noise = 4 * np.finfo(raw.dtype).eps if raw.dtype.kind == "f" else 0
         bad = np.argwhere(~np.isfinite(values) | (values < -noise))
@@ -48,7 +70,7 @@ def as_channel(table: Any, name: str) -> Array:
         if np.abs(values.sum(axis=0) - 1).max() <= SUM_NOISE:
             remedy = f"Its columns sum to 1: pass {name}.T"
         else:
-            remedy = "For counts or a joint distribution, use from_joint"
+            remedy = _coarseness(table) or "For counts or a joint distribution, use from_joint"
         label = name_at(axis_labels(table, 0), row)
         raise ValueError(f"{name} row {label!r} sums to {sums[row]:.7g}, not 1. {remedy}")
     values /= sums[:, None]
@@ -59,7 +81,8 @@ def as_distribution(vector: Any, name: str) -> Array:
     values = as_weights(vector, name, 1)
     total = values.sum()
     if abs(total - 1) > SUM_NOISE:
-        raise ValueError(f"{name} sums to {total:.7g}, not 1. Divide it by its sum")
+        remedy = _coarseness(vector) or "Divide it by its sum"
+        raise ValueError(f"{name} sums to {total:.7g}, not 1. {remedy}")
     return frozen(values / total)
 
 
@@ -78,9 +101,13 @@ def as_prior(prior: Any, size: int, labels: Labels, owner: str) -> Array:
     return values
 
 
+def _scalar(value: Any) -> Any:
+    """The number in an array or tensor of no dimensions."""
+    return value.item() if getattr(value, "ndim", None) == 0 else value
+
+
 def as_number(value: Any, name: str, *, positive: bool = False, most: float = math.inf) -> float:
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value.item()
+    value = _scalar(value)
     real = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not (real and math.isfinite(value) and 0 <= value <= most) or (positive and value == 0):
         allowed = "above 0" if positive else "at least 0"
@@ -91,6 +118,7 @@ def as_number(value: Any, name: str, *, positive: bool = False, most: float = ma
 
 
 def as_count(value: Any, name: str, least: int = 1) -> int:
+    value = _scalar(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise ValueError(f"{name} is {value!r}. It must be an integer, at least {least}")
     return int(value)

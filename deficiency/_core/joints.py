@@ -1,32 +1,52 @@
 """Split a joint table, or paired samples, into a channel and a prior."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from deficiency._core.checks import as_weights, check_size
-from deficiency._core.labels import attach, axis_labels
+from deficiency._core.labels import as_pandas, attach, axis_labels
+from deficiency._core.totals import adds_up, without_named_totals, without_totals
 from deficiency._core.types import Labelled
 
-MOST_CELLS = 50_000_000
+_MOST_CELLS = 50_000_000
 
 
-def from_joint(table: ArrayLike) -> tuple[Labelled, Labelled]:
+def from_joint(table: ArrayLike, *, totals: bool | None = None) -> tuple[Labelled, Labelled]:
     """Return `(channel, prior)` for a table of counts or joint probabilities, rows being X.
 
     A row of zeros keeps its place, with prior 0 and the distribution of Y as its channel row.
-    A DataFrame gives a DataFrame and a Series.
+    A DataFrame gives a DataFrame and a Series. Its margins, such as `pandas.crosstab` adds, are
+    left out with a warning. `totals=False` keeps them, and True drops them in any case.
     """
+    if totals is not False and axis_labels(table, 1) is not None:
+        as_weights(table, "table", 2)
+        table = _without_margins(as_pandas(table), totals)
     counts = as_weights(table, "table", 2)
     if not counts.any():
         raise ValueError("table holds only zeros. It needs at least one positive entry")
-    totals = counts.sum(axis=1)
-    prior = totals / totals.sum()
-    counts[totals == 0] = counts.sum(axis=0)
+    sums = counts.sum(axis=1)
+    prior = sums / sums.sum()
+    counts[sums == 0] = counts.sum(axis=0)
     channel = counts / counts.sum(axis=1, keepdims=True)
     rows, columns = axis_labels(table, 0), axis_labels(table, 1)
     return attach(channel, rows, columns).copy(), attach(prior, rows).copy()
+
+
+def _without_margins(table: Any, totals: bool | None) -> Any:
+    table, dropped, doubtful = without_named_totals(table, bool(totals))
+    # Margins under any other name give themselves away by sharing it.
+    shared = min(table.shape) > 2 and table.index[-1] == table.columns[-1]
+    if totals or (shared and adds_up(table, -1) and adds_up(table.T, -1)):
+        table, more = without_totals(table, True)
+        dropped += more
+    if dropped:
+        warnings.warn(f"left out {' and '.join(dropped)}; totals=False keeps it", stacklevel=3)
+    if doubtful:
+        warnings.warn(f"{doubtful[0]}, so it was kept; totals=True leaves it out", stacklevel=3)
+    return table
 
 
 def from_samples(x: Any, y: Any) -> tuple[Labelled, Labelled]:
@@ -34,28 +54,39 @@ def from_samples(x: Any, y: Any) -> tuple[Labelled, Labelled]:
 
     Labels are sorted. The two sequences are paired by position.
     """
+    return from_joint(tally(x, y), totals=False)
+
+
+def tally(x: Any, y: Any, weights: Any = 1, sort: bool = True) -> Any:
+    """A DataFrame of how often each pair of labels occurs."""
     import pandas
 
-    (x_codes, rows), (y_codes, columns) = _encode(x, "x"), _encode(y, "y")
+    (x_codes, rows), (y_codes, columns) = _encode(x, "x", sort), _encode(y, "y", sort)
     if len(x_codes) != len(y_codes):
         raise ValueError(
             f"x has {len(x_codes)} samples and y has {len(y_codes)}. They must be paired one to one"
         )
-    check_size("a table", "distinct x times distinct y", len(rows) * len(columns), MOST_CELLS)
+    check_size("a table", "distinct x times distinct y", len(rows) * len(columns), _MOST_CELLS)
     counts = np.zeros((len(rows), len(columns)))
-    np.add.at(counts, (x_codes, y_codes), 1)
-    return from_joint(pandas.DataFrame(counts, index=rows, columns=columns))
+    np.add.at(counts, (x_codes, y_codes), weights)
+    return pandas.DataFrame(counts, index=rows, columns=columns)
 
 
-def _encode(samples: Any, name: str) -> tuple[Any, Any]:
+def _encode(samples: Any, name: str, sort: bool) -> tuple[Any, Any]:
     import pandas
 
+    if hasattr(samples, "detach"):
+        samples = samples.tolist()
+    elif isinstance(samples, list | tuple):  # Tensors and arrays hash by identity, not by value.
+        samples = [
+            s.tolist() if hasattr(s, "__len__") and hasattr(s, "item") else s for s in samples
+        ]
     if np.ndim(samples) != 1 or len(samples) == 0:
         raise ValueError(
             f"{name} must be a non-empty sequence of labels, but its shape is {np.shape(samples)}"
         )
     series = pandas.Series(samples)
-    codes, labels = pandas.factorize(series, sort=True)
+    codes, labels = pandas.factorize(series, sort=sort)
     if codes.min() < 0:
         raise ValueError(f"{name}[{codes.argmin()}] is missing. Drop that pair, or give it a label")
     return codes, pandas.Index(labels, name=series.name)

@@ -11,8 +11,20 @@ from deficiency._core.types import Array, Labelled, Labels
 _Array = TypeVar("_Array", bound=np.ndarray)
 
 
+def as_pandas(table: Any) -> Any:
+    """An xarray or polars table as pandas holds it, so that its labels count. Else `table`."""
+    library = type(table).__module__.partition(".")[0]
+    if library == "xarray" and hasattr(table, "to_pandas") and table.indexes:
+        return table.to_pandas() if len(table.dims) <= 2 else table
+    if library == "polars" and hasattr(table, "columns"):
+        import pandas
+
+        return pandas.DataFrame(table.to_dict(as_series=False))
+    return table
+
+
 def axis_labels(table: Any, axis: int) -> Labels:
-    pandas = sys.modules.get("pandas")
+    table, pandas = as_pandas(table), sys.modules.get("pandas")
     if pandas and isinstance(table, pandas.DataFrame | pandas.Series) and axis < table.ndim:
         return table.axes[axis]
     return None
@@ -33,14 +45,20 @@ def listed(names: Iterable[Any], most: int = 5) -> str:
     return ", ".join(shown[:most]) + more
 
 
+def _is_unlabelled_beside(labels: Labels, other: Labels) -> bool:
+    """pandas' default numbering is no labelling, unless the other labels are such numbers too."""
+    default = isinstance(labels, sys.modules["pandas"].RangeIndex)
+    return default and other.dtype.kind not in "iu" and not set(other) <= set(labels)
+
+
 def reorder(table: Any, axis: int, wanted: Labels, name: str, other: str) -> Any:
     """Put one axis of `table` in the order of `wanted`, if both have labels."""
     own = axis_labels(table, axis)
     if own is None or wanted is None:
         return table
-    numbered = [labels for labels in (own, wanted) if labels.dtype.kind in "iu"]
-    if len(numbered) == 1 and isinstance(numbered[0], sys.modules["pandas"].RangeIndex):
-        return table  # pandas' default numbering is no labelling.
+    if _is_unlabelled_beside(own, wanted) or _is_unlabelled_beside(wanted, own):
+        return table
+    own, wanted = (labels.to_flat_index().astype(object) for labels in (own, wanted))
     what = ("row", "column")[axis]
     for labels, owner in ((own, name), (wanted, other)):
         if labels.has_duplicates:
@@ -59,7 +77,7 @@ def reorder(table: Any, axis: int, wanted: Labels, name: str, other: str) -> Any
             f"the {what} labels of {name} and {other} differ: {'; '.join(differences)}. "
             "Make the labels agree, or drop them to match by position"
         )
-    return table.take(own.get_indexer(wanted), axis=axis)
+    return as_pandas(table).take(own.get_indexer(wanted), axis=axis)
 
 
 def frozen(values: _Array) -> _Array:

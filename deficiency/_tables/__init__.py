@@ -1,6 +1,5 @@
-"""Tables as people save them: cells, then numbers, then a layout, then a meaning."""
+"""Tables as people save them: cells, then the one plausible reading, then what the numbers mean."""
 
-from deficiency._tables.meaning import read_channel
-from deficiency._tables.reading import read_records, read_table
+from deficiency._tables.api import read_channel, read_records, read_table
 
 __all__ = ["read_channel", "read_records", "read_table"]

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deficiency._core.checks import SUM_NOISE, check_choice
+from deficiency._core.checks import SUM_NOISE
 from deficiency._core.joints import from_joint
-from deficiency._tables.reading import File, naming, read_table
-from deficiency._tables.totals import rounding_slack
+from deficiency._core.totals import rounding_slack
 
 
 def _kind(table: pd.DataFrame) -> str:
@@ -27,7 +26,7 @@ def _kind(table: pd.DataFrame) -> str:
         if sums_to(total, 0) and values.shape[1] > 1:
             raise ValueError(
                 f"its columns sum to {total} and its rows do not. If each column is a "
-                "distribution, `transpose` it; if these are counts, give `kind` as counts"
+                "distribution, give `transpose`=True; if these are counts, `kind`='counts'"
             )
     if slack == 0 or sums_to(1, None) or sums_to(100, None):
         return "counts"
@@ -35,34 +34,25 @@ def _kind(table: pd.DataFrame) -> str:
     worst: Any = (sums - 1).abs().idxmax()
     raise ValueError(
         f"it is not counts, a joint distribution or a channel: row {worst!r} sums to "
-        f"{sums[worst]:.6g}. Correct it or, for weighted counts, give `kind` as counts"
+        f"{sums[worst]:.6g}. Correct it or, for weighted counts, give `kind`='counts'"
     )
 
 
-def read_channel(
-    path: File, *, kind: str | None = None, transpose: bool = False, **options: Any
-) -> tuple[pd.DataFrame, pd.Series]:
-    """Read a file as `(channel, prior)`, leaving out any row of zeros.
-
-    Args:
-        path: The file.
-        kind: `"counts"`, also for a joint distribution, takes the prior from the row totals.
-            `"channel"` makes it uniform. By default the sums decide.
-        transpose: The file's columns are X.
-        options: Those of `read_table`.
-    """
-    check_choice(kind or "counts", "kind", ("counts", "channel"))
-    table = read_table(path, **options)
-    table = table.T if transpose else table
-    with naming(path):
-        if not table.to_numpy().any():
-            raise ValueError("it holds only zeros")
-        kind = kind or _kind(table)
-    if (empty := table.sum(axis=1) == 0).any():
-        warnings.warn(
-            f"left out {empty.sum()} row(s) of zeros, first {empty.idxmax()!r}", stacklevel=2
-        )
-    channel, prior = from_joint(table[~empty])
+def channel_of(table: pd.DataFrame, kind: str | None, transpose: bool) -> tuple[Any, Any]:
+    read = dict(table.attrs["read"])
+    if transpose:
+        table, read["x"], read["y"] = table.T, read["y"], read["x"]
+    if not table.to_numpy().any():
+        raise ValueError("it holds only zeros")
+    samples, sums = read["layout"] == "samples", table.sum(axis=1)
+    guessed, kind = not (kind or samples), kind or ("counts" if samples else _kind(table))
+    if (empty := sums == 0).any():
+        read["left_out"] = [*read["left_out"], f"{empty.sum()} row(s) of zeros"]
+        warnings.warn(f"left out {read['left_out'][-1]}, first {empty.idxmax()!r}", stacklevel=3)
+    channel, prior = from_joint(table[~empty], totals=False)
     if kind == "channel":
         prior[:] = 1 / len(prior)
+    counted = kind == "counts" and bool((table == table.round()).all(axis=None))
+    counted &= not (guessed and (sums[~empty] == 1).all())  # A deterministic channel.
+    channel.attrs["read"] = read | {"observations": int(sums.sum()) if counted else None}
     return channel, prior

@@ -54,7 +54,7 @@ def decimal_mark(cells: Iterable[Cell], delimiter: str) -> str:
     return "."
 
 
-def parse(cells: list[Cell], delimiter: str, decimal: str | None) -> Array:
+def parse(cells: list[Cell], delimiter: str, decimal: str | None, missing: str | None) -> Array:
     decimal = decimal or decimal_mark(cells, delimiter)
     grouping = re.compile(r"['’\s" + ("," if decimal == "." else ".") + r"](?=\d{2})")
 
@@ -67,9 +67,11 @@ def parse(cells: list[Cell], delimiter: str, decimal: str | None) -> Array:
             if ("," if decimal == "." else ".") not in top and top.count(decimal) <= 1:
                 number = float(top.replace(decimal, ".")) / float(bottom or 1)
                 return number / 100 if text.endswith("%") else number
+        blank = text.lower() in _MISSING and "inf" not in text.lower()
+        if blank and missing == "zero":
+            return 0.0
         fault = f"holds {text!r}, not a number" if text else "is empty"
-        raise ValueError(
-            f"line {line}, column {column!r} {fault}. Write a number there, 0 for none"
-        )
+        remedy = ", or give `missing`='zero'" if blank and missing != "refuse" else ""
+        raise ValueError(f"line {line}, column {column!r} {fault}. Write a number there{remedy}")
 
     return np.array([value(*cell) for cell in cells])

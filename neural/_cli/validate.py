@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 import deficiency as dfc
 import neural
-from deficiency.commands import print_json, print_table, save_figure, table_options
+from deficiency.commands import print_json, print_table, read_input, save_figure, table_options
 
 _TASKS = ("bsc", "bec", "z_channel", "deterministic", "random", "hair_eye")
 _FIGURES = (
@@ -125,9 +125,10 @@ def validate(
         key: options.pop(key) for key in ("objective", "encoder", "code_size", "steps", "seed")
     }
     if table is not None and name is None:
-        task = neural.tasks.from_channel(*dfc.read_channel(table, **options))
+        channel, prior, read = read_input(table, as_json, **options)
+        task = neural.tasks.from_channel(channel, prior)
     elif name is not None and table is None:
-        task = getattr(neural.tasks, name)()
+        task, read = getattr(neural.tasks, name)(), None
     else:
         raise ValueError("give either a TABLE or a --task")
     if hidden is not None:
@@ -144,6 +145,7 @@ def validate(
             {
                 "format_version": 1,
                 "unit": results[0].exact.unit,
+                "read": read,
                 "passed": passed,
                 "models": described,
             }

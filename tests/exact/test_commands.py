@@ -49,7 +49,8 @@ def test_curve_writes_points_and_encoders_that_agree(command, tmp_path):
 )
 def test_bad_input_is_one_line(command, arguments):
     status, out, err = command("deficiency", *arguments)
-    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert (status, err.count("\n")) == (2, 1)
+    assert all(line.startswith("Read ") for line in out.splitlines())
     assert err.startswith("error: ")
 
 
@@ -104,5 +105,6 @@ def test_curve_says_which_proofs_were_checked(command, tmp_path):
 def test_a_proof_that_fails_its_check_is_an_error(command, monkeypatch):
     monkeypatch.setattr(dfc.BottleneckPoint, "verify", lambda _: False)
     status, out, err = command("deficiency", "curve", HAIR_EYE, "--beta", 0.1, "--verify")
-    assert (status, out) == (1, "")
+    assert status == 1
+    assert "curve" not in out
     assert "fails its check" in err

@@ -4,6 +4,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 
 import deficiency as dfc
 from deficiency.channels import bsc
@@ -132,3 +133,49 @@ def test_results_are_frozen_and_independent_of_their_inputs():
         point.upper = 0
     with pytest.raises(ValueError, match="read-only"):
         point.encoder[0, 0] = 0
+
+
+@pytest.mark.parametrize("options", [{}, {"margins_name": "Gesamt"}, {"normalize": True}])
+def test_the_margins_of_a_crosstab_are_not_data(options):
+    x, y = np.array(list("aaabbbbc")), np.array([0, 0, 1, 1, 1, 0, 1, 0])
+    table = pd.crosstab(x, y, margins=True, **options)
+    with pytest.warns(UserWarning, match="left out"):
+        found = dfc.mutual_information(*dfc.from_joint(table))
+    assert found == pytest.approx(dfc.mutual_information(*dfc.from_samples(x, y)))
+    assert dfc.from_joint(table, totals=False)[0].shape == (4, 3)
+
+
+@pytest.mark.parametrize("index", [pd.CategoricalIndex([3, 2, 1, 0]), pd.Index([3.0, 2, 1, 0])])
+@pytest.mark.parametrize("rows", [None, [0, 1, 2, 3]])
+def test_a_prior_is_matched_by_label_whatever_its_type(index, rows):
+    found = dfc.mutual_information(pd.DataFrame(TARGET, rows), pd.Series(PRIOR[::-1], index))
+    assert found == pytest.approx(0.3121948416)
+
+
+@pytest.mark.parametrize("library", ["xarray", "polars"])
+def test_other_labelled_tables_are_aligned(library):
+    module = pytest.importorskip(library)
+    frame = pd.DataFrame([[0.7, 0.2, 0.1], [0.1, 0.6, 0.3]], columns=list("abc"))
+    make = (
+        module.DataArray if library == "xarray" else lambda f: module.DataFrame(f.to_dict("list"))
+    )
+    assert dfc.blackwell_order(make(frame), make(frame[list("cab")]), side="input")
+
+
+def test_tensors_and_sparse_matrices_are_accepted_or_named():
+    torch = pytest.importorskip("torch")
+    labels = torch.tensor([0, 1, 1, 0])
+    assert dfc.from_samples(["a", "b", "b", "b"], list(labels))[0].shape == (2, 2)
+    sparse = scipy.sparse.csr_array(np.array(TARGET))
+    assert dfc.mutual_information(sparse, PRIOR) == pytest.approx(0.3121948416)
+    assert dfc.mutual_information(torch.eye(2).bfloat16()) == pytest.approx(math.log(2))
+    with pytest.raises(ValueError, match="bfloat16, is too coarse"):
+        dfc.mutual_information(torch.tensor(TARGET).bfloat16())
+    assert dfc.deficiency_bottleneck(TARGET, beta=torch.tensor(0.25)).beta == 0.25
+    assert len(dfc.db_curve(TARGET, betas=torch.ones(2, requires_grad=True))) == 2
+
+
+def test_a_distribution_of_dit_is_named():
+    dit = pytest.importorskip("dit")
+    with pytest.raises(ValueError, match="this Distribution is not"):
+        dfc.from_joint(dit.Distribution(["00", "11"], [0.5, 0.5]))

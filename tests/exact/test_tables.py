@@ -1,3 +1,12 @@
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -222,3 +231,171 @@ def test_labels_that_look_alike_are_kept_apart_with_a_note(saved):
     with pytest.warns(UserWarning, match="'mood' has labels that look alike.*'bad', 'Bad.'"):
         table = dfc.read_table(saved("sky,mood\nsun,good\nrain,bad\nrain,Bad.\nsun,good\n"))
     assert list(table.columns) == ["good", "bad", "Bad."]
+
+
+INPUTS = Path(__file__).parent / "inputs"
+GRADES = ["--x", "grade", "--y", "pass"]
+
+
+def read_by_command(command, path, *options):
+    """(shape, I(X;Y)) as `deficiency curve` reads the file, or its one line of error."""
+    quick = "--only", "db", "--beta", 1, "--json"
+    status, out, err = command("deficiency", "curve", path, *options, *quick)
+    if status:
+        assert (status, err.count("\n")) == (2, 1)
+        return err
+    report = json.loads(out)
+    return tuple(report["shape"]), pytest.approx(report["information"], abs=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "shape", "information"),
+    [
+        ("long_with_id.csv", GRADES, (2, 2), 0.0792356),
+        ("long_with_id.csv", [], (2, 2), 0.0792356),
+        ("printed_2x2.txt", [], (2, 2), 0.0792356),
+        ("printed_with_title.txt", [], (2, 2), 0.0792356),
+        ("printed_3x3.txt", [], (3, 3), 0.0461863),
+        ("printed_with_legend.txt", [], (3, 3), 0.3960433),
+        ("two_header_lines.csv", [], (3, 3), 0.3960433),
+        ("ruled.txt", [], (3, 3), 0.3960433),
+        ("rownames.csv", [], (2, 2), 0.0792356),
+        ("rownames_numeric.csv", [], (2, 2), 0.0792356),
+        ("predictions.csv", ["--x", "y_true", "--y", "y_pred"], (2, 2), 0.1308120),
+        ("numbered_wide_text.csv", [], (2, 2), 0.0792356),
+        ("records.csv", ["--x", "arm", "--y", "result"], (2, 2), 0.0566330),
+    ],
+)
+def test_files_as_other_programs_save_them(command, name, options, shape, information):
+    assert read_by_command(command, INPUTS / name, *options) == (shape, information)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "advice", "information"),
+    [
+        ("long_with_percent.csv", GRADES, "--count GroupCount", 0.0792356),
+        ("weight_is_measured.csv", ["--x", "kind", "--y", "origin"], "--layout samples", 0.1308120),
+        ("numbered_wide.csv", [], "--layout wide --x age", 0.2899455),
+        ("pivot_with_blanks.csv", [], "--missing zero", 0.4954746),
+    ],
+)
+def test_following_the_advice_gives_the_right_value(command, name, options, advice, information):
+    assert advice in read_by_command(command, INPUTS / name, *options)
+    assert read_by_command(command, INPUTS / name, *options, *advice.split())[1] == information
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sex,1,0\nM,30,10\nF,12,25\n",
+        "0,1,2\n5,3,1\n2,2,9\n",
+        "dose,well,ill\n1,5,3\n2,2,9\n",
+        "0,0,5\n0,1,3\n1,0,2\n1,1,9\n",
+        "a,b\n" + "0,1\n1,1\n0,0\n" * 5,
+        "area,the town,yes,no\nN,a,1,5\nN,b,2,7\nS,a,9,3\nS,b,4,4\n",
+        (INPUTS / "numbered_wide.csv").read_text(),
+    ],
+)
+def test_each_way_that_a_refusal_offers_can_be_read(command, saved, text):
+    ways = re.findall(r"give (--.*?)\. ", read_by_command(command, saved(text)))
+    assert len(ways) > 1
+    for way in ways:
+        options = shlex.split(way)
+        assert isinstance(read_by_command(command, saved(text), *options), tuple)
+
+
+def test_a_data_frame_of_whole_numbers_is_not_taken_for_counts(saved):
+    cars = pd.DataFrame({"speed": range(4, 24), "dist": np.arange(20) ** 2 % 37}, range(1, 21))
+    with pytest.raises(ValueError, match=r"`layout`='wide'.*`layout`='samples'"):
+        dfc.read_table(saved(cars.to_csv()))
+
+
+def test_records_ask_for_x_and_y(command):
+    assert "--x and --y" in read_by_command(command, INPUTS / "records.csv")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        str(COUNTS),
+        repr(np.array(COUNTS)),
+        str(np.array(COUNTS, float)),
+        f"tensor({COUNTS}, dtype=torch.int32)\n\naccuracy 0.35\n",
+        "     [,1] [,2] [,3]\n[1,]   68   20   15\n[2,]  119   84   54\n[3,]    7   94   10\n",
+        TABLE.rename_axis(index="hair", columns="eye").to_string(),
+        "| h | a | b | c |\n|:--|--:|---|---|\n|x|68|20|15|\n|y|119|84|54|\n|z|7|94|10|\n",
+    ],
+)
+def test_a_printed_matrix_is_read(saved, text):
+    np.testing.assert_array_equal(dfc.read_table(saved(text)), COUNTS)
+
+
+@pytest.mark.parametrize("text", [str(np.ones((99, 99))), f"{COUNTS}\nand\n{COUNTS}"])
+def test_a_matrix_that_is_cut_short_or_not_alone_is_refused(saved, text):
+    with pytest.raises(ValueError, match="Save one, whole"):
+        dfc.read_table(saved(text))
+
+
+def test_blank_labels_are_dropped_only_when_asked(saved):
+    path = saved(FORMS["samples"] + "Black,\n,Blue\n")
+    with pytest.raises(ValueError, match="`missing`='drop'"):
+        dfc.read_table(path)
+    table = dfc.read_table(path, missing="drop")
+    np.testing.assert_array_equal(table, COUNTS)
+    assert table.attrs["read"]["left_out"] == [
+        "1 line(s) with no 'Hair'",
+        "1 line(s) with no 'Eye'",
+    ]
+
+
+def test_the_command_first_says_what_it_read(command):
+    arguments = "deficiency", "curve", INPUTS / "long_with_id.csv", "--beta", 1
+    assert command(*arguments)[1].splitlines()[0] == (
+        "Read long_with_id.csv as long, 2 x 2: X is 'grade', Y is 'pass'; "
+        "100 observations (column 'cases'); left out column 'id'."
+    )
+    assert json.loads(command(*arguments, "--json")[1])["read"] == {
+        "layout": "long",
+        "x": "grade",
+        "y": "pass",
+        "count": "cases",
+        "observations": 100,
+        "left_out": ["column 'id'"],
+    }
+
+
+def test_row_numbers_are_not_among_the_records():
+    assert list(dfc.read_records(INPUTS / "rownames_noise.csv", text=["kind"])) == [
+        "a",
+        "b",
+        "kind",
+    ]
+
+
+def test_a_workbook_that_cannot_be_read_whole_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    for row in ([None, "a", "b"], ["x", 1, 2], ["y", 3, 4], ['="z"', "=B2*2", "=C2*2"]):
+        book.active.append(row)
+    book.save(path := tmp_path / "t.xlsx")
+    with pytest.raises(ValueError, match="formula in A4 has no stored value"):
+        dfc.read_table(path)
+    with zipfile.ZipFile(path) as file:
+        parts = {name: file.read(name) for name in file.namelist()}
+    transitional = rb"schemas.openxmlformats.org/(spreadsheetml|officeDocument)/2006"
+    for old, new in [(transitional, rb"purl.oclc.org/ooxml/\1"), (b"</row>", b"<")]:
+        with zipfile.ZipFile(path, "w") as file:
+            for name, data in parts.items():
+                file.writestr(name, re.sub(old, new, data))
+        with pytest.raises(ValueError, match="damaged, or is not a plain Excel workbook"):
+            dfc.read_table(path)
+
+
+def test_greek_labels_survive_a_narrow_terminal(saved):
+    a, b = saved(",α,β\nχ,9,1\nψ,2,8\n", "α.csv"), saved(",α,β\nχ,6,4\nψ,4,6\n", "b.csv")
+    done = subprocess.run(
+        [sys.executable, "-m", "deficiency", "compare", a, b],
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+        capture_output=True,
+    )
+    assert done.returncode == 0
+    assert rb"\u03b1.csv can stand in for b.csv" in done.stdout

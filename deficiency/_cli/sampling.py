@@ -1,0 +1,125 @@
+"""What the commands say of a table as a sample."""
+
+import math
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+import numba
+import numpy as np
+
+import deficiency as dfc
+from deficiency._core.types import Array
+from deficiency._sampling.errors import independence_p_value, information_error
+from deficiency.commands import read_input
+
+_SIGNIFICANCE = 0.05
+
+confidence_option = click.option(
+    "--confidence",
+    "level",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="Add sampling intervals at this level, such as 0.95.",
+)
+
+
+class Sample(NamedTuple):
+    """A table as it was read. `counts` is None if it holds shares."""
+
+    name: str
+    channel: Any
+    prior: Any
+    counts: Any
+    read: dict[str, Any]
+
+
+def read_sample(
+    path: Path, name: str, level: float | None, as_json: bool, options: dict[str, Any]
+) -> Sample:
+    channel, prior, read = read_input(path, as_json, **options)
+    size = read["observations"]
+    if size is None and level:
+        raise ValueError(
+            f"{name} holds probabilities, and --confidence needs the sample size. "
+            "Give the whole numbers that were observed"
+        )
+    counts = None if size is None else channel.mul(size * prior, axis=0).round()
+    if counts is not None and (counts.sum(axis=1) == 100).all() and read["layout"] != "samples":
+        advice = "If they are percentages, give `kind`='channel'"
+        warnings.warn(f"each row of {name} was taken as 100 observations. {advice}", stacklevel=1)
+    return Sample(name, channel, prior, counts, read)
+
+
+def workers() -> int:
+    return int(numba.config.NUMBA_NUM_THREADS)
+
+
+def interval(
+    statistic: Callable[..., Any], samples: list[Sample], level: float, by_row: bool, scale: Any
+) -> tuple[Array, Array, Array]:
+    """(estimate, low, high) of figures that are never negative, times `scale`."""
+    tables = (sample.counts.to_numpy() for sample in samples)
+    found = dfc.confidence_interval(
+        statistic, *tables, level=level, by_row=by_row, workers=workers()
+    )
+    return (
+        found.estimate * scale,
+        np.maximum(found.low, 0) * scale,
+        np.maximum(found.high, 0) * scale,
+    )
+
+
+def unit_scale(bits: bool) -> float:
+    return 1 / math.log(2) if bits else 1.0
+
+
+def information_of(counts: Array, uniform: bool) -> float:
+    channel, prior = dfc.from_joint(counts)
+    return dfc.mutual_information(channel, "uniform" if uniform else prior)
+
+
+def sampling_report(sample: Sample, uniform: bool, level: float | None, bits: bool) -> Any:
+    """I(X;Y) as an estimate, or None for a table of shares. Warns if it may well be 0."""
+    if sample.counts is None:
+        return None
+    counts, scale = sample.counts.to_numpy(), unit_scale(bits)
+    p_value = independence_p_value(counts)
+    if p_value > _SIGNIFICANCE:
+        warnings.warn(
+            f"{sample.name} cannot be told from a table in which X and Y are independent "
+            f"(p = {p_value:.2g}), so all its information may be sampling noise",
+            stacklevel=1,
+        )
+    report = {
+        "observations": sample.read["observations"],
+        "information": information_of(counts, uniform) * scale,
+        "standard_error": information_error(counts, uniform) * scale,
+        "independence_p_value": p_value,
+    }
+    if level:
+        statistic = partial(information_of, uniform=uniform)
+        _, low, high = interval(statistic, [sample], level, uniform, scale)
+        report |= {"level": level, "low": float(low), "high": float(high)}
+    return report
+
+
+def with_error(value: float, error: float) -> str:
+    """To two digits of the error."""
+    digits = max(0, 1 - math.floor(math.log10(error))) if error > 1e-9 else 8
+    return f"{value:.{digits}f} with a standard error of {error:.{digits}f}"
+
+
+def range_text(report: dict[str, Any]) -> str:
+    return f"{100 * report['level']:g}% interval [{report['low']:.4g}, {report['high']:.4g}]"
+
+
+def print_sampling(name: str, report: Any) -> None:
+    if report:
+        click.echo(
+            f"As a sample of {report['observations']:,}, {name} estimates I(X;Y) at "
+            + with_error(report["information"], report["standard_error"])
+            + (f"; {range_text(report)}." if "level" in report else ".")
+        )

@@ -1,0 +1,70 @@
+"""Find the total rows and columns that spreadsheets and pivot tables add to a DataFrame."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from deficiency._core.types import Array
+
+_TOTAL = re.compile(
+    r"((grand|row|column|col|sub)[ _.-]?)?(totals?|sums?|all|overall):?|.* total|σ|∑", re.I
+)
+
+
+def is_total(label: object) -> bool:
+    return _TOTAL.fullmatch(str(label[0] if isinstance(label, tuple) else label)) is not None
+
+
+def rounding_slack(values: Array) -> float:
+    """Half a unit in the last place that the table was rounded to; 0 for whole numbers."""
+    for digits in range(7):
+        if np.abs(values - values.round(digits)).max() < 1e-12:
+            return 0.5 * 10.0 ** -max(digits, 2) if digits else 0.0
+    return 1e-7
+
+
+def adds_up(table: Any, position: int) -> bool:
+    """Whether one row is the sum of the others."""
+    values = table.to_numpy(float)
+    others, slack = np.delete(values, position, axis=0).sum(axis=0), rounding_slack(values)
+    return bool(others.any() and np.abs(values[position] - others).max() <= slack * len(values))
+
+
+def without_named_totals(table: Any, trusted: bool) -> tuple[Any, list[str], list[str]]:
+    """The table, the totals that were left out, and those that were kept as they do not add up."""
+    dropped: list[str] = []
+    doubtful: list[str] = []
+    for what in ("column", "row"):
+        table = table.T
+        for label in table.index:
+            if not (len(table) > 1 if is_total(label) else label in ("n", "N") and len(table) > 2):
+                continue
+            if adds_up(table, list(table.index).index(label)) or (trusted and is_total(label)):
+                table = table.drop(index=[label])
+                dropped.append(f"the total {what} {label!r}")
+            elif is_total(label):
+                doubtful.append(f"{what} {label!r} is not the sum of the other {what}s")
+    return table, dropped, doubtful
+
+
+def without_totals(table: Any, totals: bool | None) -> tuple[Any, list[str]]:
+    """True drops named totals, and a last row or column that adds up; False keeps everything."""
+    if totals is False:
+        return table, []
+    table, dropped, doubtful = without_named_totals(table, bool(totals))
+    ask = "To leave it out, give `totals`=True; to keep it, `totals`=False"
+    if doubtful:
+        raise ValueError(f"{doubtful[0]}. {ask}")
+    if table.columns[-1] in ("n", "N") and np.allclose(table.iloc[:, :-1].sum(axis=1), 100, atol=1):
+        raise ValueError("it holds percentages beside their base, the last column. Remove that")
+    if np.allclose(table.sum(axis=1), 1) or np.allclose(table.sum(axis=0), 1):
+        return table, dropped
+    for what in ("row", "column"):
+        if len(table) > 2 and table.shape[1] > 1 and adds_up(table, -1):
+            name = f"last {what}, {table.index[-1]!r}"
+            if totals is None:
+                raise ValueError(f"its {name}, is the sum of the others. {ask}")
+            table, dropped = table.iloc[:-1], [*dropped, f"the {name}"]
+        table = table.T
+    return table, dropped

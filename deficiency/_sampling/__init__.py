@@ -1,0 +1,1 @@
+"""Sampling error. Nothing here is proved: it is estimated, and measured by simulation."""

@@ -1,0 +1,62 @@
+"""Tables of counts, and new samples like them."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+
+from deficiency._core.checks import as_weights
+from deficiency._core.information import normalised
+from deficiency._core.labels import axis_labels, name_at
+from deficiency._core.types import Array
+
+# A resample never fills an empty cell. What that hides is about the share of the observations that
+# are alone in their cell, and it matters once it nears the sampling error, 1 / √n.
+_MOST_LONE = 1.0
+_LEAST_OBSERVATIONS = 50
+
+
+class SparseTableWarning(UserWarning):
+    """A table has too few counts for an interval or a p-value to be reliable."""
+
+
+def as_counts(table: Any, name: str) -> Array:
+    values = as_weights(table, name, 2)
+    fractions = np.abs(values - values.round()) > 1e-6
+    if fractions.any() or (values.sum(axis=1) == 1).all():
+        raise ValueError(
+            f"{name} holds probabilities, not counts. Sampling error needs the sample size: "
+            "pass the whole numbers that were observed"
+        )
+    if not values.any():
+        raise ValueError(f"{name} holds only zeros. It needs at least one observation")
+    return values.round()
+
+
+def check_rows_observed(counts: Array, table: Any, name: str) -> None:
+    if not (sizes := counts.sum(axis=1)).all():
+        row = name_at(axis_labels(table, 0), int(sizes.argmin()))
+        raise ValueError(f"{name} row {row!r} has no observations. Drop it")
+
+
+def warn_if_sparse(counts: Array, name: str) -> None:
+    size, lone = int(counts.sum()), int((counts == 1).sum())
+    if size < _LEAST_OBSERVATIONS or lone > _MOST_LONE * math.sqrt(size):
+        warnings.warn(
+            f"{name} is sparse, with {size:,} observations and {lone:,} cells seen once, so its "
+            "sampling error is unreliable. Merge rare rows or columns, or gather more",
+            SparseTableWarning,
+            stacklevel=3,
+        )
+
+
+def drawn_by_row(channel: Array, sizes: Array, random: np.random.Generator) -> Array:
+    return random.multinomial(sizes.astype(np.int64), channel).astype(np.float64)
+
+
+def resampled(counts: Array, by_row: bool, random: np.random.Generator) -> Array:
+    table = counts if by_row else counts.reshape(1, -1)
+    sizes = table.sum(axis=1)
+    shares = normalised(table + (sizes == 0)[:, None])
+    return drawn_by_row(shares, sizes, random).reshape(counts.shape)

@@ -1,0 +1,116 @@
+"""`confidence_interval`: the basic bootstrap."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from deficiency._core.checks import as_number
+from deficiency._core.labels import attach, axis_labels
+from deficiency._core.types import Array, Labels
+from deficiency._sampling.counts import as_counts, resampled, warn_if_sparse
+from deficiency._sampling.replicates import replicates
+
+_Table = tuple[Array, Labels, Labels]
+
+
+@dataclass(frozen=True, eq=False)
+class ConfidenceInterval:
+    """An estimate of sampling error, and not a proof. Its figures are shaped like the statistic.
+
+    Attributes:
+        estimate: The statistic of the tables as they were observed.
+        low: The interval's lower end. It may pass a limit of the statistic, such as 0.
+        high: The upper end.
+        level: The share of such intervals that are meant to hold the population's value.
+        standard_error: The standard deviation over resamples.
+        bias: The mean over resamples, less `estimate`. The interval allows for it.
+    """
+
+    estimate: Any
+    low: Any
+    high: Any
+    level: float
+    standard_error: Any
+    bias: Any
+
+
+def _evaluated(statistic: Callable[..., Any], tables: list[_Table]) -> Array:
+    value = statistic(*(attach(*table).copy() for table in tables))
+    try:
+        return np.asarray(value, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"statistic must return a number or an array of numbers, not a {type(value).__name__}"
+        ) from None
+
+
+def _replicate(
+    statistic: Callable[..., Any], tables: list[_Table], by_row: bool, random: np.random.Generator
+) -> Array:
+    drawn = [(resampled(counts, by_row, random), rows, columns) for counts, rows, columns in tables]
+    return _evaluated(statistic, drawn)
+
+
+def confidence_interval(
+    statistic: Callable[..., Any],
+    *counts: ArrayLike,
+    level: float = 0.95,
+    by_row: bool = False,
+    n_resamples: int = 500,
+    seed: int = 0,
+    workers: int = 1,
+    progress: bool = True,
+) -> ConfidenceInterval:
+    """An interval for the value that `statistic` has in the population behind the counts.
+
+    It is the basic bootstrap, which reflects the resamples' quantiles about the estimate and so
+    allows for the upward bias of information. A sparse table gets a `SparseTableWarning`. Where the
+    statistic is not finite on some resample, the interval is the whole line, with a warning.
+
+    Args:
+        statistic: Takes one table for each of `counts`, labelled alike, and returns a number, a
+            bracket or an array. An array gets an interval for each entry.
+        counts: Independent tables of whole numbers.
+        level: The confidence, between 0 and 1.
+        by_row: Keep the row totals fixed, as when each input was tried a set number of times.
+        n_resamples: How many tables to draw.
+        seed: For the draws.
+        workers: Processes to use. With more than one, `statistic` must be a top-level function.
+        progress: Show a bar on a terminal when the work takes more than a second.
+    """
+    if not callable(statistic) or not counts:
+        raise ValueError("pass a function, and then at least one table of counts")
+    level = as_number(level, "level", positive=True)
+    if level >= 1:
+        raise ValueError(f"level is {level:g}. It must be below 1, such as 0.95")
+    tables = []
+    for i, table in enumerate(counts):
+        name = f"counts[{i}]" if len(counts) > 1 else "the table"
+        tables.append((as_counts(table, name), axis_labels(table, 0), axis_labels(table, 1)))
+        warn_if_sparse(tables[-1][0], name)
+    estimate = _evaluated(statistic, tables)
+    replicate = partial(_replicate, statistic, tables, by_row)
+    draws = np.array(replicates(replicate, n_resamples, seed, workers, progress))
+    finite = np.isfinite(draws).all(axis=0) & np.isfinite(estimate)
+    if not finite.all():
+        warnings.warn("the statistic is not always finite, so it has no interval", stacklevel=2)
+    errors = np.where(finite, draws, 0) - np.where(finite, estimate, 0)
+    least, most = np.quantile(errors, [(1 - level) / 2, (1 + level) / 2], axis=0)
+
+    def figure(values: Array, otherwise: float) -> Any:
+        values = np.where(finite, values, otherwise)
+        return values if values.ndim else float(values)
+
+    return ConfidenceInterval(
+        estimate=estimate if estimate.ndim else float(estimate),
+        low=figure(estimate - most, -np.inf),
+        high=figure(estimate - least, np.inf),
+        level=level,
+        standard_error=figure(errors.std(axis=0, ddof=1), np.inf),
+        bias=figure(errors.mean(axis=0), np.nan),
+    )

@@ -1,0 +1,111 @@
+"""From a text file or a worksheet to lines of cells."""
+
+import csv
+import io
+import re
+import unicodedata
+import warnings
+from collections import Counter
+from pathlib import Path
+
+from deficiency._tables.grid import Grid, Row, rectangle
+from deficiency._tables.numbers import is_number
+
+# Two or more rows of numbers, each in brackets, as NumPy, torch and Python print them.
+_PRINTED = re.compile(r"(?:\[[-+\d\s.,eE]+\][\s,.]*){2,}")
+_RULE = re.compile(r"^[ |+:]*[-=─]{2}[-=─ |+:┼]*$", re.M)
+_ALIGNED = re.compile(r" *\| *| {2,}|(?<=\d) (?=\d)")
+
+
+def _clean(cell: object) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)
+    text = unicodedata.normalize("NFC", "" if cell is None else str(cell)).strip()
+    # The apostrophe that keeps a label from running as a formula is not part of the label.
+    return text[1:] if re.match(r"'[=+\-@]", text) else text
+
+
+def _split(text: str, delimiter: str) -> list[Row]:
+    if delimiter == " ":
+        text = "\n".join(line.strip() for line in text.splitlines())
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    try:
+        return [Row(reader.line_num, [_clean(cell) for cell in cells]) for cells in reader]
+    except csv.Error as error:
+        raise ValueError(f"line {reader.line_num} is not delimited text: {error}") from None
+
+
+def _delimiter(text: str) -> str:
+    """The one that gives the most lines the same number of cells."""
+    sample = "\n".join([line for line in text.splitlines() if line.strip()][:200])
+
+    def agreeing(delimiter: str) -> int:
+        widths = Counter(len(row.cells) for row in _split(sample, delimiter) if len(row.cells) > 1)
+        width, count = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
+        return count + min(widths[width - 1], 1)  # R writes a header that is one cell short.
+
+    best = max("\t;,|", key=agreeing)
+    return best if agreeing(best) > 1 or agreeing(best) >= agreeing(" ") else " "
+
+
+def _text(text: str, delimiter: str | None) -> Grid:
+    text = re.sub(r"\[,(\d+)\]|\[(\d+),\]", r"V\1\2", _RULE.sub("", text))  # R's [,1] and [1,].
+    if delimiter is None and (found := _PRINTED.findall(text)):
+        if len(found) > 1 or "..." in found[0]:
+            raise ValueError("it prints several matrices, or one cut short. Save one, whole")
+        lines = enumerate(re.findall(r"\[(.*?)\]", found[0], re.S), 1)
+        grid = rectangle([Row(n, line.replace(",", " ").split()) for n, line in lines], ",")
+        others = re.search(r"\w", text.replace(found[0], ""))
+        return grid._replace(bare=True, left_out=["the text around the matrix"] if others else [])
+    delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter or _delimiter(text)
+    if len(delimiter) != 1:
+        raise ValueError(f"`delimiter` is {delimiter!r}. It must be one character, or 'tab'")
+    rows = _split(text, delimiter)
+    runs = (cell for row in rows for cell in row.cells if re.fullmatch(r"[\d.]+( +[\d.]+)+", cell))
+    if delimiter == "|" and not all(map(is_number, runs)):  # The bars are rules between blocks.
+        lines = enumerate(text.splitlines(), 1)
+        rows = [Row(n, _ALIGNED.split(line.strip(" |"))) for n, line in lines]
+    return rectangle(rows, delimiter)
+
+
+def _worksheet(path: Path, sheet: str | None) -> list[Row]:
+    import openpyxl
+
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        try:
+            book, formulas = (openpyxl.load_workbook(file, data_only=d) for d in (True, False))
+            first = book.worksheets[0]  # A Strict Open XML workbook seems to have none.
+        except Exception:  # openpyxl passes on whatever its zip and XML readers raise.
+            raise ValueError(
+                "it is damaged, or is not a plain Excel workbook (Strict Open XML is not read). "
+                "Save it again as .xlsx or .csv"
+            ) from None
+    filled = [page.title for page in formulas.worksheets if any(map(any, page.values))]
+    if sheet is None and len(filled) <= 1:
+        sheet = filled[0] if filled else first.title
+    if sheet not in book.sheetnames:
+        raise ValueError(f"its sheets with data are {filled}. Choose one with `sheet`")
+    for cell in (cell for row in formulas[sheet] for cell in row if cell.data_type == "f"):
+        # A formula whose result is the empty text has the type "str".
+        if (stored := book[sheet][cell.coordinate]).value is None and stored.data_type != "str":
+            raise ValueError(
+                f"the formula in {cell.coordinate} has no stored value. "
+                "Open the workbook in a spreadsheet program, and save it"
+            )
+    return [Row(n, [_clean(cell) for cell in row]) for n, row in enumerate(book[sheet].values, 1)]
+
+
+def read_grid(path: Path, sheet: str | None, encoding: str, delimiter: str | None) -> Grid:
+    suffix = path.suffix.lower()
+    if suffix in (".xlsx", ".xlsm"):
+        return rectangle(_worksheet(path, sheet), "")
+    if suffix in (".xls", ".ods", ".npz", ".parquet", ".json"):
+        raise ValueError(f"{suffix} files are not read. Save it as .csv, .xlsx or .npy")
+    try:
+        text = path.read_text(encoding)
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(
+            f"it is not {encoding.removesuffix('-sig')} text ({error}). Save it as CSV UTF-8, "
+            "or give its `encoding`, such as cp1252 or utf-16"
+        ) from None
+    return _text(text, delimiter)
