@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from deficiency import channels
 from deficiency._bottlenecks.curve import Curve, Transition
-from deficiency._bottlenecks.db.api import db_curve, deficiency_bottleneck
+from deficiency._bottlenecks.gaussian import GaussianPoint, gaussian_bottleneck
 from deficiency._bottlenecks.ib.api import ib_curve, information_bottleneck
 from deficiency._bottlenecks.point import BottleneckPoint
+from deficiency._bottlenecks.sampled.api import db_curve, deficiency_bottleneck
 from deficiency._bottlenecks.sampled.objective import bottleneck_objective
 from deficiency._core.bracket import Bracket, ConvergenceWarning, SolverError
 from deficiency._core.information import entropy, mutual_information
@@ -37,6 +38,7 @@ __all__ = [
     "Curve",
     "DecisionProblem",
     "Deficiency",
+    "GaussianPoint",
     "LogLoss",
     "OrderTest",
     "SolverError",
@@ -52,6 +54,7 @@ __all__ = [
     "entropy",
     "from_joint",
     "from_samples",
+    "gaussian_bottleneck",
     "ib_curve",
     "information_bottleneck",
     "kl_deficiency",

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
@@ -38,7 +39,9 @@ def _names(table: Any, axis: int) -> list[str]:
 
 
 def _colour(curve: Curve) -> str:
-    return _BLUE if curve.method == "db" else _ORANGE
+    """The IB is orange and the DB is blue. Finite M are shades between them."""
+    nearness = (curve.n_samples or np.inf) ** -0.4
+    return to_hex(nearness * np.array(to_rgb(_ORANGE)) + (1 - nearness) * np.array(to_rgb(_BLUE)))
 
 
 def information_plane(
@@ -52,7 +55,7 @@ def information_plane(
     """Sufficiency against rate: each curve as achieved, and its band up to the outer bound.
 
     Args:
-        curves: DB or IB curves of one channel, in one unit.
+        curves: Curves of one channel, in one unit.
         points: Your own (rate, sufficiency) pairs, in that unit.
         labels: A name for each point.
         title: Shown as plain text.
@@ -75,10 +78,10 @@ def information_plane(
             rates,
             lower,
             color=colour,
-            label=f"{curve.method.upper()}, band {curve.band:.1e}",
+            label=f"{curve.name}, band {curve.band:.1e}",
         )
     for curve, ends in zip(curves, intervals or (), strict=False):
-        order, name = np.argsort(curve.rate), curve.method.upper()
+        order, name = np.argsort(curve.rate), curve.name
         rates = np.append(curve.rate[order], end)
         low, high = (np.asarray(each)[[*order, order[-1]]] for each in ends)
         style: dict[str, Any] = {"facecolor": "none", "linestyle": "--", "linewidth": 0.8}

@@ -98,7 +98,7 @@ def solve_point(
     seed: int,
     progress: bool = False,
 ) -> BottleneckPoint:
-    with progress_bar(f"{family.problem.method.upper()} proof", progress, total=1.0) as advance:
+    with progress_bar(f"{family.problem.name} proof", progress, total=1.0) as advance:
         family.report = advance
         return _point(family, beta, rate, n_codes, seed)
 

@@ -34,7 +34,7 @@ class Transition(NamedTuple):
 def envelope(points: Sequence[BottleneckPoint], information: float, bound: str) -> Envelope:
     names = ("rate", "sufficiency", "beta", bound)
     rates, sufficiencies, betas, bounds = np.array([[getattr(p, n) for p in points] for n in names])
-    if (steepest := points[0]._problem.steepest) < math.inf:
+    if (steepest := points[0].n_samples) is not None:
         betas, bounds = np.append(betas, steepest), np.append(bounds, information)
     return Envelope.of(information, rates, sufficiencies, betas, bounds)
 
@@ -76,6 +76,16 @@ class Curve(Sequence[BottleneckPoint]):
         return self.points[0].method
 
     @property
+    def n_samples(self) -> int | None:
+        """M: 1 for the IB, and None for the DB."""
+        return self.points[0].n_samples
+
+    @property
+    def name(self) -> str:
+        """Such as `"DB"` or `"M = 4"`."""
+        return self.points[0]._problem.name
+
+    @property
     def unit(self) -> str:
         """`"nats"` or `"bits"`."""
         return self.points[0].unit
@@ -112,8 +122,8 @@ class Curve(Sequence[BottleneckPoint]):
 
     @property
     def transitions(self) -> tuple[Transition, ...]:
-        """Where the number of codes changes, by falling β. The DB's never does."""
-        return transitions(self.points)
+        """Where the IB's number of codes changes, by falling β."""
+        return transitions(self.points) if self.method == "ib" else ()
 
     @cached_property
     def _envelope(self) -> Envelope:
@@ -146,7 +156,8 @@ class Curve(Sequence[BottleneckPoint]):
         """Whether every point passes `verify()`, and solves the same unconstrained problem."""
         first = self.points[0]
         return all(
-            (point.method, point.unit) == (first.method, first.unit)
+            (point.method, point.n_samples, point.unit)
+            == (first.method, first.n_samples, first.unit)
             and all(map(np.array_equal, point._problem.source[:2], first._problem.source[:2]))
             and all(
                 x is None for x in (point.max_rate, point._most_codes, point._problem.fixed_decoder)

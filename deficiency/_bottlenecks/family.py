@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from deficiency._bottlenecks.point import BottleneckPoint, carried_over, rate_cap
 from deficiency._bottlenecks.problem import Certificate, Code, Problem
 from deficiency._core.bracket import rounded_down
@@ -43,9 +45,15 @@ class Family(ABC):
         """`solve`, which may start from the encoders that are best at nearby betas."""
         return self.solve(beta)
 
-    @abstractmethod
     def blend(self, low: Code, high: Code, rate: float) -> Code:
-        """A code at `rate` that is at least as good as the chord from `low` to `high`."""
+        """A code at `rate` that is at least as good as the chord from `low` to `high`.
+
+        By default it time-shares: a coin that is part of the code picks one of the two encoders.
+        """
+        share = (rate - low.rate) / (high.rate - low.rate)
+        encoder = np.hstack([(1 - share) * low.encoder, share * high.encoder])
+        decoder = np.vstack([low.decoder, high.decoder])
+        return self.problem.code(encoder, decoder) if share > 0 else low
 
     @abstractmethod
     def local_step(self, beta: float, encoder: Array, decoder: Array) -> tuple[Array, Array]:

@@ -66,6 +66,11 @@ class BottleneckPoint(Bracket):
         return int(self.encoder.shape[1])
 
     @property
+    def n_samples(self) -> int | None:
+        """M: 1 for the IB, and None for the DB."""
+        return self._problem.n_samples
+
+    @property
     def checked(self) -> bool:
         """False if `lower` rests on a long compiled search, which only `verify()` checks."""
         return self.certificate.checked
@@ -98,7 +103,8 @@ class BottleneckPoint(Bracket):
         )
 
     def __repr__(self) -> str:
+        samples = "" if self.n_samples in (1, None) else f", M={self.n_samples}"
         return (
-            f"BottleneckPoint({self.method}, beta={self.beta:.4g}, rate={self.rate:.6g}, "
+            f"BottleneckPoint({self.method}{samples}, beta={self.beta:.4g}, rate={self.rate:.6g}, "
             f"sufficiency={self.sufficiency:.6g}, {self._summary()})"
         )

@@ -1,6 +1,5 @@
 """All that points and curves know of a bottleneck: how it scores a code, and what bounds it."""
 
-import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -33,10 +32,18 @@ class Problem(ABC):
     fixed_decoder: Array | None = None
 
     method: ClassVar[Method]
-    # No code's sufficiency exceeds this many times its rate.
-    steepest: ClassVar[float] = math.inf
     # By how much rounding may carry a rate past the one that was asked for.
     rate_slack: ClassVar[float] = ROUNDING
+
+    @property
+    def n_samples(self) -> int | None:
+        """M, or None for ∞. No code's sufficiency exceeds M times its rate."""
+        return None
+
+    @property
+    def name(self) -> str:
+        """As tables and legends show it."""
+        return self.method.upper() if self.n_samples in (1, None) else f"M = {self.n_samples}"
 
     @abstractmethod
     def deficiency(self, encoder: Array, decoder: Array) -> float: ...

@@ -50,7 +50,7 @@ def _wide_chord_slopes(
 
 
 def _transition_betas(points: list[BottleneckPoint]) -> list[float]:
-    if not all(point.converged for point in points):
+    if points[0].method != "ib" or not all(point.converged for point in points):
         return []
     wide = (t for t in transitions(points) if t.beta_low < (1 - _TRANSITION_WIDTH) * t.beta_high)
     return [t.beta for t in wide if t.beta_high > 1e-4]
@@ -76,7 +76,7 @@ def trace(
     information = family.problem.source.information
     points: list[BottleneckPoint] = []
     width = max(band * information, _NOISE)
-    label, total = f"{family.problem.method.upper()} curve", None if betas is None else len(betas)
+    label, total = f"{family.problem.name} curve", None if betas is None else len(betas)
     with progress_bar(label, progress, total, "points") as advance:
         family.report = lambda _: advance(0)  # Keeps the clock running through a long point.
 

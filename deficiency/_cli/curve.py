@@ -15,6 +15,8 @@ from deficiency._core.progress import progress_bar
 from deficiency.commands import print_json, print_table, save_figure, table_options
 
 _SHOWN = 12
+# Finer than a plot can show, at half the cost of the default.
+_SAMPLED_BAND = 4e-3
 
 
 def _point(text: str) -> tuple[float, float]:
@@ -25,6 +27,11 @@ def _point(text: str) -> tuple[float, float]:
     if not (0 <= rate < math.inf and math.isfinite(sufficiency)):
         raise ValueError(f"--point is {text!r}. Write RATE,SUFFICIENCY with a rate of at least 0")
     return rate, sufficiency
+
+
+def _key(curve: dfc.Curve) -> str:
+    """The curve's name in files: db, ib, or m4 for four samples."""
+    return curve.name.lower().replace(" = ", "")
 
 
 def _judged(curve: dfc.Curve, rate: float, sufficiency: float) -> dict[str, Any]:
@@ -45,9 +52,7 @@ def _unchecked(curve: dfc.Curve, verified: bool) -> int:
 
 
 def _verify(curve: dfc.Curve) -> None:
-    with progress_bar(
-        f"Checking the {curve.method.upper()}", True, len(curve), "points"
-    ) as advance:
+    with progress_bar(f"Checking the {curve.name}", True, len(curve), "points") as advance:
         for point in curve:
             if not point.verify():
                 raise dfc.SolverError(f"the proof of {point} fails its check. {REPORT}")
@@ -68,7 +73,7 @@ def _describe(curve: dfc.Curve, own: list[tuple[float, float]], verified: bool) 
 def _print(
     curve: dfc.Curve, own: list[tuple[float, float]], band: Any, everything: bool, verified: bool
 ) -> None:
-    name, shown = curve.method.upper(), list(curve)
+    name, shown = curve.name, list(curve)
     if not everything and len(curve) > _SHOWN:
         shown = spread_by_rate(curve, _SHOWN)
     click.echo(
@@ -112,6 +117,14 @@ def _print(
 @click.argument("table", type=INPUT)
 @click.option("--only", type=click.Choice(["db", "ib"]), help="Compute one curve.")
 @click.option("--beta", "betas", type=float, multiple=True, help="Solve at this beta; repeatable.")
+@click.option(
+    "--samples",
+    "counts",
+    type=click.IntRange(1),
+    multiple=True,
+    metavar="M",
+    help="Add the curve for M samples of the code; repeatable.",
+)
 @click.option("--uniform", is_flag=True, help="Use a uniform prior, not the row totals.")
 @click.option(
     "--point",
@@ -133,6 +146,7 @@ def curve(
     table: Path,
     only: str | None,
     betas: tuple[float, ...],
+    counts: tuple[int, ...],
     uniform: bool,
     points: tuple[str, ...],
     max_cells: int | None,
@@ -158,7 +172,11 @@ def curve(
     curves = []
     if only != "ib":
         curves.append(dfc.db_curve(channel, prior, betas=betas or None))
-    if only != "db":
+    for count in sorted(set(counts) - {1}, reverse=True):
+        curves.append(
+            dfc.db_curve(channel, prior, betas=betas or None, n_samples=count, band=_SAMPLED_BAND)
+        )
+    if only != "db" or 1 in counts:
         curves.append(dfc.ib_curve(channel, prior, betas=betas or None, max_cells=max_cells))
     for found in curves if verify else ():
         _verify(found)
@@ -168,7 +186,7 @@ def curve(
     report |= {"read": sample.read, "sampling": sampling}
     bands = [sampling_band(found, sample, uniform, level) if level else None for found in curves]
     for found, band in zip(curves, bands, strict=True):
-        report[found.method] = _describe(found, own, verify) | {"sampling_band": band}
+        report[_key(found)] = _describe(found, own, verify) | {"sampling_band": band}
     if as_json:
         print_json(report)
     else:
@@ -181,7 +199,7 @@ def curve(
         if output.suffix.lower() == ".json":
             print_json(report, output)
         else:
-            frames = [found.to_frame().assign(curve=found.method, unit=unit) for found in curves]
+            frames = [found.to_frame().assign(curve=_key(found), unit=unit) for found in curves]
             for frame, band in zip(frames, bands, strict=True):
                 if band:
                     frame["sampling_low"], frame["sampling_high"] = band["low"], band["high"]
@@ -189,8 +207,8 @@ def curve(
     if encoders:
         for found in curves:
             for i, point in enumerate(found):
-                write_matrix(point.encoder, encoders / f"{found.method}-{i:03d}-encoder.csv")
-                write_matrix(point.decoder, encoders / f"{found.method}-{i:03d}-decoder.csv")
+                write_matrix(point.encoder, encoders / f"{_key(found)}-{i:03d}-encoder.csv")
+                write_matrix(point.decoder, encoders / f"{_key(found)}-{i:03d}-decoder.csv")
     if picture:
         shaded = [(band["low"], band["high"]) for band in bands if band]
         figure = dfc.plot.information_plane(

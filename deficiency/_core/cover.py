@@ -32,6 +32,14 @@ class Batch(NamedTuple):
     duals: Array
 
 
+class Outcome(NamedTuple):
+    proved: bool
+    cells: int
+    refutation: Array | None = None
+    # The whole account, if it was short enough to keep.
+    batches: list[Batch] | None = None
+
+
 class Domain(Protocol):
     """A set on which a function is claimed to be at most 0, and the cells that tile it."""
 

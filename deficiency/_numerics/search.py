@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deficiency._core.cover import Batch
+from deficiency._core.cover import Batch, Outcome
 from deficiency._core.types import Array
 from deficiency._numerics.runtime import in_threads, stop_if_abandoned
 
@@ -28,14 +28,6 @@ class Expansion(NamedTuple):
     batch: Batch
     waiting: Array
     refutation: Array | None
-
-
-class Outcome(NamedTuple):
-    proved: bool
-    cells: int
-    refutation: Array | None = None
-    # The whole account, if it was short enough to keep.
-    batches: list[Batch] | None = None
 
 
 class Search(ABC):

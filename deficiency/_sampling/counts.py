@@ -13,7 +13,7 @@ from deficiency._core.types import Array
 
 # A resample never fills an empty cell. What that hides is about the share of the observations that
 # are alone in their cell, and it matters once it nears the sampling error, 1 / √n.
-_MOST_LONE = 1.0
+_MOST_LONE = 0.5
 _LEAST_OBSERVATIONS = 50
 
 

@@ -300,7 +300,7 @@ def test_each_way_that_a_refusal_offers_can_be_read(command, saved, text):
     ways = re.findall(r"give (--.*?)\. ", read_by_command(command, saved(text)))
     assert len(ways) > 1
     for way in ways:
-        options = shlex.split(way)
+        options = shlex.split(way.replace("--x and --y", "--x area --y 'the town'"))
         assert isinstance(read_by_command(command, saved(text), *options), tuple)
 
 

@@ -106,3 +106,14 @@ def test_relabelling_and_repeating_rows_change_nothing(source, beta, solve, data
     columns = data.draw(st.permutations(range(channel.shape[1])))
     doubled = np.vstack([channel, channel[::-1]])[:, columns], np.append(prior, prior[::-1]) / 2
     assert overlap(solve(*source, beta=beta), solve(*doubled, beta=beta))
+
+
+@pytest.mark.filterwarnings("ignore::deficiency.ConvergenceWarning")
+@given(sources(columns=st.integers(1, 3)), betas, st.integers(2, 20), st.integers(1, 40))
+def test_the_optimum_falls_with_more_samples_from_the_ib_to_the_db(source, beta, count, more):
+    points = [
+        deficiency_bottleneck(*source, beta=beta, n_samples=m)
+        for m in (1, count, count + more, None)
+    ]
+    assert all(larger.lower <= smaller.upper + ROUNDING for smaller, larger in pairwise(points))
+    assert all(point.verify() for point in points)

@@ -24,7 +24,10 @@ class IbProblem(Problem):
     """Each code's own prediction is scored, so the sufficiency is I(Z;Y) at most."""
 
     method = "ib"
-    steepest = 1.0  # I(Z;Y) ≤ I(X;Z).
+
+    @property
+    def n_samples(self) -> int:
+        return 1
 
     @cached_property
     def core(self) -> Core:

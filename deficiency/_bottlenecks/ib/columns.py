@@ -95,6 +95,10 @@ class Columns:
         order = order[distinct(np.sqrt(codes[order]), 1e-2 * min(self.beta, 0.1) ** 0.5) > 0]
         return codes[order], heights[order]
 
+    def take_up(self, row: Array) -> None:
+        self.add(self.peaks(row[None])[0])
+        self.improve()
+
     def _row_seeds(self) -> Array:
         """The rows themselves or, of many, those worst served and an even spread of the rest."""
         rows = self.core.rows

@@ -15,9 +15,10 @@ from deficiency._bottlenecks.ib.certificate import (
     chain_parts,
 )
 from deficiency._bottlenecks.ib.columns import Columns
-from deficiency._bottlenecks.ib.proof import Prover, cells_to_close, search_for
+from deficiency._bottlenecks.ib.proof import IbProver, search_for
 from deficiency._bottlenecks.problem import Code
 from deficiency._bottlenecks.source import Source, posterior_decoder
+from deficiency._bottlenecks.stages import cells_to_close
 from deficiency._core.checks import as_count
 from deficiency._core.information import normalised, safe_log
 from deficiency._core.labels import frozen
@@ -123,9 +124,9 @@ class Ib(Family):
     def _proof(self, beta: float, columns: Columns) -> IbCertificate:
         share, fallback = self.core.share, max(self.fallback_tol / self.core.share, columns.tol)
 
-        def prover(certificate: IbCertificate) -> Prover:
+        def prover(certificate: IbCertificate) -> IbProver:
             known = certificate.bound(self.problem) / share
-            return Prover(columns, certificate, known, lambda n: self.report(n / self.cells))
+            return IbProver(columns, certificate, known, lambda n: self.report(n / self.cells))
 
         found, spent = prover(IbCertificate(beta)), 0
         if fallback > columns.tol:
@@ -155,14 +156,6 @@ class Ib(Family):
         betas = chain_betas(beta, inner, len(parts))
         certificates = (solver.certified(b)[1] for solver, b in zip(solvers, betas, strict=True))
         return Chain(frozen(groups), inner, tuple(certificates))
-
-    def blend(self, low: Code, high: Code, rate: float) -> Code:
-        """Time sharing: a coin that is part of the code picks one of the two encoders."""
-        share = (rate - low.rate) / (high.rate - low.rate)
-        encoder = np.hstack([(1 - share) * low.encoder, share * high.encoder])
-        return (
-            self.problem.code(encoder, np.vstack([low.decoder, high.decoder])) if share > 0 else low
-        )
 
     def local_step(self, beta: float, encoder: Array, decoder: Array) -> tuple[Array, Array]:
         """Blahut and Arimoto's update."""

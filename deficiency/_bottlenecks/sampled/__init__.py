@@ -1,1 +1,1 @@
-"""The bottleneck whose decoder averages M samples of the code."""
+"""The bottleneck of M samples, which lies between the IB (M = 1) and the DB (M = ∞)."""

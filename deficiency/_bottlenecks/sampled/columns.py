@@ -1,0 +1,132 @@
+"""Column generation for M samples: descend on the present codes, then add the peaks of c."""
+
+import numpy as np
+
+from deficiency._bottlenecks.sampled.certificate import SampledProblem
+from deficiency._bottlenecks.sampled.descent import LEAST_PREDICTION, Descent, State
+from deficiency._core.information import normalised, soft_maximum
+from deficiency._core.types import Array
+
+_MOST_ROUNDS, _STEPS, _CLIMBS = 40, 40, 25
+_MOST_SEEDS, _MOST_NEW, _MOST_CODES = 48, 6, 64
+# In the units of `Descent.work`.
+_MOST_WORK = 8e9
+# A code lighter than this is dropped, and a row lighter than this is promised no gain.
+_WEIGHTLESS = 1e-11
+
+
+class Columns:
+    def __init__(self, problem: SampledProblem, beta: float, tol: float, share: float) -> None:
+        """`share` is of the default budget."""
+        self.most_work = share * _MOST_WORK
+        self.problem, self.beta, self.tol = problem, beta, tol
+        self.prior, self.descent = problem.source.prior, Descent(problem, beta)
+        # β log c at the highest peak that is known.
+        self.height = np.inf
+
+    def solve(self, starts: list[tuple[Array, Array]]) -> None:
+        """Go on from the best of several (encoder, decoder)."""
+        states = (self.descent.alternate(self.descent.state(*start)) for start in starts)
+        self.state = min(states, key=lambda state: state.value)
+        self._improve()
+
+    @property
+    def offsets(self) -> Array:
+        """Those that make c equal to 1, on average, at the present codes."""
+        encoder, decoder, tangent, _ = self.state
+        offsets = -soft_maximum(-tangent.slopes(decoder).T, self.prior @ encoder, self.beta)
+        return np.where(self.prior > _WEIGHTLESS, offsets, -tangent.weights.sum(axis=(0, 2)))
+
+    @property
+    def value(self) -> float:
+        """The bound that the offsets would give if they were feasible."""
+        return self.state.tangent.constant + float(self.prior @ self.offsets)
+
+    def _climbed(self, rows: Array) -> tuple[Array, Array]:
+        """Rows uphill on c from `rows`, and β log c there: EM, with a stride that adapts."""
+        offsets, beta = self.offsets[:, None], self.beta
+        best, pulls = rows.copy(), np.ones(rows.shape)
+        heights, strides = np.full(len(rows), -np.inf), np.ones(len(rows))
+        for _ in range(_CLIMBS):
+            slopes, gradients, _ = self.state.tangent.expansion(rows)
+            found = soft_maximum(offsets - slopes, self.prior, beta)
+            shares = np.exp(np.clip((offsets - slopes - found) / beta, -600, 600))
+            pull = 1e-300 - np.einsum("yxq,xq->qy", gradients, self.prior[:, None] * shares)
+            rose = found >= heights
+            best[rose], heights[rose], pulls[rose] = rows[rose], found[rose], pull[rose]
+            strides = np.where(rose, 2 * strides, strides / 4)
+            moves = np.log(pulls / (best * pulls).sum(axis=1, keepdims=True)) * strides[:, None]
+            rows = normalised(best * np.exp(np.clip(moves, -5, 5)))
+            rows = normalised(np.maximum(rows, LEAST_PREDICTION))
+        self.descent.work += _CLIMBS * (2e5 + 0.3 * len(rows) * self.state.tangent.weights.size)
+        return best, heights
+
+    def _seeds(self) -> Array:
+        """The codes, middles between them, and rows of the channel, plain and sharpened."""
+        channel, decoder = self.problem.source.channel, self.state.decoder
+        random = np.random.default_rng(len(decoder))
+        rows = random.permutation(channel)[: _MOST_SEEDS // 3] + LEAST_PREDICTION
+        middles = decoder[random.integers(len(decoder), size=(2, _MOST_SEEDS // 3))].mean(axis=0)
+        return normalised(np.concatenate([decoder, middles, rows, rows**4 + LEAST_PREDICTION]))
+
+    def _add(self, rows: Array, heights: Array) -> None:
+        """Give the highest distinct peaks the weight that lowers the objective most."""
+        chosen: list[Array] = []
+        for row in rows[np.argsort(-heights)][: (heights > 0.1 * heights.max()).sum()]:
+            if all(np.abs(np.sqrt(row) - np.sqrt(other)).max() > 0.02 for other in chosen):
+                chosen.append(row)
+        new, (encoder, decoder, tangent, _) = np.array(chosen[:_MOST_NEW]), self.state
+        gains = (self.offsets[:, None] - tangent.slopes(new)) / self.beta
+        decoder = np.concatenate([decoder, new])
+        odds = np.exp(np.clip(gains - (gains.max(axis=0) - 7).clip(min=0), -30, None))
+        states = (
+            self.descent.state(np.hstack([encoder, weight * odds]), decoder)
+            for weight in np.geomspace(0.1, 1e-7, 7)
+        )
+        self.state = min(states, key=lambda state: state.value)
+
+    def _pruned(self, at: State) -> State:
+        """Without dead codes, and with twins pooled where that costs nothing."""
+        alive = self.prior @ at.encoder > _WEIGHTLESS
+        if not alive.all():
+            at = self.descent.state(at.encoder[:, alive], at.decoder[alive])
+        while len(at.decoder) > 1:
+            roots, marginal = np.sqrt(at.decoder), self.prior @ at.encoder
+            distances = ((roots[:, None] - roots) ** 2).sum(axis=2) / np.add.outer(
+                *[1 / marginal] * 2
+            )
+            np.fill_diagonal(distances, np.inf)
+            i, j = np.unravel_index(distances.argmin(), distances.shape)
+            pool = np.delete(np.eye(len(marginal)), j, axis=1)
+            pool[j] = pool[i]
+            pooled = self.descent.state(at.encoder @ pool, (pool.T * marginal) @ at.decoder)
+            if pooled.value > at.value + 1e-7 * self.tol:
+                break
+            at = pooled
+        return at
+
+    def _improve(self) -> None:
+        fixed = self.problem.fixed_decoder
+        for _ in range(_MOST_ROUNDS):
+            # A peak of height h gains about h².
+            gain = 1e-2 * min(self.height, 1e-3) ** 2
+            self.state = self.descent.descend(self.state, gain, _STEPS, self.most_work)
+            if fixed is None:
+                self.state = self._pruned(self.state)
+                rows, heights = self._climbed(self._seeds())
+            else:
+                scores = self.offsets[:, None] - self.state.tangent.slopes(fixed)
+                heights = soft_maximum(scores, self.prior, self.beta)
+            unsettled = self.state.value - self.value
+            self.height = max(float(heights.max()), 0.0)
+            if self.height + unsettled <= 0.15 * self.tol or self.descent.work > self.most_work:
+                break
+            if fixed is None and self.height > unsettled and len(self.state.decoder) < _MOST_CODES:
+                self._add(rows, heights)
+
+    def take_up(self, row: Array) -> None:
+        rows, heights = self._climbed(normalised(np.maximum(row, LEAST_PREDICTION))[None])
+        self.height = max(float(heights[0]), self.height)
+        if self.descent.work < self.most_work and heights[0] > 0:
+            self._add(rows, heights)
+            self._improve()

@@ -1,0 +1,99 @@
+"""Local descent on the M-sample objective, for a given number of codes."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from deficiency._bottlenecks.sampled.certificate import SampledProblem
+from deficiency._bottlenecks.sampled.newton import Model, decay_rates
+from deficiency._bottlenecks.sampled.tangent import Tangent
+from deficiency._core.information import information, normalised
+from deficiency._core.types import Array
+from deficiency._numerics.runtime import stop_if_abandoned
+
+# Entries stay above these, so that the loss is finite and a logarithm can come back.
+LEAST_PREDICTION, _LEAST_WEIGHT = 1e-10, 1e-16
+_LONGEST_STEP = 4.0
+_LEAST_DAMPING, _MOST_DAMPING = 1e-9, 1e4
+# Newton's step is used only if it holds at most this many numbers.
+_MOST_HESSIAN = 8_000_000
+
+
+class State(NamedTuple):
+    encoder: Array
+    decoder: Array
+    tangent: Tangent
+    value: float
+
+
+class Descent:
+    def __init__(self, problem: SampledProblem, beta: float) -> None:
+        self.problem, self.beta, self.prior = problem, beta, problem.source.prior
+        self.fixed = problem.fixed_decoder is not None
+        # In about nanoseconds.
+        self.work = 0.0
+
+    def state(self, encoder: Array, decoder: Array) -> State:
+        encoder = normalised(np.maximum(normalised(encoder), _LEAST_WEIGHT))
+        if not self.fixed:
+            decoder = normalised(np.maximum(normalised(decoder), LEAST_PREDICTION))
+        tangent = Tangent(self.problem.source, self.problem.samples, encoder, decoder)
+        self.work += 2e5 + tangent.weights.size * (40 + len(decoder))
+        value = tangent.loss + self.beta * information(encoder, self.prior)
+        return State(encoder, decoder, tangent, value)
+
+    def _moved(self, at: State, by_encoder: Array, by_decoder: Array) -> State:
+        longest = _LONGEST_STEP
+        return self.state(
+            at.encoder * np.exp(np.clip(by_encoder, -10 * longest, longest)),
+            at.decoder * np.exp(np.clip(by_decoder, -longest, longest)),
+        )
+
+    def alternate(self, at: State) -> State:
+        """EM for the decoder, with the longest mirror step for the encoder that descends."""
+        tangent, decoder, marginal = at.tangent, at.decoder, self.prior @ at.encoder
+        costs = tangent.slopes(decoder) + self.beta * np.log(at.encoder / marginal)
+        costs -= (at.encoder * costs).sum(axis=1, keepdims=True)
+        if not self.fixed:
+            pulls = tangent.weights @ decay_rates(tangent, decoder).mT
+            decoder = np.einsum("yxz,xz->zy", pulls, self.prior[:, None] * at.encoder) + 1e-300
+        for damping in (1.0, 4.0, 50.0):
+            moved = self._moved(
+                at._replace(decoder=decoder), -costs / (self.beta + damping), 0 * decoder
+            )
+            if moved.value <= at.value:
+                return moved
+        return at
+
+    def descend(self, at: State, gain: float, steps: int, most_work: float) -> State:
+        """Step until two steps running have gained less than `gain`, and less than the one before."""
+        n_rows, n_codes = at.encoder.shape
+        shared = n_codes if self.fixed else n_codes + at.decoder.size
+        large = max(n_rows * n_codes, shared) * shared > _MOST_HESSIAN
+        damping, quiet, last_gain = 1e-3, 0, 0.0
+        for _ in range(10 * steps if large else steps):
+            stop_if_abandoned()
+            before = at.value
+            if large:
+                at = self.alternate(at)
+            else:
+                at, damping = self._newton(at, damping, shared)
+            # Gains grow while the damping falls, and while a new code gathers weight.
+            quiet = quiet + 1 if before - at.value <= min(gain, last_gain) + 1e-15 else 0
+            last_gain = before - at.value
+            if quiet == 2 or self.work > most_work:
+                break
+        return at
+
+    def _newton(self, at: State, damping: float, shared: int) -> tuple[State, float]:
+        model = Model(at.tangent, self.prior, self.beta, self.problem.samples, at[:2], self.fixed)
+        self.work += 5e5 + 0.5 * at.tangent.weights.size * len(at.decoder) ** 2
+        while damping < _MOST_DAMPING:
+            self.work += 2e5 + 0.2 * (at.encoder.size + shared) * shared * (shared + 100)
+            with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
+                moved = self._moved(at, *model.step(damping))
+                if moved.value <= at.value + 1e-14:
+                    return moved, max(damping / 5, _LEAST_DAMPING)
+            damping *= 6
+        return at, 1.0

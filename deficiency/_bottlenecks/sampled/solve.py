@@ -1,0 +1,154 @@
+"""The M-sample bottleneck at each β: column generation for the code, a search for the proof."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from deficiency._bottlenecks.constraints import mixed_to_rate
+from deficiency._bottlenecks.db.certificate import DbProblem
+from deficiency._bottlenecks.db.solve import Db
+from deficiency._bottlenecks.family import Family, Line
+from deficiency._bottlenecks.problem import Code
+from deficiency._bottlenecks.sampled.certificate import (
+    Dual,
+    SampledCertificate,
+    SampledProblem,
+    search,
+)
+from deficiency._bottlenecks.sampled.columns import Columns
+from deficiency._bottlenecks.sampled.descent import Descent
+from deficiency._bottlenecks.source import posterior_decoder
+from deficiency._bottlenecks.stages import Prover
+from deficiency._core.cover import Outcome
+from deficiency._core.labels import frozen
+from deficiency._core.types import Array, Labels
+from deficiency._numerics.runtime import stop_if_abandoned
+
+# The default budget of a search, in about nanoseconds, and the share of it for the first try.
+_BUDGET, _FIRST_SHARE = 8e9, 0.3
+_MOST_SEARCHED_OUTPUTS = 8
+# The lossless code has a column for each row, and competes only up to this many.
+_MOST_LOSSLESS = 2000
+# It is also a start for the descent, up to this many rows.
+_MOST_STARTING_CODES = 16
+
+
+class SampledProver(Prover):
+    def __init__(
+        self, columns: Columns, beta: float, known: float, report: Callable[[int], object]
+    ) -> None:
+        super().__init__(columns, known)
+        self.columns, self.beta, self.report = columns, beta, report
+        self.dual: Dual | None = None
+
+    def attempt(self, slack: float, most_cells: int) -> Outcome:
+        columns, offsets = self.columns, frozen(self.columns.offsets - slack)
+        encoder, decoder, tangent, _ = columns.state
+        outcome = search(columns.problem, tangent, offsets, self.beta, most_cells, self.report)
+        if outcome.proved:
+            self.dual = Dual(frozen(encoder), frozen(decoder), offsets, outcome.cells)
+        return outcome
+
+
+class Sampled(Family):
+    def __init__(
+        self,
+        problem: SampledProblem,
+        tol: float,
+        code_labels: Labels = None,
+        share: float = 1.0,
+    ) -> None:
+        """Each β gets `share` of the default budget."""
+        self.problem: SampledProblem = problem
+        self.source, self.fixed, self.code_labels = (
+            problem.source,
+            problem.fixed_decoder,
+            code_labels,
+        )
+        self.tol, self.share = tol, share
+        self.greatest_useful_beta = float(problem.samples)
+        self.limit = Db(DbProblem(self.source, self.fixed), min(tol, 1e-8))
+        n_rows, n_outputs = self.source.channel.shape
+        self.cells = int(share * _BUDGET / (n_outputs * (1500 + n_rows * (60 + 15 * n_outputs))))
+
+    def _plain_codes(self) -> list[Code]:
+        """The constant code and the lossless one, which are best at the two ends."""
+        if self.fixed is not None:
+            return []
+        channel, prior = self.source.channel, self.source.prior
+        codes = [self.problem.code(np.ones((len(channel), 1)), (prior @ channel)[None])]
+        rows, origin = np.unique(channel, axis=0, return_inverse=True)
+        if len(rows) <= _MOST_LOSSLESS:
+            encoder = np.eye(len(rows))[origin.ravel()]
+            codes.append(Code(encoder, rows, self.problem.rate(encoder), 0.0))
+        return codes
+
+    def _columns(self, beta: float, starts: Sequence[Array], limit: Code) -> Columns:
+        """Start from the DB's encoder and those of `starts`, blurred so that they can move."""
+        columns = Columns(self.problem, min(max(beta, 1e-3 * self.tol), 1e7), self.tol, self.share)
+        encoders = [each + 0.01 / each.shape[1] for each in (limit.encoder, *starts)]
+        if self.fixed is not None:
+            columns.solve([(encoders[0], self.fixed)])
+            return columns
+        codes = [(each, posterior_decoder(self.source, each)) for each in encoders]
+        columns.solve([*codes, (encoders[0], limit.decoder + 0.02 / len(limit.decoder))])
+        return columns
+
+    def _unproved(self, beta: float, starts: Sequence[Array]) -> tuple[Code, Line, Columns | None]:
+        """The best code with no search, its line, and the columns if these leave a gap."""
+        limit, limit_line = self.limit.solve(beta)
+        certificate = SampledCertificate(beta, self.problem.samples, limit_line.certificate)  # type: ignore[arg-type]
+        line, codes = Line(certificate, certificate.bound(self.problem)), self._plain_codes()
+        if codes and beta == math.inf:
+            return codes[0], line, None
+        best = min(codes, key=lambda code: code.value(beta), default=None)
+        if best is not None and best.value(beta) <= line.bound + self.tol:
+            return best, line, None
+        few = [code.encoder for code in codes if 1 < len(code.decoder) <= _MOST_STARTING_CODES]
+        columns = self._columns(beta, [*starts, *few], limit)
+        return self._best(beta, columns, codes), line, columns
+
+    def _best(self, beta: float, columns: Columns, rivals: list[Code]) -> Code:
+        encoder, decoder, *_ = columns.state
+        if beta == math.inf:
+            encoder = np.tile(self.source.prior @ encoder, (len(encoder), 1))
+        codes = [*rivals, self.problem.code(encoder, decoder)]
+        return min(codes, key=lambda code: code.value(beta) if code.rate else code.deficiency)
+
+    def draft(self, beta: float) -> Code:
+        return self._unproved(beta, ())[0]
+
+    def solve(self, beta: float) -> tuple[Code, Line]:
+        return self.solve_near(beta, ())
+
+    def solve_near(self, beta: float, neighbours: Sequence[Array]) -> tuple[Code, Line]:
+        small = [
+            encoder for encoder in neighbours if 1 < encoder.shape[1] <= 2 * _MOST_STARTING_CODES
+        ]
+        code, line, columns = self._unproved(beta, small)
+        searchable = (
+            self.fixed is not None or self.source.channel.shape[1] <= _MOST_SEARCHED_OUTPUTS
+        )
+        if columns is None or not searchable or (beta < columns.beta and self.fixed is None):
+            return code, line
+        prover = SampledProver(columns, beta, line.bound, self._tell)
+        spent = prover.directly(self.tol, int(_FIRST_SHARE * self.cells))
+        prover.in_stages(self.tol, self.cells - spent)
+        certificate = replace(line.certificate, dual=prover.dual)  # type: ignore[type-var]
+        return self._best(beta, columns, [code]), Line(certificate, certificate.bound(self.problem))
+
+    def _tell(self, cells: int) -> None:
+        stop_if_abandoned()
+        self.report(cells / self.cells)
+
+    def blend(self, low: Code, high: Code, rate: float) -> Code:
+        if self.fixed is None:
+            return super().blend(low, high, rate)
+        encoder = mixed_to_rate(low.encoder, high.encoder, self.source.prior, rate)
+        return self.problem.code(encoder, self.fixed)
+
+    def local_step(self, beta: float, encoder: Array, decoder: Array) -> tuple[Array, Array]:
+        descent = Descent(self.problem, beta)
+        return descent.alternate(descent.state(encoder, decoder))[:2]
