@@ -4,7 +4,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-_MISSING = [name for name in ("torch", "safetensors", "filelock") if find_spec(name) is None]
+_NEEDED = ("torch", "safetensors", "filelock", "sklearn", "msgspec")
+_MISSING = [name for name in _NEEDED if find_spec(name) is None]
 _ADVICE = (
     f"the neural half of deficiency needs {', '.join(_MISSING)}. Install the extra 'neural': "
     'pip install ".[neural]" in a clone of the project'
@@ -13,14 +14,8 @@ _ADVICE = (
 # Without torch the package still imports, so that `vdb` can say what to install.
 if TYPE_CHECKING or not _MISSING:
     from neural import datasets, tasks
-    from neural._evaluation import (
-        Estimate,
-        Evaluation,
-        Prediction,
-        evaluate,
-        log_likelihood,
-        predict,
-    )
+    from neural._evaluation import Estimate, Evaluation, evaluate, log_likelihood
+    from neural._information import InformationBounds, information_bounds
     from neural._losses import iwae_loss, vdb_loss, vib_loss
     from neural._models.architecture import Architecture
     from neural._models.backbones import MLP, ConvNet
@@ -28,17 +23,25 @@ if TYPE_CHECKING or not _MISSING:
     from neural._models.heads import (
         BernoulliDecoder,
         CategoricalEncoder,
+        GaussianDecoder,
         GaussianEncoder,
         SoftmaxDecoder,
         TableDecoder,
     )
-    from neural._training.fit import NonFiniteLossError, fit
+    from neural._models.marginals import MixtureMarginal
+    from neural._prediction import Prediction, predict
+    from neural._training.fit import fit
     from neural._training.frozen import estimate_deficiency
     from neural._training.history import History
     from neural._training.runs import Run, RunError, load_run
+    from neural._training.trainer import NonFiniteLossError
     from neural._validation.audit import audit
+    from neural._validation.estimators import benchmark_estimator
     from neural._validation.report import Excess, Validation
     from neural._validation.validate import validate
+
+if TYPE_CHECKING:
+    from neural._estimators import VDBClassifier, VDBRegressor
 
 __all__ = [
     "MLP",
@@ -50,20 +53,27 @@ __all__ = [
     "Estimate",
     "Evaluation",
     "Excess",
+    "GaussianDecoder",
     "GaussianEncoder",
     "History",
+    "InformationBounds",
+    "MixtureMarginal",
     "NonFiniteLossError",
     "Prediction",
     "Run",
     "RunError",
     "SoftmaxDecoder",
     "TableDecoder",
+    "VDBClassifier",
+    "VDBRegressor",
     "Validation",
     "audit",
+    "benchmark_estimator",
     "datasets",
     "estimate_deficiency",
     "evaluate",
     "fit",
+    "information_bounds",
     "iwae_loss",
     "load_run",
     "log_likelihood",
@@ -78,6 +88,8 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if _MISSING and name in (*__all__, "plot"):
         raise ModuleNotFoundError(_ADVICE)
+    if name in ("VDBClassifier", "VDBRegressor"):  # scikit-learn takes a second to import.
+        return getattr(import_module("neural._estimators"), name)
     if name == "plot":
         return import_module("neural.plot")
     raise AttributeError(f"module 'neural' has no attribute {name!r}")

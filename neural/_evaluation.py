@@ -1,7 +1,7 @@
-"""Predictions and held-out figures. Every one averages over samples of the code."""
+"""Held-out figures. Every one averages over samples of the code."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -9,15 +9,16 @@ import torch
 from torch import Tensor
 from torch import distributions as td
 
-from neural._batches import Batches, as_tensor
+from neural._batches import Batches
 from neural._checks import check_count
+from neural._examples import Examples
 from neural._losses import log_mean_exp
 from neural._models import codes
 from neural._models.bottleneck import Bottleneck
 from neural._models.probe import fitted_batches
 from neural._runtime import in_mode, seeded
 
-_BATCH = 1000
+BATCH = 1000
 # Samples times inputs that are decoded at once.
 _DRAWS = 20_000
 
@@ -62,23 +63,27 @@ class Evaluation:
         return replace(self, unit="bits", **{n: getattr(self, n) / math.log(2) for n in names})
 
 
-class Prediction(NamedTuple):
-    """The most probable class of each input, and every class's probability."""
-
-    labels: Tensor
-    probabilities: Tensor
-
-
-def estimate(values: Tensor) -> Estimate:
+def estimate(values: Tensor, weights: Tensor | None = None) -> Estimate:
     values = values.double()
+    mean = values.mean()
+    if weights is not None:
+        shares = weights.double() / weights.double().mean()
+        mean = (shares * values).mean()
+        values = shares * (values - mean)
     spread = values.std().item() if len(values) > 1 else math.nan
-    return Estimate(values.mean().item(), spread / math.sqrt(len(values)))
+    return Estimate(mean.item(), spread / math.sqrt(len(values)))
+
+
+def draw_counts(n_samples: int, batch: int) -> list[int]:
+    """`n_samples`, in as many parts as keep the memory small."""
+    check_count(n_samples, "n_samples")
+    step = max(1, _DRAWS // batch)
+    return [min(step, n_samples - start) for start in range(0, n_samples, step)]
 
 
 def _log_mean(draw: Callable[[int], Tensor], n_samples: int, batch: int) -> Tensor:
-    """log of the mean of exp over `n_samples` draws, made a few at a time."""
-    step = max(1, _DRAWS // batch)
-    counts = [min(step, n_samples - start) for start in range(0, n_samples, step)]
+    """log of the mean of exp over `n_samples` draws."""
+    counts = draw_counts(n_samples, batch)
     sums = torch.stack([log_mean_exp(draw(count)) + math.log(count) for count in counts])
     return sums.logsumexp(0) - math.log(n_samples)
 
@@ -93,48 +98,60 @@ def _log_prediction(
         return prediction.logits if targets is None else prediction.log_prob(targets)
 
     if n_samples is not None:
-        check_count(n_samples, "n_samples")
         return _log_mean(lambda n: scores(code.sample((n,))), n_samples, code.batch_shape[0])
-    if not codes.is_finite(code):
-        raise ValueError(
-            "n_samples is None, the exact sum, but the code is continuous. Give a count"
-        )
+    codes.check_summable(code)
     weights = codes.finite_log_weights(code).T
     by_code = scores(code.enumerate_support(expand=False))
     return (by_code + (weights[..., None] if targets is None else weights)).logsumexp(0)
 
 
-def _encoded(
-    model: Bottleneck, batches: Batches, size: int = _BATCH, most: int | None = None
-) -> Iterator[tuple[td.Distribution, Tensor]]:
-    for inputs, labels in batches.each(size, most=most):
-        inputs = batches.as_model_input(inputs)
-        yield model.encode(inputs), batches.as_targets(inputs, labels)
+def _class_scores(logs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    """Each example's log loss and mistake: their expectations, for soft labels."""
+    if labels.ndim == 1:
+        return -logs.gather(1, labels[:, None])[:, 0], logs.argmax(1) != labels
+    loss = -(labels * torch.where(labels > 0, logs, 0)).sum(1)
+    return loss, 1 - labels.gather(1, logs.argmax(1, keepdim=True))[:, 0]
+
+
+def _surprise(labels: Tensor, weights: Tensor | None) -> Tensor:
+    """−log P(y) for each example, with P from these labels."""
+    weights = labels.new_ones(len(labels)).double() if weights is None else weights.double()
+    if labels.ndim == 1:
+        shares = labels.bincount(weights) / weights.sum()
+        return -torch.xlogy(weights.sign(), shares[labels])
+    shares = weights @ labels.double() / weights.sum()
+    return -torch.xlogy(weights.sign()[:, None] * labels, shares).sum(1)
 
 
 def measure(
     model: Bottleneck, batches: Batches, n_samples: int | None, seed: int, most: int | None = None
 ) -> Evaluation:
-    losses, rates, mistakes, classes, pooled = [], [], [], [], False
+    losses, rates, mistakes, classes, weighing = [], [], [], [], []
     with in_mode(model, training=False), seeded(batches.device, seed):
-        for code, targets in _encoded(model, batches, most=most):
+        for inputs, labels, weights in batches.each(BATCH, most=most):
+            inputs = batches.as_model_input(inputs)
+            code, targets = model.encode(inputs), batches.as_targets(inputs, labels)
             pooled = model.marginal is None and codes.is_finite(code)
             rates.append(codes.finite_log_weights(code) if pooled else model.rate(code))
+            if weights is not None:
+                weighing.append(weights)
             if batches.n_classes is None:
                 losses.append(-_log_prediction(model, code, n_samples, targets))
                 continue
-            logs = _log_prediction(model, code, n_samples, None)
-            losses.append(-logs.gather(1, targets[:, None])[:, 0])
-            mistakes.append(logs.argmax(1) != targets)
+            loss, mistake = _class_scores(_log_prediction(model, code, n_samples, None), targets)
+            losses.append(loss)
+            mistakes.append(mistake)
             classes.append(targets)
     loss, rate = torch.cat(losses), torch.cat(rates)
+    weights = torch.cat(weighing) if weighing else None
+    if pooled:
+        rate = codes.pooled_rate(rate, None if weights is None else weights / weights.sum())
     error = sufficiency = Estimate(math.nan, math.nan)
     if classes:
-        labels = torch.cat(classes)
-        surprise = -(labels.bincount().double() / len(labels)).log()[labels]
-        error, sufficiency = estimate(torch.cat(mistakes)), estimate(surprise - loss)
-    mean_rate = estimate(codes.pooled_rate(rate) if pooled else rate)
-    return Evaluation(*error, *sufficiency, *mean_rate, *estimate(loss), len(loss), n_samples)
+        error = estimate(torch.cat(mistakes), weights)
+        sufficiency = estimate(_surprise(torch.cat(classes), weights) - loss, weights)
+    figures = *error, *sufficiency, *estimate(rate, weights), *estimate(loss, weights)
+    return Evaluation(*figures, len(loss), n_samples)
 
 
 def evaluate(model: Bottleneck, data: Any, *, n_samples: int | None, seed: int = 0) -> Evaluation:
@@ -146,20 +163,6 @@ def evaluate(model: Bottleneck, data: Any, *, n_samples: int | None, seed: int =
     return measure(model, fitted_batches(model, data), n_samples, seed)
 
 
-def predict(
-    model: Bottleneck, inputs: Any, *, n_samples: int | None = 12, seed: int = 0
-) -> Prediction:
-    """Classify new inputs by the mean of the decoder's probabilities over samples of the code."""
-    data = (as_tensor(inputs, "inputs"),) if isinstance(inputs, list) else inputs
-    batches = fitted_batches(model, data, labelled=False)
-    if batches.n_classes is None:
-        raise ValueError("predict needs a decoder that returns a Categorical distribution")
-    with in_mode(model, training=False), seeded(batches.device, seed):
-        logs = [_log_prediction(model, c, n_samples, None) for c, _ in _encoded(model, batches)]
-    probabilities = torch.cat(logs).softmax(1).cpu()
-    return Prediction(probabilities.argmax(1), probabilities)
-
-
 def log_likelihood(
     model: Bottleneck, data: Any, *, n_samples: int = 5000, seed: int = 0
 ) -> Estimate:
@@ -167,8 +170,11 @@ def log_likelihood(
     check_count(n_samples, "n_samples")
     batches = fitted_batches(model, data)
 
-    def bound(code: td.Distribution, targets: Tensor) -> Tensor:
+    def bound(batch: Examples) -> Tensor:
+        inputs = batches.as_model_input(batch.inputs)
+        code, targets = model.encode(inputs), batches.as_targets(inputs, batch.labels)
         return _log_mean(lambda n: model.log_weights(code, targets, n), n_samples, len(targets))
 
     with in_mode(model, training=False), seeded(batches.device, seed):
-        return estimate(torch.cat([bound(*pair) for pair in _encoded(model, batches, 100)]))
+        bounds = torch.cat([bound(batch) for batch in batches.each(100)])
+    return estimate(bounds, batches.resident and batches.resident.weights)

@@ -4,12 +4,10 @@ import os
 from pathlib import Path
 
 
-def write_atomically(path: Path, content: bytes | str, *, keep_old_as: Path | None = None) -> None:
+def write_atomically(path: Path, content: bytes | str) -> None:
     partial = path.with_name(f".{path.name}.partial")
     with partial.open("wb") as file:
         file.write(content.encode() if isinstance(content, str) else content)
         file.flush()
         os.fsync(file.fileno())
-    if keep_old_as is not None and path.exists():
-        path.replace(keep_old_as)
     partial.replace(path)

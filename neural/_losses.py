@@ -7,6 +7,7 @@ from torch import Tensor
 
 # The range of log t over which `expected_log_mean` integrates, beyond the likelihoods' own.
 _HEAD, _TAIL = 24.0, 4.0
+_LEAST_LOG = -200.0
 
 
 def widened(values: Tensor) -> Tensor:
@@ -33,6 +34,10 @@ def _check(log_likelihood: Tensor, rate: Tensor, beta: float) -> None:
             f"log_likelihood has shape {tuple(log_likelihood.shape)} and rate has shape "
             f"{tuple(rate.shape)}. They must be (M, batch) and (batch,)"
         )
+    check_beta(beta)
+
+
+def check_beta(beta: float | Tensor) -> None:
     if not isinstance(beta, Tensor) and not 0 <= beta < math.inf:
         raise ValueError(f"beta is {beta!r}. It must be a finite number, at least 0")
 
@@ -75,8 +80,10 @@ def expected_log_mean(log_weights: Tensor, log_likelihood: Tensor, n_samples: in
     log_mean = (log_weights + log_likelihood).logsumexp(0)
     if n_samples is None:
         return log_mean
-    scaled = (log_likelihood - log_mean - math.log(n_samples)).double().clamp(min=-200)
-    end, step = _TAIL - float(scaled.detach().min()), 0.5
+    scaled = (log_likelihood - log_mean - math.log(n_samples)).double().clamp(min=_LEAST_LOG)
+    # Reading the least value would make the host wait for a GPU, where more nodes cost little.
+    least = float(scaled.detach().min()) if scaled.is_cpu else _LEAST_LOG
+    end, step = _TAIL - least, 0.5
     nodes = torch.arange(-_HEAD, end, step, dtype=scaled.dtype, device=scaled.device)
     lost = -torch.expm1(-(scaled[..., None] + nodes).clamp(max=30).exp())
     weights = log_weights.double().softmax(0)[..., None]

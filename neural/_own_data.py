@@ -1,17 +1,19 @@
-"""A user's own labelled data, from .npz or from a table with one example a line."""
+"""A user's own file, an .npz or a table with one example a line, as a model's examples."""
 
-import re
 import warnings
+from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
+from torch import Tensor
 
 import deficiency as dfc
-from neural._batches import as_tensor, check_finite
+from neural._examples import as_tensor, check_finite
+from neural._schema import Schema, sorted_names, text_of
 from neural._sources import reading
-from neural.datasets import Split
 
 _NAMES = (
     ("inputs", "labels"),
@@ -22,120 +24,179 @@ _NAMES = (
     ("arr_0", "arr_1"),
 )
 _LABEL_NAMES = ("label", "labels", "class", "target", "y")
+# This many distinct labels are classes, whatever they look like. More must each recur.
+_FEW_CLASSES, _LEAST_CLASS_SIZE = 20, 5
 
 
-class Schema(NamedTuple):
-    """How a file's columns and labels map to the model's. `features` is None for .npz."""
+class OwnData(NamedTuple):
+    """`labels` is None if the file has none. `identifiers` are the columns that name lines."""
 
-    classes: list[str]
-    features: list[str] | None
-    label: str | None
+    inputs: Tensor
+    labels: Tensor | None
+    schema: Schema
+    identifiers: pd.DataFrame
+    left_out: list[str]
+
+    def account(self) -> dict[str, Any]:
+        schema = self.schema
+        return {
+            "examples": len(self.inputs),
+            "features": schema.features or list(self.inputs.shape[1:]),
+            "categorical": list(schema.categories),
+            "label": schema.label,
+            "classes": schema.classes,
+            "left_out": self.left_out,
+        }
 
 
-def _npz(path: Path, part: str) -> tuple[np.ndarray, np.ndarray | None]:
+def _npz(path: Path, part: str) -> tuple[Tensor, np.ndarray | None]:
     remedy = "Save it with numpy.savez, from arrays of numbers or of text (astype(str))"
     with reading(path, remedy, "cannot be read"), path.open("rb") as stream:
         file = np.lib.npyio.NpzFile(stream, allow_pickle=False)
         pairs = [(x + ending, y + ending) for ending in ("", f"_{part}") for x, y in _NAMES]
-        for x, y in sorted(pairs, key=lambda pair: pair[1] not in file):
-            if x in file:
-                return file[x], file.get(y)
-    raise ValueError(f"{path} holds {', '.join(file.files)}. Name its arrays x and y")
+        found = [pair for pair in sorted(pairs, key=lambda p: p[1] not in file) if pair[0] in file]
+        values, labels = (file[found[0][0]], file.get(found[0][1])) if found else (None, None)
+    if values is None:
+        raise ValueError(f"{path} holds {', '.join(file.files)}. Name its arrays x and y")
+    inputs = as_tensor(values, f"{path}: inputs")
+    inputs = inputs if inputs.dtype == torch.uint8 else inputs.float()
+    return inputs[:, None] if inputs.ndim == 1 else inputs, labels
 
 
-def _name(label: Any) -> str:
-    """The text of a class, the same for 1, 1.0 and "1.00e+00"."""
-    text = label.decode() if isinstance(label, bytes) else str(label)
-    if re.fullmatch(r"-?\d+[.,]\d+(e[+-]\d\d)?", text):
-        number = float(text.replace(",", "."))
-        return str(int(number)) if number.is_integer() else text
-    return text
-
-
-def _table(
-    path: Path, label: str | None, features: list[str] | None, options: dict[str, Any]
-) -> tuple[Any, Any]:
-    names = list(dfc.read_records(path, text=None, **options).columns)
-    if missing := [name for name in features or () if name not in names]:
-        raise ValueError(f"{path} has no column {missing[0]!r}, which the model was trained on")
+def _label_column(path: Path, names: list[str], label: str | None) -> str:
     if label is None:
         lowered = {name.lower(): name for name in names}
         label = next((lowered[name] for name in _LABEL_NAMES if name in lowered), names[-1])
         warnings.warn(f"took the classes from column {label!r}; choose with `label`", stacklevel=2)
-    if features is None:
-        identifiers = [name for name in names if name.lower() == "id" and name != label]
-        features = [name for name in names if name not in (label, *identifiers)]
-        if identifiers:
-            warnings.warn(f"left out column {identifiers[0]!r}", stacklevel=2)
-        if label not in names:
-            raise ValueError(f"{path} has no column {label!r}. Its last is {names[-1]!r}")
-    frame = dfc.read_records(path, text=[name for name in names if name not in features], **options)
-    if label in frame and (empty := frame[label] == "").any():
-        raise ValueError(f"{path}: line {empty.idxmax()} has no {label!r}. Label it, or drop it")
-    return frame[features], frame.get(label)
+    if label not in names:
+        raise ValueError(f"{path} has no column {label!r}. Its last is {names[-1]!r}")
+    return label
 
 
-def _read(
-    path: Path, schema: Schema | None, label: str | None, options: dict[str, Any]
-) -> tuple[torch.Tensor, Any, list[str] | None]:
-    """(inputs, labels or None, the names of the features)."""
-    features = None
-    if path.suffix.lower() == ".npy":
-        raise ValueError(f"{path} is a single array. Save inputs and labels as x and y in an .npz")
-    if path.suffix.lower() == ".npz":
-        values, labels = _npz(path, "train" if schema is None else "test")
-    else:
-        known = (schema.label, schema.features) if schema else (label, None)
-        values, labels = _table(path, *known, options)
-        features = list(values.columns)
-    inputs = as_tensor(values, f"{path}: inputs")
-    inputs = inputs if inputs.dtype == torch.uint8 else inputs.float()
-    check_finite(inputs, f"{path}: inputs")
-    return inputs[:, None] if inputs.ndim == 1 else inputs, labels, features
+def _frame(path: Path, text: pd.DataFrame, numeric: list[str], options: Any) -> pd.DataFrame:
+    others = [name for name in text.columns if name not in numeric]
+    return dfc.read_records(path, text=others, keep_row_numbers=True, **options)
 
 
-def read_unseen(
-    path: Path, schema: Schema, **options: Any
-) -> tuple[torch.Tensor, torch.Tensor | None]:
-    """Inputs, and labels if there are any, with columns and classes matched by name."""
-    inputs, labels, _ = _read(path, schema, None, options)
-    return inputs, None if labels is None else _indices(path, _names(path, inputs, labels), schema)
+def _check_filled(path: Path, text: pd.DataFrame, names: list[str]) -> None:
+    for name in names:
+        if (blank := text[name] == "").any():
+            raise ValueError(
+                f"{path}: line {blank.idxmax()} has no {name!r}: it is missing. "
+                "Fill it in, or drop the line"
+            )
 
 
-def read_examples(path: Path, label: str | None = None, **options: Any) -> tuple[Split, Schema]:
-    """Training examples with class indices, and the schema for reading more like them."""
-    inputs, labels, features = _read(path, None, label, options)
-    names = _names(path, inputs, labels)
-    schema = Schema(_classes(path, names), features, getattr(labels, "name", None))
-    return Split(inputs, _indices(path, names, schema)), schema
+def _are_classes(path: Path, names: list[str], numeric: bool, task: str | None) -> bool:
+    counts = Counter(names)
+    if "nan" in counts:
+        raise ValueError(f"{path}: label {names.index('nan')} is NaN. Label it, or drop it")
+    if len(counts) < 2:
+        raise ValueError(f"{path} has one label only. For a table, name the column with `label`")
+    if task is not None or len(counts) <= _FEW_CLASSES:
+        return task != "regression"
+    if numeric and not all(name.removeprefix("-").isdecimal() for name in counts):
+        return False
+    numbered = any(set(counts) == {str(i + start) for i in range(len(counts))} for start in (0, 1))
+    if (numbered and len(names) >= _LEAST_CLASS_SIZE * len(counts)) or (
+        not numeric and len(names) >= 2 * len(counts)
+    ):
+        return True
+    raise ValueError(
+        f"{path} has {len(counts)} distinct labels in {len(names)} examples, so they may not be "
+        "classes. Give `task`='regression' or `task`='classification', or another `label`"
+    )
 
 
-def _names(path: Path, inputs: torch.Tensor, labels: Any) -> list[str]:
-    if np.shape(labels) not in ((len(inputs),), (len(inputs), 1)) or inputs.numel() == 0:
-        found = "no labels" if labels is None else f"labels of shape {np.shape(labels)}"
-        raise ValueError(
-            f"{path} has inputs of shape {tuple(inputs.shape)} and {found}. "
-            "It needs features, and one label for each example"
-        )
-    return [_name(value) for value in np.asarray(labels).ravel().tolist()]
-
-
-def _indices(path: Path, names: list[str], schema: Schema) -> torch.Tensor:
-    index = {name: i for i, name in enumerate(schema.classes)}
+def _indices(path: Path, names: list[str], classes: list[str]) -> Tensor:
+    index = {text_of(name): i for i, name in enumerate(classes)}
     if unknown := set(names) - set(index):
         raise ValueError(f"{path} has the label {min(unknown)!r}, which the training data lacks")
     return torch.tensor([index[name] for name in names])
 
 
-def _classes(path: Path, names: list[str]) -> list[str]:
-    classes = sorted(set(names), key=lambda name: (len(name) if name.isdecimal() else 0, name))
-    if "nan" in classes:
-        raise ValueError(f"{path}: label {names.index('nan')} is NaN. Label it, or drop it")
-    if len(classes) < 2 or len(classes) > max(20, len(names) // 2):
-        raise ValueError(
-            f"{path} has {len(classes)} distinct labels in {len(names)} examples, so they are not "
-            "classes. For a table, name the column of classes with `label`"
-        )
-    if "NA" in classes:
+def _label_names(path: Path, labels: Any, size: int) -> list[str]:
+    if np.shape(labels) not in ((size,), (size, 1)) or not size:
+        found = "no labels" if labels is None else f"labels of shape {np.shape(labels)}"
+        raise ValueError(f"{path} has {size} inputs and {found}. It needs one label for each")
+    return [text_of(value) for value in np.asarray(labels).ravel().tolist()]
+
+
+def _classes(path: Path, labels: Any, size: int, numeric: bool, task: str | None) -> Any:
+    names = _label_names(path, labels, size)
+    if not _are_classes(path, names, numeric, task):
+        return None
+    if "NA" in names:
         warnings.warn("took 'NA' as a class; drop those lines if it means missing", stacklevel=2)
-    return classes
+    return sorted_names(names)
+
+
+def _finished(path: Path, inputs: Tensor, labels: Any, schema: Schema, *rest: Any) -> OwnData:
+    if not inputs.numel():
+        raise ValueError(f"{path} has no features")
+    check_finite(inputs, f"{path}: inputs")
+    if labels is not None:
+        names = _label_names(path, labels, len(inputs))
+        if schema.classes is None:
+            labels = as_tensor(labels, f"{path}: labels").float().reshape(-1, 1)
+        else:
+            labels = _indices(path, names, schema.classes)
+    return OwnData(inputs, labels, schema, *rest)
+
+
+def _from_table(path: Path, text: pd.DataFrame, schema: Schema, options: Any) -> OwnData:
+    features, read = schema.features or [], text.attrs["read"]
+    if missing := [name for name in features if name not in text.columns]:
+        raise ValueError(f"{path} has no column {missing[0]!r}, which the model was trained on")
+    used = [name for name in (*features, schema.label) if name in text.columns]
+    _check_filled(path, text, used)
+    as_text = [*schema.categories, *([schema.label] if schema.classes else [])]
+    frame = _frame(path, text, [name for name in used if name not in as_text], options)
+    identifiers = text[[name for name in read["identifiers"] if name not in used]]
+    unused = [f"column {name!r}" for name in text.columns if name not in used]
+    inputs, labels = schema.encode(frame).float(), frame.get(schema.label)
+    return _finished(path, inputs, labels, schema, identifiers, read["left_out"] + unused)
+
+
+def _is_npz(path: Path) -> bool:
+    if path.suffix.lower() == ".npy":
+        raise ValueError(f"{path} is a single array. Save inputs and labels as x and y in an .npz")
+    return path.suffix.lower() == ".npz"
+
+
+def _features(text: pd.DataFrame, label: str) -> list[str]:
+    return [
+        name for name in text.columns if name not in (label, *text.attrs["read"]["identifiers"])
+    ]
+
+
+def read_unseen(path: Path, schema: Schema, **options: Any) -> OwnData:
+    """Inputs, and labels if there are any, with columns and classes matched by name."""
+    if _is_npz(path):
+        return _finished(path, *_npz(path, "test"), schema, pd.DataFrame(), [])
+    text = dfc.read_records(path, text=None, keep_row_numbers=True, **options)
+    if schema.features is None:
+        warnings.warn("the run stores no column names, so they are taken in order", stacklevel=2)
+        label = _label_column(path, list(text.columns), None)
+        schema = Schema(schema.classes, _features(text, label), label)
+    return _from_table(path, text, schema, options)
+
+
+def read_examples(
+    path: Path, label: str | None = None, task: str | None = None, **options: Any
+) -> OwnData:
+    """Training examples, with the schema for reading more like them."""
+    if _is_npz(path):
+        inputs, labels = _npz(path, "train")
+        numeric = labels is not None and labels.dtype.kind in "iuf"
+        schema = Schema(_classes(path, labels, len(inputs), numeric, task))
+        return _finished(path, inputs, labels, schema, pd.DataFrame(), [])
+    text = dfc.read_records(path, text=None, keep_row_numbers=True, **options)
+    label, wordy = _label_column(path, list(text.columns), label), text.attrs["read"]["text"]
+    _check_filled(path, text, [label])
+    classes = _classes(path, text[label], len(text), label not in wordy, task)
+    features = _features(text, label)
+    categories = {
+        name: sorted_names(map(text_of, text[name])) for name in features if name in wordy
+    }
+    return _from_table(path, text, Schema(classes, features, label, categories), options)

@@ -1,17 +1,21 @@
 """Devices, precision and seeds, each set for the length of a call and then put back."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from itertools import chain
 
 import numpy as np
 import torch
 from torch import nn
+from torch.distributions import Distribution
 
 from neural._checks import check_count
 
 # For dense layers with fewer parameters than this, casting to bfloat16 costs more than it saves.
 _SMALL_MODEL = 200_000
+# Torch's generator and its argument checks belong to the whole process, so threads take turns.
+_GLOBAL_STATE = threading.RLock()
 
 
 def chosen_device(device: str | torch.device) -> torch.device:
@@ -21,6 +25,8 @@ def chosen_device(device: str | torch.device) -> torch.device:
         chosen = torch.device(device)
     except RuntimeError:
         raise ValueError(f"device is {device!r}. Use 'auto', 'cpu' or 'cuda'") from None
+    if chosen.type == "mps":
+        raise ValueError("device is 'mps', which lacks the float64 that is needed. Use 'cpu'")
     if chosen.type == "cuda" and not torch.cuda.is_available():
         raise ValueError(
             f"device is {device!r}, but torch finds no CUDA device. Use 'auto' or 'cpu'"
@@ -48,11 +54,9 @@ def uses_bfloat16(model: nn.Module, precision: str) -> bool:
 
 
 @contextmanager
-def seeded(device: torch.device, seed: int, *stream: int) -> Iterator[None]:
-    """Random numbers that depend on these integers alone, with the caller's left untouched."""
-    check_count(seed, "seed", least=0)
-    state = int(np.random.SeedSequence([seed, *stream]).generate_state(1)[0])
-    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+def generator_at(device: torch.device, state: int) -> Iterator[None]:
+    """Torch's generators seeded with `state`, and the caller's put back afterwards."""
+    with _GLOBAL_STATE, torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         torch.default_generator.manual_seed(state)
         if device.type == "cuda":
             with torch.cuda.device(device):
@@ -60,21 +64,46 @@ def seeded(device: torch.device, seed: int, *stream: int) -> Iterator[None]:
         yield
 
 
+def seeded(device: torch.device, seed: int, *stream: int) -> AbstractContextManager[None]:
+    """Random numbers that depend on these integers alone."""
+    check_count(seed, "seed", least=0)
+    return generator_at(device, int(np.random.SeedSequence([seed, *stream]).generate_state(1)[0]))
+
+
+def _held_still(model: nn.Module) -> list[nn.Module]:
+    """The parts that are frozen, and those whose statistics their owner has switched off."""
+    still = []
+    for part in model.modules():
+        weights = list(part.parameters())
+        frozen = weights and not any(weight.requires_grad for weight in weights)
+        switched_off = model.training and not part.training
+        if frozen or (switched_off and getattr(part, "track_running_stats", False)):
+            still.append(part)
+    return still
+
+
+def _set_training(model: nn.Module, undo: ExitStack) -> None:
+    still = _held_still(model)
+    model.train()
+    for part in still:
+        part.eval()
+    for part in model.modules():
+        # cuDNN has no backward pass through a recurrent layer in eval mode.
+        if isinstance(part, nn.RNNBase) and not part.training:
+            undo.callback(setattr, part, "dropout", part.dropout)
+            part.training, part.dropout = True, 0.0
+
+
 @contextmanager
 def in_mode(model: nn.Module, *, training: bool) -> Iterator[None]:
     """Also stops distributions from checking their arguments, which makes the host wait."""
-    modes = [(module, module.training) for module in model.modules()]
-    validating = torch.distributions.Distribution._validate_args
-    torch.distributions.Distribution.set_default_validate_args(False)
-    model.train(training)
-    for part in model.children():
-        # A frozen part must not move its batch statistics either.
-        if (weights := list(part.parameters())) and not any(w.requires_grad for w in weights):
-            part.eval()
-    try:
-        with torch.set_grad_enabled(training):
-            yield
-    finally:
-        torch.distributions.Distribution.set_default_validate_args(validating)
-        for module, mode in modes:
-            module.training = mode
+    with _GLOBAL_STATE, ExitStack() as undo, torch.set_grad_enabled(training):
+        for module in model.modules():
+            undo.callback(setattr, module, "training", module.training)
+        undo.callback(Distribution.set_default_validate_args, Distribution._validate_args)
+        Distribution.set_default_validate_args(False)
+        if training:
+            _set_training(model, undo)
+        else:
+            model.eval()
+        yield

@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
@@ -24,18 +25,27 @@ class Download(NamedTuple):
     sites: tuple[str, ...]
 
 
+def cache_folder() -> Path:
+    import pooch
+
+    return Path(os.environ.get("VDB_CACHE") or pooch.os_cache("deficiency"))
+
+
 def download(file: Download) -> Path:
     """Fetch into the cache unless an intact copy is there. VDB_MIRROR replaces the sites."""
     import pooch
 
-    cache = Path(os.environ.get("VDB_CACHE") or pooch.os_cache("deficiency"))
-    mirror = os.environ.get("VDB_MIRROR")
+    cache, mirror = cache_folder(), os.environ.get("VDB_MIRROR")
+    # Some sites refuse the HTTP library's own agent.
+    agent = {"User-Agent": f"deficiency/{version('deficiency')}"}
+    fetch = pooch.HTTPDownloader(progressbar=True, headers=agent)
     for site in (mirror.rstrip("/") + "/",) if mirror else file.sites:
         try:
             address, checksum = site + file.name, f"sha256:{file.sha256}"
-            return Path(pooch.retrieve(address, checksum, file.name, cache, progressbar=True))
+            return Path(pooch.retrieve(address, checksum, file.name, cache, downloader=fetch))
         except OSError as error:
-            reason = type(error).__name__
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            reason = type(error).__name__ if status is None else f"HTTP status {status}"
         except ValueError:
             reason = "its checksum is wrong, so it may be truncated"
     raise DatasetError(

@@ -1,13 +1,18 @@
-"""Trained models drawn over the exact curves."""
+"""Trained models and estimators, drawn beside the truth."""
 
 from collections.abc import Sequence
 
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import deficiency as dfc
 from neural._validation.report import Validation
+from neural.tasks import GaussianTask
 
-__all__ = ["validations"]
+__all__ = ["estimator_bias", "gaussian_validations", "validations"]
 
 
 def validations(
@@ -18,9 +23,45 @@ def validations(
     Where a network's rate only bounds I(X;Z), a line leads left to the true rate.
     """
     figure = dfc.plot.information_plane(*curves, title=title)
-    ax = figure.axes[0]
     if curves[0].unit == "bits":
         results = [found.in_bits() for found in results]
+    _mark(figure.axes[0], results)
+    return figure
+
+
+def gaussian_validations(
+    results: Sequence[Validation], task: GaussianTask, *, title: str | None = None
+) -> Figure:
+    """Networks of a Gaussian task over its closed-form IB curve, in the networks' unit."""
+    least, unit = min(found.exact.beta for found in results), results[0].exact.unit
+    betas = np.geomspace(min(least, 1) / 2, 1, 200)
+    points = [dfc.gaussian_bottleneck(task.covariance, task.n_features, beta=b) for b in betas]
+    points = [point.in_bits() if unit == "bits" else point for point in points]
+    figure, ax = plt.subplots(layout="constrained")
+    ax.plot([p.rate for p in points], [p.sufficiency for p in points], "C1", label="IB")
+    ax.set(xlabel=f"rate [{unit}]", ylabel=f"sufficiency [{unit}]")
+    ax.set_title(title or "", parse_math=False)
+    _mark(ax, results)
+    return figure
+
+
+def estimator_bias(table: pd.DataFrame, *, title: str | None = None) -> Figure:
+    """`benchmark_estimator`'s table: bias ± spread by sample size, with a line for each task."""
+    figure, ax = plt.subplots(layout="constrained")
+    ax.axhline(0, color="k", linewidth=0.8)
+    lines, names = [], []
+    for name, rows in table.groupby("task", sort=False):
+        lines.append(ax.errorbar(rows["size"], rows["bias"], rows["spread"], fmt="o-", capsize=3))
+        failed = rows["failed"].sum()
+        names.append(f"{name} ({failed} failed)" if failed else str(name))
+    ax.set(xscale="log", xlabel="samples", ylabel="estimate − I(X;Y) [nats], ± sd over seeds")
+    ax.set_title(title or "", parse_math=False)
+    for text in ax.legend(lines, names).get_texts():
+        text.set_parse_math(False)
+    return figure
+
+
+def _mark(ax: Axes, results: Sequence[Validation]) -> None:
     for i, count in enumerate(dict.fromkeys(found.n_samples for found in results)):
         rate, true_rate, sufficiency = zip(
             *((v.rate, v.true_rate, v.sufficiency) for v in results if v.n_samples == count),
@@ -34,4 +75,3 @@ def validations(
     ax.set_xlim(0, max(ax.get_xlim()[1], *(1.05 * found.rate for found in results)))
     ax.set_ylim(bottom=min(0, *(1.1 * found.sufficiency for found in results)))
     ax.legend(loc="lower right")
-    return figure

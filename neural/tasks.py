@@ -11,11 +11,13 @@ import deficiency as dfc
 from neural._checks import check_count
 
 __all__ = [
+    "GaussianTask",
     "Task",
     "bec",
     "bsc",
     "deterministic",
     "from_channel",
+    "gaussian",
     "hair_eye",
     "hidden",
     "random",
@@ -45,6 +47,11 @@ class Task:
         """The width of the network's inputs."""
         return len(self.channel if self.rotation is None else self.rotation)
 
+    @property
+    def information(self) -> float:
+        """I(X;Y)."""
+        return dfc.mutual_information(self.channel, self.prior)
+
     def inputs(self, cells: Any, *, seed: int = 0) -> Tensor:
         """A network input for each value of X in `cells`."""
         rows = torch.as_tensor(cells)
@@ -64,6 +71,44 @@ class Task:
 
     def __repr__(self) -> str:
         return f"Task({'×'.join(map(str, self.channel.shape))}, {self.n_features} features)"
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianTask:
+    """Regression between standard Gaussian vectors, in which Yᵢ is correlated with Xᵢ alone."""
+
+    correlations: np.ndarray
+
+    @property
+    def n_features(self) -> int:
+        """The width of X, and of Y."""
+        return len(self.correlations)
+
+    @property
+    def covariance(self) -> np.ndarray:
+        """Of (X, Y), for `deficiency.gaussian_bottleneck`."""
+        own, between = np.eye(self.n_features), np.diag(self.correlations)
+        return np.block([[own, between], [between, own]])
+
+    @property
+    def information(self) -> float:
+        """I(X;Y)."""
+        return float(-np.log1p(-(self.correlations**2)).sum() / 2)
+
+    def sample(self, size: int, *, seed: int = 0) -> tuple[Tensor, Tensor]:
+        """`size` independent pairs, as (inputs, targets)."""
+        check_count(size, "size")
+        inputs, noise = np.random.default_rng(seed).standard_normal((2, size, self.n_features))
+        targets = self.correlations * inputs + np.sqrt(1 - self.correlations**2) * noise
+        return torch.from_numpy(inputs).float(), torch.from_numpy(targets).float()
+
+
+def gaussian(correlations: Any = (0.9, 0.6, 0.3)) -> GaussianTask:
+    """A regression task with a closed-form IB, and a transition at each squared correlation."""
+    values = np.array(correlations, dtype=np.float64, ndmin=1)
+    if values.ndim != 1 or not values.size or not (np.abs(values) < 1).all():
+        raise ValueError(f"correlations is {correlations!r}. Give numbers above −1 and below 1")
+    return GaussianTask(values)
 
 
 def from_channel(channel: Any, prior: Any = "uniform") -> Task:
@@ -118,6 +163,8 @@ def hidden(task: Task, dimension: int = 64, *, seed: int = 0) -> Task:
 
     The boxes do not overlap and the noise says nothing about Y, so the exact curves are unchanged.
     """
+    if not isinstance(task, Task):
+        raise ValueError("only a finite task can be hidden")
     check_count(dimension, "dimension", least=len(task.channel))
     matrix = np.random.default_rng(seed).standard_normal((dimension, dimension))
     return replace(task, rotation=torch.tensor(np.linalg.qr(matrix)[0], dtype=torch.float32))

@@ -141,6 +141,7 @@ def read_records(
     path: File,
     *,
     text: Sequence[str] | None = (),
+    keep_row_numbers: bool = False,
     header: bool | None = None,
     sheet: str | None = None,
     delimiter: str | None = None,
@@ -150,7 +151,8 @@ def read_records(
     """Read a file of one record a line, such as features and a class, indexed by line number.
 
     The columns named in `text`, or all for None, stay text; the others must be numbers. Other
-    options are those of `read_table`.
+    options are those of `read_table`. The frame's `attrs["read"]` lists the columns that hold
+    mostly `text`, and the `identifiers`, which only name or number the lines.
     """
     with _naming(path):
         grid = read_grid(Path(path), sheet, encoding, delimiter)
@@ -158,7 +160,8 @@ def read_records(
         if header is None:  # pandas names unnamed columns 0, 1, 2 and so on.
             numbered = len(first) > 2 and first == [str(i) for i in range(len(first))]
             header = numbered or has_names(grid)
-        columns = {c.name: c.cells for c in grid.columns(header) if not c.row_numbers}
+        found = [c for c in grid.columns(header) if keep_row_numbers or not c.row_numbers]
+        columns = {column.name: column.cells for column in found}
         labels(grid.rows[0].cells[-len(columns) :] if header else [], "column")
         kept = list(columns if text is None else text)
         if absent := [name for name in kept if name not in columns]:
@@ -169,5 +172,9 @@ def read_records(
         values = parse(cells, grid.delimiter, decimal, "refuse").reshape(len(lines), -1)
         frame = pd.DataFrame(columns | dict(zip(numeric, values.T, strict=True)), lines)
         numbers = ["the row numbers"] * (len(columns) < len(grid.rows[0].cells))
-        frame.attrs["read"] = {"left_out": grid.left_out + numbers}
+        frame.attrs["read"] = {
+            "left_out": grid.left_out + numbers,
+            "text": [column.name for column in found if column.text],
+            "identifiers": [column.name for column in found if column.identifies],
+        }
         return frame

@@ -11,6 +11,7 @@ import numpy as np
 from deficiency._tables.numbers import is_number, is_text, parse
 
 _ROW_NUMBER_NAMES = ("", "Unnamed: 0", "rownames", "row.names", "...1")
+_ID_NAME = re.compile(r"(?i:index|.*[_ .]id)|.*[a-z](Id|ID)")
 
 
 class Row(NamedTuple):
@@ -31,6 +32,12 @@ class Column:
         self.counts_up = self.values[0] in (0, 1) and bool((np.diff(self.values) == 1).all())
         # R and pandas keep the old numbers of the rows that a filter leaves.
         self.row_numbers = name in _ROW_NUMBER_NAMES and all(map(str.isdecimal, seen))
+
+    @property
+    def identifies(self) -> bool:
+        named = self.name in _ROW_NUMBER_NAMES or _ID_NAME.fullmatch(self.name)
+        distinct = self.unique and (named or self.text or self.counts_up)
+        return bool(self.row_numbers or self.name.lower() == "id" or distinct)
 
 
 class Grid(NamedTuple):

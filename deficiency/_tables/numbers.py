@@ -71,6 +71,8 @@ def parse(cells: list[Cell], delimiter: str, decimal: str | None, missing: str |
         if blank and missing == "zero":
             return 0.0
         fault = f"holds {text!r}, not a number" if text else "is empty"
+        if blank and missing == "refuse":
+            raise ValueError(f"line {line}, column {column!r} is missing. Fill it in, or drop it")
         remedy = ", or give `missing`='zero'" if blank and missing != "refuse" else ""
         raise ValueError(f"line {line}, column {column!r} {fault}. Write a number there{remedy}")
 

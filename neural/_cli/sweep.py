@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import pandas as pd
 
 from deficiency.commands import as_text, print_json, print_table, save_figure
 from neural._experiments.plan import read_plan
@@ -19,6 +20,13 @@ def _checked_figures(names: Any) -> dict[str, Any]:
     if unknown := [name for name in names if name not in FIGURES]:
         raise ValueError(f"there is no figure {unknown[0]!r}. The figures are {', '.join(FIGURES)}")
     return {name: FIGURES[name] for name in names}
+
+
+def _print_differences(folder: Path) -> None:
+    if (path := folder / "differences.csv").exists():
+        table = pd.read_csv(path)
+        click.echo("Differences in error, with 95% intervals over seeds and test images:")
+        print_table(list(table.columns), table.itertuples(index=False))
 
 
 def _present(folder: Path, names: Any, as_json: bool) -> dict[str, Any]:
@@ -43,6 +51,7 @@ def _present(folder: Path, names: Any, as_json: bool) -> dict[str, Any]:
             for row in summary.to_dict("records")
         )
         print_table(("model", "beta", "seeds", *measures), rows)
+        _print_differences(folder)
         click.echo(
             "Mean ± standard deviation over seeds, in nats. "
             f"Saved {', '.join([str(folder / 'summary.csv'), *pictures])}"

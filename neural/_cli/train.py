@@ -1,6 +1,6 @@
 """`vdb train` and `vdb evaluate`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,30 +10,64 @@ import pandas as pd
 import neural
 from deficiency.commands import as_text, print_json, print_table, table_options
 from neural._experiments.data import split_off
-from neural._own_data import Schema, read_examples, read_unseen
+from neural._models.stock import stock_model
+from neural._own_data import OwnData, read_examples, read_unseen
 from neural._runtime import chosen_device
+from neural._schema import Schema
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _READING = ("header", "sheet", "delimiter", "decimal", "encoding")
 
 
-def _report(found: dict[str, neural.Evaluation], bits: bool, as_json: bool) -> None:
+def _say_what_was_read(path: Path, data: OwnData) -> None:
+    schema, shape = data.schema, " x ".join(map(str, data.inputs.shape[1:]))
+    features = f"inputs of {shape}"
+    if schema.features is not None:
+        features = f"{len(schema.features)} features ({len(schema.categories)} categorical)"
+    target = f"{len(schema.classes)} classes" if schema.classes else "a real target"
+    target += f" in column {schema.label!r}" if schema.label else ""
+    click.echo(
+        f"Read {path.name}: {len(data.inputs):,} examples, {features}, "
+        f"{'no labels' if data.labels is None else target}; "
+        f"left out {', '.join(data.left_out) or 'nothing'}."
+    )
+
+
+def _print_evaluations(found: dict[str, neural.Evaluation], classes: bool) -> None:
+    measures = ("error", "sufficiency", "rate") if classes else ("log_loss", "rate")
+
+    def cell(each: neural.Evaluation, name: str) -> str:
+        style = ".2%" if name == "error" else ".4f"
+        return f"{getattr(each, name):{style}} ± {getattr(each, name + '_se'):{style}}"
+
+    rows = (
+        (name, each.size, each.n_samples, *(cell(each, m) for m in measures), each.unit)
+        for name, each in found.items()
+    )
+    print_table(("data", "size", "samples", *measures, "unit"), rows)
+
+
+def _print_information(bounds: neural.InformationBounds) -> None:
+    click.echo(
+        "I(X;Z) is estimated, not proved, to lie between "
+        f"{bounds.lower:.3f} ± {bounds.lower_se:.3f} "
+        f"and {bounds.upper:.3f} ± {bounds.upper_se:.3f} {bounds.unit}."
+    )
+    if bounds.capped:
+        click.echo(f"With {bounds.size:,} inputs the lower end cannot exceed {bounds.ceiling:.3f}.")
+
+
+def _report(found: dict[str, Any], data: OwnData, bits: bool, as_json: bool) -> None:
     found = {name: each.in_bits() if bits else each for name, each in found.items()}
     if as_json:
-        print_json({"format_version": 1} | {name: asdict(each) for name, each in found.items()})
+        figures = {name: asdict(each) for name, each in found.items()}
+        print_json({"format_version": 1, "read": data.account(), **figures})
         return
-    rows = (
-        (
-            *(name, e.size, e.n_samples, f"{e.error:.2%} ± {e.error_se:.2%}"),
-            *(
-                f"{e.sufficiency:.4f} ± {e.sufficiency_se:.4f}",
-                f"{e.rate:.4f} ± {e.rate_se:.4f}",
-                e.unit,
-            ),
-        )
-        for name, e in found.items()
-    )
-    print_table(("data", "size", "samples", "error", "sufficiency", "rate", "unit"), rows)
+    bounds = found.pop("information", None)
+    if found:
+        _print_evaluations(found, data.schema.classes is not None)
+    if bounds is not None:
+        _print_information(bounds)
 
 
 def _widths(text: str) -> tuple[int, ...]:
@@ -49,7 +83,12 @@ def _widths(text: str) -> tuple[int, ...]:
     "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The run folder."
 )
 @click.option(
-    "--label", help="The column of classes: by default label, class, target, y or the last."
+    "--label", help="The column to predict: by default label, class, target, y or the last."
+)
+@click.option(
+    "--task",
+    type=click.Choice(["classification", "regression"]),
+    help="What the labels are, where they do not show it.",
 )
 @click.option("--held-out", type=_FILE, help="A file to evaluate on after each epoch.")
 @click.option(
@@ -63,8 +102,10 @@ def _widths(text: str) -> tuple[int, ...]:
 @click.option("--samples", "n_samples", default=12, help="M, the samples of the code in training.")
 @click.option("--encoder-steps", type=int, help="k, the encoder updates for each decoder update.")
 @click.option("--epochs", default=30)
+@click.option("--patience", type=int, help="Stop after this many epochs with no held-out gain.")
 @click.option("--batch-size", default=100)
 @click.option("--learning-rate", default=1e-3)
+@click.option("--decoder-learning-rate", type=float, help="If it is not --learning-rate.")
 @click.option("--averaging", default=0.999, help="The decay of the weights' average; 0 for none.")
 @click.option("--backbone", type=click.Choice(["mlp", "conv"]), default="mlp")
 @click.option("--widths", default="256,256", help="Of the hidden layers or convolutional stages.")
@@ -84,6 +125,7 @@ def train(
     data: Path,
     out: Path,
     label: str | None,
+    task: str | None,
     held_out: Path | None,
     validation: float,
     backbone: str,
@@ -94,30 +136,37 @@ def train(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Train a classifier on DATA, an .npz or a table. The same command resumes a stopped run."""
+    """Train on DATA, an .npz or a table. The same command resumes a run, or extends it."""
     reading = {key: options.pop(key) for key in _READING}
-    examples, schema = read_examples(data, label=label, **reading)
+    own = read_examples(data, label, task, **reading)
+    if not as_json:
+        _say_what_was_read(data, own)
+    examples: Any = own[:2]
     unseen: Any = None
     if held_out:
-        unseen = read_unseen(held_out, schema, **reading)
+        unseen = read_unseen(held_out, own.schema, **reading)[:2]
         if unseen[1] is None:
             raise ValueError(f"{held_out} has no labels")
-    elif size := round(validation * len(examples.labels)):
-        examples, unseen = split_off(examples, size)
-    shape = tuple(examples.inputs.shape[1:])
-    if backbone == "conv" and len(shape) == 2:
-        shape = (1, *shape)
-    if backbone == "conv" and len(shape) == 3 and shape[2] <= 4 < shape[0]:
-        raise ValueError(f"images have shape {shape}. Save them as (channels, height, width)")
-    recipe = neural.Architecture(
-        shape, len(schema.classes), backbone, _widths(widths), code, code_size
-    )
-    model = recipe.build(examples.inputs, seed=options["seed"])
-    metadata = {"architecture": recipe, "schema": schema._asdict()}
+    elif size := round(validation * len(own.inputs)):
+        examples, unseen = split_off(own, size)
+    shape = {"backbone": backbone, "widths": _widths(widths), "code": code, "code_size": code_size}
+    recipe, model = stock_model(own.schema, *examples, seed=options["seed"], **shape)
+    metadata = {"architecture": recipe, "schema": own.schema}
     history = neural.fit(model, examples, held_out=unseen, run=out, metadata=metadata, **options)
+    kept = (history.best_epoch or len(history)) - 1
     splits = (("train", history.train), ("held_out", history.held_out))
-    _report({name: entries[-1] for name, entries in splits if entries}, bits, as_json)
+    _report({name: entries[kept] for name, entries in splits if entries}, own, bits, as_json)
     click.echo(f"Saved {out}", err=as_json)
+
+
+def _save_predictions(found: neural.Prediction, data: OwnData, path: Path) -> None:
+    classes = data.schema.classes
+    table = pd.DataFrame(found.probabilities.numpy(), columns=[f"p({c})" for c in classes or ()])
+    labels = found.labels.ravel().tolist()
+    table.insert(0, "predicted", [classes[i] for i in labels] if classes else labels)
+    table = pd.concat([data.identifiers.reset_index(drop=True), table], axis=1)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    table.map(as_text).rename(columns=as_text).to_csv(path, index=False, float_format="%.8g")
 
 
 @click.command()
@@ -127,8 +176,9 @@ def train(
 @click.option(
     "--predictions",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Write each example's class and probabilities to this CSV.",
+    help="Write each example's identifier and prediction to this CSV.",
 )
+@click.option("--information", is_flag=True, help="Also estimate I(X;Z) from below and above.")
 @click.option("--seed", default=0)
 @click.option("--device", default="auto")
 @click.option("--bits", is_flag=True, help="Print bits.")
@@ -139,33 +189,34 @@ def evaluate(
     data: Path,
     n_samples: int,
     predictions: Path | None,
+    information: bool,
     seed: int,
     device: str,
     bits: bool,
     as_json: bool,
     **reading: Any,
 ) -> None:
-    """Measure the model in the folder RUN on DATA, or predict the classes of unlabelled DATA."""
+    """Measure the model in the folder RUN on DATA, or predict for unlabelled DATA."""
     if predictions and predictions.resolve() == data.resolve():
         raise ValueError(f"--predictions would overwrite {data}. Choose another name")
     saved = neural.load_run(run)
     if not saved.finished:
         click.echo(f"note: {run} is unfinished; this is epoch {len(saved.history)}", err=True)
-    metadata, model = saved.config["metadata"], saved.model.to(chosen_device(device))
-    numbered = [str(i) for i in range(metadata["architecture"]["n_classes"] or 0)]
-    schema = Schema(**metadata["schema"]) if "schema" in metadata else Schema(numbered, None, None)
-    inputs, labels = read_unseen(data, schema, **reading)
-    if labels is None and not predictions:
+    model = saved.model.to(chosen_device(device))
+    numbered = [str(i) for i in range(saved.config["metadata"]["architecture"]["n_classes"] or 0)]
+    schema = model.schema or Schema()
+    own = read_unseen(data, replace(schema, classes=schema.classes or numbered or None), **reading)
+    if own.labels is None and not (predictions or information):
         raise ValueError(f"{data} has no labels to measure against. Ask for --predictions")
-    if labels is not None:
-        measured = neural.evaluate(model, (inputs, labels), n_samples=n_samples, seed=seed)
-        _report({"test": measured}, bits, as_json)
+    if not as_json:
+        _say_what_was_read(data, own)
+    found: dict[str, Any] = {}
+    if own.labels is not None:
+        found["test"] = neural.evaluate(model, own[:2], n_samples=n_samples, seed=seed)
+    if information:
+        found["information"] = neural.information_bounds(model, own.inputs, seed=seed)
+    _report(found, own, bits, as_json)
     if predictions:
-        found = neural.predict(model, inputs, n_samples=n_samples, seed=seed)
-        table = pd.DataFrame(
-            found.probabilities.numpy(), columns=[f"p({c})" for c in schema.classes]
-        )
-        table.insert(0, "predicted", [as_text(schema.classes[i]) for i in found.labels.tolist()])
-        predictions.parent.mkdir(parents=True, exist_ok=True)
-        table.to_csv(predictions, index=False)
+        predicted = neural.predict(model, own.inputs, n_samples=n_samples, seed=seed)
+        _save_predictions(predicted, own, predictions)
         click.echo(f"Saved {predictions}", err=as_json)

@@ -11,8 +11,9 @@ from tqdm import tqdm
 import deficiency as dfc
 import neural
 from deficiency.commands import print_json, print_table, read_input, save_figure, table_options
+from neural._validation.report import optimum_name
 
-_TASKS = ("bsc", "bec", "z_channel", "deterministic", "random", "hair_eye")
+_TASKS = ("bsc", "bec", "z_channel", "deterministic", "random", "hair_eye", "gaussian")
 _FIGURES = (
     "value",
     "standard_error",
@@ -21,7 +22,9 @@ _FIGURES = (
     "true_rate",
     "sufficiency",
     "reference",
+    "reference_kind",
     "tolerance",
+    "true_rate_capped",
 )
 
 
@@ -45,41 +48,40 @@ def _describe(found: neural.Validation) -> dict[str, Any]:
     }
 
 
+def _row(found: neural.Validation) -> tuple[Any, ...]:
+    exact = found.exact
+    optimum = f"{exact.value:.7f}" if exact.converged else f"{exact.lower:.7f} to {exact.upper:.7f}"
+    return (
+        exact.beta,
+        found.n_samples or "inf",
+        f"{optimum_name(exact)} {optimum}",
+        f"{found.value:.7f}",
+        f"{found.standard_error:.0e}",
+        f"{found.excess:.1e}",
+        f"{found.parts.rate_bound:.1e}",
+        f"{found.reference:.7f} ({found.reference_kind})",
+        "passed" if found.passed else "IMPOSSIBLE" if found.flags else "above",
+    )
+
+
 def _print(results: list[neural.Validation]) -> None:
-    rows = (
-        (
-            *(
-                v.exact.beta,
-                v.n_samples or "inf",
-                f"{v.exact.method.upper()} {v.exact.value:.7f}",
-                f"{v.value:.7f}",
-            ),
-            *(f"{part:.1e}" for part in (v.excess, *v.parts)),
-            "passed" if v.passed else "IMPOSSIBLE" if v.flags else "above",
-        )
-        for v in results
-    )
-    print_table(
-        (
-            "beta",
-            "M",
-            "exact",
-            "network",
-            "excess",
-            "= rate bound",
-            "+ finite M",
-            "+ rest",
-            "verdict",
-        ),
-        rows,
-    )
+    names = ("beta", "M", "proved optimum", "network", "±", "excess", "of it, rate slack")
+    print_table((*names, "judged against", "verdict"), map(_row, results))
     for flag in (flag for found in results for flag in found.flags):
         click.echo(f"Flagged: {flag}.")
     passed = sum(found.passed for found in results)
     click.echo(
-        f"{passed} of {len(results)} within tolerance of the optimum. "
-        f"Values are in {results[0].exact.unit}."
+        f"{passed} of {len(results)} within tolerance. Values are in {results[0].exact.unit}."
     )
+
+
+def _picture(results: list[neural.Validation], task: Any, bits: bool, title: str | None) -> Any:
+    if isinstance(task, neural.tasks.GaussianTask):
+        return neural.plot.gaussian_validations(results, task, title=title)
+    counts = sorted({found.n_samples or 1 for found in results} - {1})
+    curves = [dfc.db_curve(task.channel, task.prior, n_samples=m) for m in (None, *counts, 1)]
+    curves = [curve.in_bits() if bits else curve for curve in curves]
+    return neural.plot.validations(results, *curves, title=title)
 
 
 @click.command()
@@ -93,7 +95,10 @@ def _print(results: list[neural.Validation]) -> None:
 )
 @click.option("--samples", "counts", multiple=True, default=("inf",), help="M, or inf; repeatable.")
 @click.option("--objective", type=click.Choice(["vdb", "vib"]), default="vdb")
-@click.option("--encoder", type=click.Choice(["categorical", "gaussian"]), default="categorical")
+@click.option(
+    "--encoder", type=click.Choice(["categorical", "gaussian"]), help="By default categorical."
+)
+@click.option("--components", type=int, help="Of a mixture marginal, for a Gaussian code.")
 @click.option("--code-size", type=int, help="The number of codes, or a Gaussian's dimension.")
 @click.option("--steps", default=3000, help="Adam steps for each model.")
 @click.option("--seed", default=0)
@@ -119,10 +124,11 @@ def validate(
 ) -> None:
     """Train networks on samples of TABLE, and compare each with the exact optimum.
 
-    Exits with 1 if a figure is impossible, or if a categorical code misses the optimum.
+    Exits with 1 if a figure is impossible, or if a code that can reach the optimum misses it.
     """
     training = {
-        key: options.pop(key) for key in ("objective", "encoder", "code_size", "steps", "seed")
+        key: options.pop(key)
+        for key in ("objective", "encoder", "components", "code_size", "steps", "seed")
     }
     if table is not None and name is None:
         channel, prior, read = read_input(table, as_json, **options)
@@ -138,7 +144,6 @@ def validate(
     )
     results = [neural.validate(task, beta=beta, n_samples=m, **training) for m, beta in grid]
     results = [found.in_bits() if bits else found for found in results]
-    gaussian = training["encoder"] == "gaussian"
     if as_json:
         described, passed = [_describe(found) for found in results], all(v.passed for v in results)
         print_json(
@@ -152,14 +157,9 @@ def validate(
         )
     else:
         _print(results)
-        if gaussian:
-            click.echo("A Gaussian code with an N(0, I) marginal is expected to stay above it.")
     if picture:
-        curves = [trace(task.channel, task.prior) for trace in (dfc.db_curve, dfc.ib_curve)]
-        curves = [curve.in_bits() if bits else curve for curve in curves]
-        save_figure(
-            neural.plot.validations(results, *curves, title=table.name if table else name), picture
-        )
+        save_figure(_picture(results, task, bits, table.name if table else name), picture)
         click.echo(f"Saved {picture}", err=as_json)
-    if any(found.flags or not (found.passed or gaussian) for found in results):
+    can_reach_it = training["encoder"] != "gaussian" or name == "gaussian"
+    if any(found.flags or (can_reach_it and not found.passed) for found in results):
         sys.exit(1)

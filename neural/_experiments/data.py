@@ -1,19 +1,22 @@
 """The training and test data of a job, and its augmentation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from neural import datasets
+from neural._experiments import pretrained
 from neural._experiments.plan import BENCHMARKS, Job
 from neural._own_data import read_examples
-from neural.datasets import Split
+from neural._schema import Schema
+from neural.datasets import Corrupted, Split
 
 
-def split_off(data: Split, size: int, seed: int = 0) -> tuple[Split, Split]:
+def split_off(data: Any, size: int, seed: int = 0) -> tuple[Split, Split]:
     """(the rest, a random part of `size` examples)."""
     if not 0 < size < len(data.labels):
         raise ValueError(f"cannot hold out {size} of {len(data.labels)} examples")
@@ -27,25 +30,52 @@ def first(data: Split, size: int) -> Split:
     return Split(data.inputs[: size or None], data.labels[: size or None])
 
 
+def own_file(job: Job, folder: Path | None) -> Path | None:
+    return None if job.dataset in BENCHMARKS else (folder or Path()) / job.dataset
+
+
 @lru_cache(maxsize=1)
-def _whole(dataset: str, folder: Path | None) -> tuple[Split, Split]:
-    if dataset not in BENCHMARKS:
-        data = read_examples(Path(dataset) if folder is None else folder / dataset)[0]
-        return split_off(data, len(data.labels) // 5)
+def _benchmark(dataset: str, folder: Path | None) -> tuple[Split, Split]:
     load = datasets.cifar10 if dataset == "cifar10" else datasets.mnist
     return load(folder), load(folder, train=False)
 
 
-def splits(job: Job, folder: Path | None) -> tuple[Split, Split]:
-    train, test = _whole(job.dataset, folder)
+def _seen(job: Job, data: Split) -> Split:
+    """Images as the job's model takes them."""
+    return (
+        data._replace(inputs=pretrained.features(job.pretrained, data.inputs))
+        if job.pretrained
+        else data
+    )
+
+
+def corrupted_sets(job: Job, folder: Path | None) -> Iterator[Corrupted]:
+    load = datasets.cifar10_c if job.dataset == "cifar10" else datasets.mnist_c
+    for each in load(folder):
+        yield each._replace(data=_seen(job, first(each.data, job.test_size)))
+
+
+def splits(job: Job, folder: Path | None) -> tuple[Split, Split, Schema]:
+    if (path := own_file(job, folder)) is None:
+        train, test = _benchmark(job.dataset, folder)
+        schema = Schema(
+            [str(i) for i in range(1 + int(max(train.labels.max(), test.labels.max())))]
+        )
+    else:
+        own = read_examples(path, job.label or None, job.task or None)
+        train, test = split_off(own, len(own.inputs) // 5)
+        schema = own.schema
+    train = _seen(job, train)  # Whole, so that every split of it shares the stored features.
     if job.validation:
         train, test = split_off(train, job.validation)
+    else:
+        test = _seen(job, first(test, job.test_size))
     train, test = first(train, job.train_size), first(test, job.test_size)
     if job.dataset == "binary_mnist":
         # Training images are binarised afresh for each batch, and test images once.
         bits = torch.bernoulli(test.inputs / 255, generator=torch.Generator().manual_seed(0))
-        return train._replace(inputs=train.inputs / 255), test._replace(inputs=bits)
-    return train, test
+        return train._replace(inputs=train.inputs / 255), test._replace(inputs=bits), schema
+    return train, test, schema
 
 
 def _jittered(images: Tensor, flip_chance: float) -> Tensor:

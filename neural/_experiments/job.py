@@ -8,12 +8,17 @@ from typing import Any
 import torch
 
 from neural import datasets
+from neural._checks import check_choice
 from neural._evaluation import evaluate, log_likelihood
-from neural._experiments.data import augmentation, first, splits
+from neural._experiments.data import augmentation, corrupted_sets, first, splits
 from neural._experiments.plan import Job
+from neural._information import information_bounds
 from neural._models.architecture import Architecture
 from neural._models.bottleneck import Bottleneck
+from neural._models.stock import stock_model
+from neural._prediction import predict
 from neural._runtime import chosen_device, in_mode, placement, seeded
+from neural._schema import Schema
 from neural._training.fit import fit
 from neural._training.history import History
 from neural._training.runs import RunFolder, load_run
@@ -23,52 +28,53 @@ Records = list[dict[str, Any]]
 _RECONSTRUCTIONS = 10
 
 
+def _built(job: Job, train: Split, schema: Schema) -> tuple[Architecture, Bottleneck]:
+    check_choice(job.pixels, "pixels", ("symmetric", "unit"))
+    if job.dataset == "binary_mnist":
+        recipe = Architecture(tuple(train.inputs.shape[1:]), None, **job.recipe_options())
+        return recipe, recipe.build(train.inputs, seed=job.seed)
+    recipe, model = stock_model(schema, *train, seed=job.seed, **job.recipe_options())
+    if job.pixels == "unit":
+        model.get_buffer("encoder.backbone.0.centre").fill_(0)
+        model.get_buffer("encoder.backbone.0.spread").fill_(255)
+    return recipe, model
+
+
 def _trained(
-    job: Job, train: Split, test: Split, run: Path, device: str
+    job: Job, train: Split, test: Split, schema: Schema, run: Path, device: str
 ) -> tuple[Bottleneck, History]:
+    if job.patience and not job.validation:
+        raise ValueError("patience would watch the test set. Set validation too")
     supervised = job.dataset != "binary_mnist"
-    n_classes = int(max(train.labels.max(), test.labels.max())) + 1 if supervised else None
-    shape = tuple(train.inputs.shape[1:])
-    recipe = Architecture(
-        shape, n_classes, job.backbone, job.widths, job.code, job.code_size, job.dropout
-    )
-    model = recipe.build(train.inputs, seed=job.seed).to(chosen_device(device))
-    if (saved := RunFolder(run).load()) and len(saved[1]) == job.epochs:
+    recipe, model = _built(job, train, schema)
+    model.to(chosen_device(device))
+    if (saved := RunFolder(run).load()) and (saved[1].stopped or len(saved[1]) == job.epochs):
         return model, load_run(run, model).history
     return model, fit(
         model,
         train if supervised else train.inputs,
         held_out=test if supervised else None,
-        beta=job.beta,
-        epochs=job.epochs,
-        objective=job.objective,
-        n_samples=job.n_samples,
-        encoder_steps=job.encoder_steps or None,
-        seed=job.seed,
         device=device,
-        batch_size=job.batch_size,
-        learning_rate=job.learning_rate,
-        averaging=job.averaging,
-        eval_samples=job.test_samples,
         augment=augmentation(job),
         run=run,
-        checkpoint_every=job.checkpoint_every,
         metadata={"architecture": recipe},
         progress=False,
+        **job.fit_options(),
     )
 
 
-def _classifier_figures(job: Job, model: Bottleneck, train: Split, test: Split) -> dict[str, Any]:
+def _supervised_figures(job: Job, model: Bottleneck, train: Split, test: Split) -> dict[str, Any]:
     figures: dict[str, float] = {}
+    own_samples = 1 if job.objective == "vib" else job.n_samples
     for name, data in (("train", train), ("test", test)):
         found = evaluate(model, data, n_samples=job.test_samples, seed=job.seed)
-        own = evaluate(
-            model, data, n_samples=1 if job.objective == "vib" else job.n_samples, seed=job.seed
-        )
-        figures |= {
-            f"{name}_{key}": getattr(found, key) for key in ("error", "rate", "sufficiency")
-        }
+        own = evaluate(model, data, n_samples=own_samples, seed=job.seed)
+        for key in ("error", "rate", "sufficiency", "log_loss"):
+            figures[f"{name}_{key}"] = getattr(found, key)
         figures[f"{name}_own_sufficiency"] = own.sufficiency
+    if job.information:
+        bounds = information_bounds(model, test.inputs, seed=job.seed)
+        figures |= {"information_lower": bounds.lower, "information_upper": bounds.upper}
     return figures | {"test_error_se": found.error_se, "test_sufficiency_se": found.sufficiency_se}
 
 
@@ -83,16 +89,20 @@ def _autoencoder_figures(job: Job, model: Bottleneck, test: Split) -> dict[str, 
     }
 
 
-def _corruptions(job: Job, model: Bottleneck, folder: Path | None) -> Records:
-    load, records = datasets.cifar10_c if job.dataset == "cifar10" else datasets.mnist_c, []
-    for name, severity, data in load(folder):
-        found = evaluate(
-            model, first(data, job.test_size), n_samples=job.test_samples, seed=job.seed
-        )
-        records.append(
-            {"corruption": name, "severity": severity, "size": found.size, "error": found.error}
-        )
-    return records
+def _mistakes(job: Job, model: Bottleneck, data: Split) -> torch.Tensor:
+    found = predict(model, data.inputs, n_samples=job.test_samples, seed=job.seed)
+    return (found.labels != data.labels).double()
+
+
+def _corruptions(job: Job, model: Bottleneck, folder: Path | None) -> tuple[Records, list[float]]:
+    """The error on each corrupted set, and on each image over all of them."""
+    records, mistakes = [], []
+    for name, severity, data in corrupted_sets(job, folder):
+        mistakes.append(_mistakes(job, model, data))
+        size, error = len(data.labels), mistakes[-1].mean().item()
+        records.append({"corruption": name, "severity": severity, "size": size, "error": error})
+    common = min(map(len, mistakes))
+    return records, torch.stack([each[:common] for each in mistakes]).mean(0).tolist()
 
 
 def _posteriors(model: Bottleneck, test: Split) -> Records:
@@ -129,22 +139,25 @@ def run_job(
         torch.set_num_threads(threads)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", datasets.ReducedDatasetWarning)
-        train, test = splits(job, folder)
-        model, history = _trained(job, train, test, run, device)
+        train, test, schema = splits(job, folder)
+        model, history = _trained(job, train, test, schema, run, device)
+        by_image: dict[str, list[float]] = {}
         tables = {"history": history.to_frame().to_dict("records")}
         if job.dataset == "binary_mnist":
             figures = _autoencoder_figures(job, model, test)
             tables["reconstructions"] = _reconstructions(job, model, test)
         else:
-            figures = _classifier_figures(job, model, train, test)
+            figures = _supervised_figures(job, model, train, test)
+        if job.dataset != "binary_mnist" and schema.classes:
+            by_image["clean"] = _mistakes(job, model, test).tolist()
         if job.corruptions:
-            tables["corruptions"] = _corruptions(job, model, folder)
+            tables["corruptions"], by_image["corrupted"] = _corruptions(job, model, folder)
             figures["corrupted_size"] = min(record["size"] for record in tables["corruptions"])
         if job.posteriors:
             tables["posteriors"] = _posteriors(model, first(test, job.posteriors))
     used = placement(model)[0]
     row = asdict(job) | {"train_size": len(train.labels), "test_size": len(test.labels), **figures}
-    row["class_counts"] = train.labels.bincount().tolist()
+    row["class_counts"] = train.labels.bincount().tolist() if schema.classes else []
     row["device"] = torch.cuda.get_device_name(used) if used.type == "cuda" else used.type
     notes = sorted({str(warning.message) for warning in caught})
-    return {"format_version": 1, "row": row, "tables": tables, "notes": notes}
+    return {"format_version": 1, "row": row, "tables": tables, "by_image": by_image, "notes": notes}

@@ -9,29 +9,44 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
+
+from neural._training.settings import Settings
+
 BENCHMARKS = ("mnist", "binary_mnist", "cifar10")
+# A folder's name digests these settings always, and any other only where it is not at its default.
+# So a new setting renames no folder. Never change this list, nor a default.
+_ALWAYS_NAMED = (
+    *("dataset", "model", "objective", "beta", "n_samples", "encoder_steps", "seed", "epochs"),
+    *("batch_size", "learning_rate", "averaging", "backbone", "widths", "code", "code_size"),
+    *("dropout", "augment", "train_size", "test_size", "validation", "test_samples"),
+    *("likelihood_samples", "corruptions", "posteriors", "checkpoint_every"),
+)
 
 
-@dataclass(frozen=True)
-class Job:
-    """One run. docs/commands.md describes each setting."""
+@dataclass(frozen=True, kw_only=True)
+class Job(Settings):
+    """One run: `fit`'s settings, a model, its data and its measures. See docs/sweeps.md."""
 
     dataset: str
     model: str = ""
-    objective: str = "vdb"
     beta: float = 1e-3
-    n_samples: int = 1
-    encoder_steps: int = 0
-    seed: int = 0
     epochs: int = 30
-    batch_size: int = 100
-    learning_rate: float = 1e-3
     averaging: float = 0.999
+    # TOML has no None, so 0 stands for it.
+    encoder_steps: int = 0
+    eval_samples: int = 0
     backbone: str = "mlp"
     widths: tuple[int, ...] = (1024, 1024)
     code: str = "gaussian"
     code_size: int = 256
     dropout: float = 0.0
+    noise: float = 0.0
+    batch_norm: bool = False
+    label: str = ""
+    task: str = ""
+    pixels: str = "symmetric"
+    pretrained: str = ""
     augment: bool = False
     train_size: int = 0
     test_size: int = 0
@@ -39,71 +54,87 @@ class Job:
     test_samples: int = 12
     likelihood_samples: int = 5000
     corruptions: bool = False
+    information: bool = False
     posteriors: int = 0
     checkpoint_every: int = 1
 
     @property
     def name(self) -> str:
         """Readable, and different for any change of settings."""
-        digest = zlib.crc32(json.dumps(asdict(self), sort_keys=True).encode())
+        named = {
+            field.name: getattr(self, field.name)
+            for field in fields(self)
+            if field.name in _ALWAYS_NAMED or getattr(self, field.name) != field.default
+        }
+        digest = zlib.crc32(json.dumps(named, sort_keys=True).encode())
         label = re.sub(r"\W+", "-", self.model or self.objective).strip("-").lower()
         axes = f"beta{self.beta:g}_m{self.n_samples}_k{self.encoder_steps}_seed{self.seed}"
         return f"{label}_{axes}_{digest:08x}"
 
+    def fit_options(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(Settings)} | {
+            "encoder_steps": self.encoder_steps or None,
+            "eval_samples": self.eval_samples or self.test_samples,
+            "patience": self.patience or None,
+            "checkpoint_every": self.checkpoint_every,
+        }
+
+    def recipe_options(self) -> dict[str, Any]:
+        names = ("backbone", "widths", "code", "code_size", "dropout", "noise", "batch_norm")
+        return {name: getattr(self, name) for name in names}
+
+
+SETTINGS = list(asdict(Job(dataset="")))
+
 
 class Plan(NamedTuple):
+    """`comparisons` are pairs of model names, whose errors are compared seed by seed."""
+
     jobs: list[Job]
     figures: list[str]
+    comparisons: list[tuple[str, str]]
 
 
-def _checked(name: str, value: Any) -> Any:
-    defaults: dict[str, Any] = {field.name: field.default for field in fields(Job)} | {
-        "dataset": ""
-    }
-    if name not in defaults:
-        raise ValueError(f"{name!r} is not a setting. The settings are {', '.join(defaults)}")
-    kind = type(defaults[name])
-    if (kind, type(value)) in ((float, int), (tuple, list)):
-        return kind(value)
-    if type(value) is not kind:
-        raise ValueError(
-            f"{name} is {value!r}. It must be a {'list' if kind is tuple else kind.__name__}"
-        )
-    return value
+class _File(msgspec.Struct, forbid_unknown_fields=True):
+    figures: list[str] = msgspec.field(default_factory=lambda: ["curve"])
+    comparisons: list[tuple[str, str]] = msgspec.field(default_factory=list)
+    settings: dict[str, Any] = msgspec.field(default_factory=dict)
+    grid: list[dict[str, Any]] | dict[str, Any] = msgspec.field(default_factory=dict)
+    presets: dict[str, dict[str, Any]] = msgspec.field(default_factory=dict)
+
+
+def _axis(name: str, value: Any) -> list[Any]:
+    if name not in SETTINGS:
+        raise ValueError(f"{name!r} is not a setting. The settings are {', '.join(SETTINGS)}")
+    if not isinstance(value, list):
+        return [value]
+    return [value] if name == "widths" and not any(isinstance(v, list) for v in value) else value
 
 
 def _expand(settings: dict[str, Any]) -> list[Job]:
-    axes = {}
-    for name, value in settings.items():
-        many = isinstance(value, list) and (
-            name != "widths" or any(isinstance(v, list) for v in value)
-        )
-        axes[name] = [_checked(name, each) for each in (value if many else [value])]
+    axes = {name: _axis(name, value) for name, value in settings.items()}
     if "dataset" not in axes:
         raise ValueError(f"set dataset to {', '.join(BENCHMARKS)} or the path of your own file")
-    return [Job(**dict(zip(axes, point, strict=True))) for point in product(*axes.values())]
+    points = (dict(zip(axes, point, strict=True)) for point in product(*axes.values()))
+    return [msgspec.convert(point, Job) for point in points]
 
 
 def read_plan(path: Path, preset: str | None, overrides: tuple[str, ...] = ()) -> Plan:
     """Later layers win: [settings], then each [[grid]], then the preset, then the overrides."""
     try:
-        config = tomllib.loads(path.read_text("utf-8-sig"))
-        if unknown := set(config) - {"figures", "settings", "grid", "presets"}:
-            raise ValueError(
-                f"{min(unknown)!r} belongs under [settings], [[grid]] or [presets.NAME]"
-            )
-        presets = config.get("presets", {})
-        if preset is not None and preset not in presets:
-            raise ValueError(f"it has no preset {preset!r}, only: {', '.join(presets) or 'none'}")
-        last = presets.get(preset, {}) | tomllib.loads("\n".join(overrides))
-        grids = config.get("grid", [{}])
-        layers = [
-            config.get("settings", {}) | grid | last
-            for grid in (grids if isinstance(grids, list) else [grids])
-        ]
-        jobs = list(dict.fromkeys(job for layer in layers for job in _expand(layer)))
+        file = msgspec.toml.decode(path.read_text("utf-8-sig"), type=_File)
+        if preset is not None and preset not in file.presets:
+            known = ", ".join(file.presets) or "none"
+            raise ValueError(f"it has no preset {preset!r}, only: {known}")
+        last = file.presets.get(preset or "", {}) | tomllib.loads("\n".join(overrides))
+        grids = file.grid if isinstance(file.grid, list) else [file.grid]
+        jobs = [job for grid in grids for job in _expand(file.settings | grid | last)]
         if not jobs:
             raise ValueError("its grid is empty")
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
-    return Plan(jobs, config.get("figures", ["curve"]))
+        compared = {name for pair in file.comparisons for name in pair}
+        if unknown := compared - {job.model for job in jobs}:
+            raise ValueError(f"it compares {min(unknown)!r}, but no grid has that as its model")
+    except (ValueError, msgspec.DecodeError) as error:
+        # In a command's messages, backticks would mark an option.
+        raise ValueError(f"{path}: {error}".replace("`", "'").replace("$.", "")) from None
+    return Plan(list(dict.fromkeys(jobs)), file.figures, file.comparisons)

@@ -4,24 +4,23 @@ from pathlib import Path
 
 import pandas as pd
 
-_OTHER_AXES = [
-    "dataset",
-    "epochs",
-    "batch_size",
-    "learning_rate",
-    "averaging",
-    "backbone",
-    "widths",
-    "code",
-    "code_size",
-    "dropout",
-    "augment",
-    "test_samples",
-]
+from neural._experiments.plan import SETTINGS
+
+# Settings that have a place of their own in a summary, or that do not change the model.
+_NOT_IN_NAMES = (
+    *("model", "objective", "beta", "seed", "n_samples", "encoder_steps", "train_size"),
+    *("test_size", "validation", "likelihood_samples", "corruptions", "information"),
+    *("posteriors", "checkpoint_every", "eval_samples"),
+)
+_FIRST_IN_NAMES = ("dataset", "epochs", "batch_size", "learning_rate", "averaging")
+_AXES = dict.fromkeys((*_FIRST_IN_NAMES, *(name for name in SETTINGS if name not in _NOT_IN_NAMES)))
 _MEASURES = [
     "test_error",
     "test_rate",
     "test_sufficiency",
+    "test_log_loss",
+    "information_lower",
+    "information_upper",
     "generalisation_gap",
     "test_nll",
     "test_reconstruction_loss",
@@ -50,9 +49,9 @@ def finished_runs(folder: Path) -> pd.DataFrame:
     if runs.empty:
         raise ValueError(f"{folder} holds no finished run")
     runs["name"] = runs.apply(_name, axis=1)
-    for axis in [*_OTHER_AXES, "n_samples", "encoder_steps"]:
-        if (runs.groupby("name")[axis].nunique() > 1).any():
-            runs["name"] += f", {axis}=" + runs[axis].astype(str)
+    for axis in [*_AXES, "n_samples", "encoder_steps"]:
+        if axis in runs and (runs.groupby("name")[axis].nunique(dropna=False) > 1).any():
+            runs["name"] += f", {axis}=" + runs[axis].map(str)
     if "train_sufficiency" in runs:
         runs["generalisation_gap"] = runs["train_sufficiency"] - runs["test_sufficiency"]
     if "corrupted_size" in runs:

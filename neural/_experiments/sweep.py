@@ -2,30 +2,28 @@
 
 import json
 import os
-import threading
 import warnings
+from collections.abc import Iterable
 from dataclasses import asdict
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 from tqdm import tqdm
 
 from deficiency.commands import as_text
-from neural._experiments.data import splits
+from neural._examples import Examples
+from neural._experiments.data import corrupted_sets, own_file, splits
+from neural._experiments.differences import differences
 from neural._experiments.job import run_job
-from neural._experiments.plan import Plan
+from neural._experiments.plan import Job, Plan
 from neural._experiments.workers import on_dask, on_processes
 from neural._files import write_atomically
 from neural._runtime import chosen_device
-
-# Torch's generator belongs to the process, so a worker with several threads runs one job at a time.
-_ONE_AT_A_TIME = threading.Lock()
-
-
-def _run_alone(*arguments: Any) -> dict[str, Any]:
-    with _ONE_AT_A_TIME:
-        return run_job(*arguments)
+from neural._training.identity import array_checksum
+from neural._training.runs import RunError, RunFolder
 
 
 def _write(frame: pd.DataFrame, path: Path) -> None:
@@ -40,6 +38,52 @@ def _stored(path: Path) -> dict[str, Any] | None:
         return None
 
 
+def _by_data(jobs: Iterable[Job]) -> list[list[Job]]:
+    """The jobs, in groups that train on the same examples."""
+    names = ("dataset", "label", "task", "validation", "train_size", "test_size", "corruptions")
+    groups: dict[Any, list[Job]] = {}
+    for job in jobs:
+        groups.setdefault(attrgetter(*names)(job), []).append(job)
+    return list(groups.values())
+
+
+def _check_data_is_unchanged(folders: dict[Job, Path], data: Path | None) -> None:
+    """Features from a pretrained network vary with the machine, so they are not compared."""
+    started = [
+        j for j, f in folders.items() if RunFolder(f).checkpoint.exists() and not j.pretrained
+    ]
+    for group in _by_data(started):
+        path = own_file(group[0], data)
+        if (data is None and path is None) or (path is not None and not path.exists()):
+            continue  # Downloads have their own checksums, and stored results need no data.
+        train, test, schema = splits(group[0], data)
+        now = {"data_checksum": array_checksum(Examples(train.inputs))}
+        if group[0].dataset != "binary_mnist":
+            sums = (array_checksum(Examples(*each)) for each in (train, test))
+            now = dict(zip(("data_checksum", "held_out_checksum"), sums, strict=True))
+            now["schema"] = asdict(schema)  # type: ignore[assignment]
+        for job in group:
+            stored = RunFolder(folders[job]).read_config()
+            if any(stored.get(key, value) != value for key, value in now.items()):
+                raise RunError(
+                    f"{path or job.dataset} has changed since {folders[job]} was trained on it. "
+                    "Choose another `out`, or delete the old runs"
+                )
+
+
+def _check_data_is_there(jobs: list[Job], data: Path | None) -> None:
+    """Missing data stops the sweep at once, and a download happens once."""
+    for job, *_ in _by_data(jobs):
+        splits(job, data)
+        if job.corruptions:
+            next(corrupted_sets(job, data))
+
+
+def _threads(workers: int) -> int | None:
+    """Each worker's share of the cores, unless the user has said how many."""
+    return None if "OMP_NUM_THREADS" in os.environ else max(1, torch.get_num_threads() // workers)
+
+
 def sweep(
     plan: Plan, out: Path, data: Path | None, workers: int, device: str, cluster: str | None
 ) -> tuple[pd.DataFrame, int]:
@@ -47,14 +91,14 @@ def sweep(
     folders = {job: (out / "runs" / job.name).resolve() for job in plan.jobs}
     results = {job: _stored(folder / "result.json") for job, folder in folders.items()}
     waiting, errors = [job for job in plan.jobs if results[job] is None], {}
-    threads = None if cluster else max(1, (os.cpu_count() or 1) // workers)
-    calls = [(job, data and data.resolve(), folders[job], device, threads) for job in waiting]
+    _check_data_is_unchanged(folders, data)
     if waiting and not cluster:
-        # Missing data stops the sweep at once, and a download happens once.
         chosen_device(device)
-        splits(waiting[0], data)
+        _check_data_is_there(waiting, data)
+    threads = None if cluster else _threads(workers)
+    calls = [(job, data and data.resolve(), folders[job], device, threads) for job in waiting]
     outcomes = (
-        on_dask(_run_alone, calls, cluster) if cluster else on_processes(_run_alone, calls, workers)
+        on_dask(run_job, calls, cluster) if cluster else on_processes(run_job, calls, workers)
     )
     notes: set[str] = set()
     for position, outcome in tqdm(outcomes, total=len(calls), unit=" runs", disable=None):
@@ -68,13 +112,18 @@ def sweep(
         notes.update(outcome["notes"])
     for note in sorted(notes):
         warnings.warn(note, stacklevel=2)
+    return _gather(plan, results, errors, out), len(plan.jobs) - len(waiting)
 
+
+def _gather(plan: Plan, results: dict[Job, Any], errors: dict[Job, str], out: Path) -> pd.DataFrame:
     rows, details = [], dict[str, list[dict[str, Any]]]()
     for run, (job, result) in enumerate(results.items()):
         if result is None:
             rows.append({"run": run, "status": "failed", **asdict(job), "message": errors[job]})
             continue
-        rows.append({"run": run, "status": "done", **result["row"], "folder": job.name})
+        # A result of an older release lacks the newer settings, which were at their defaults.
+        row = asdict(job) | result["row"]
+        rows.append({"run": run, "status": "done", **row, "folder": job.name})
         for name, records in result["tables"].items():
             details.setdefault(name, []).extend({"run": run, **record} for record in records)
     out.mkdir(parents=True, exist_ok=True)
@@ -82,7 +131,9 @@ def sweep(
     _write(table, out / "results.csv")
     for name, records in details.items():
         _write(pd.DataFrame(records), out / f"{name}.csv")
+    if plan.comparisons:
+        _write(differences(results, plan.comparisons), out / "differences.csv")
     write_atomically(
         out / "sweep.json", json.dumps({"format_version": 1, "figures": plan.figures}) + "\n"
     )
-    return table, len(plan.jobs) - len(waiting)
+    return table

@@ -1,7 +1,9 @@
 """Run calls on local processes or on a Dask cluster, where a failure ends only its own call."""
 
 import multiprocessing
-from collections.abc import Callable, Iterator, Sequence
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from queue import SimpleQueue
@@ -11,8 +13,19 @@ from typing import Any
 Outcomes = Iterator[tuple[int, Any]]
 
 
+def _end_with_parent() -> None:
+    """However the sweep is stopped, its workers must not train on."""
+
+    def watch(parent: Any) -> None:
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=watch, args=(multiprocessing.parent_process(),), daemon=True).start()
+
+
 def _process() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))  # CUDA cannot be forked.
+    context = multiprocessing.get_context("spawn")  # CUDA cannot be forked.
+    return ProcessPoolExecutor(1, context, initializer=_end_with_parent)
 
 
 def on_processes(
@@ -55,11 +68,21 @@ def on_dask(
             'a cluster needs Dask: pip install ".[dask]" in a clone'
         ) from None
     with distributed.Client(address) as client:
-        futures = {
-            client.submit(function, *arguments, pure=False): i for i, arguments in enumerate(calls)
-        }
-        for future in distributed.as_completed(futures):
-            try:
-                yield futures[future], future.result()
-            except Exception as error:
-                yield futures[future], error
+
+        def outcomes(positions: Iterable[int]) -> Outcomes:
+            futures = {client.submit(function, *calls[i], pure=False): i for i in positions}
+            for future in distributed.as_completed(futures):
+                try:
+                    yield futures[future], future.result()
+                except Exception as error:
+                    yield futures[future], error
+
+        # Dask blames every call that a dying worker held, so each of those is tried again alone.
+        suspects = []
+        for position, outcome in outcomes(range(len(calls))):
+            if isinstance(outcome, distributed.KilledWorker):
+                suspects.append(position)
+            else:
+                yield position, outcome
+        for position in suspects:
+            yield from outcomes([position])

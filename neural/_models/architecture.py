@@ -2,19 +2,24 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from neural._checks import check_choice, check_count, check_number
+from neural._examples import as_tensor
 from neural._models.backbones import MLP, ConvNet, Standardise
 from neural._models.bottleneck import Bottleneck
 from neural._models.heads import (
     BernoulliDecoder,
     CategoricalEncoder,
+    GaussianDecoder,
     GaussianEncoder,
     SoftmaxDecoder,
 )
+from neural._runtime import generator_at
+from neural._schema import Schema, has_names
 
 _COVARIANCES = {"gaussian": "diagonal", "full": "full", "deterministic": "none"}
 
@@ -25,12 +30,15 @@ class Architecture:
 
     Attributes:
         input_shape: The shape of one input; (channels, height, width) for `"conv"`.
-        n_classes: The number of labels, or None for an autoencoder of binary inputs.
+        n_classes: The number of labels, or None for regression or an autoencoder of binary inputs.
         backbone: `"mlp"` or `"conv"`.
         widths: The hidden layers, or the convolutional stages.
         code: `"gaussian"`, `"full"` (covariance), `"categorical"` or `"deterministic"`.
         code_size: K, or the number of codes.
         dropout: The share of input features dropped in training.
+        n_targets: The number of real targets, for regression.
+        noise: The standard deviation of Gaussian noise on the scaled inputs, in training.
+        batch_norm: Normalise the layers of an `"mlp"`.
     """
 
     input_shape: tuple[int, ...]
@@ -40,12 +48,18 @@ class Architecture:
     code: str = "gaussian"
     code_size: int = 256
     dropout: float = 0.0
+    n_targets: int | None = None
+    noise: float = 0.0
+    batch_norm: bool = False
 
     def __post_init__(self) -> None:
         check_choice(self.backbone, "backbone", ("mlp", "conv"))
         check_choice(self.code, "code", (*_COVARIANCES, "categorical"))
         check_count(self.code_size, "code_size")
         check_number(self.dropout, "dropout", below=1)
+        check_number(self.noise, "noise")
+        if self.n_classes is not None and self.n_targets is not None:
+            raise ValueError("give n_classes or n_targets, and None for the other")
         for width in self.widths:
             check_count(width, "a width")
         if self.backbone == "conv" and len(self.input_shape) != 3:
@@ -54,45 +68,78 @@ class Architecture:
                 f"not {self.input_shape}"
             )
 
-    def build(self, inputs: Tensor | None = None, *, seed: int = 0) -> Bottleneck:
-        """A fresh model. Given its training `inputs`, it starts out fitted to their scale."""
-        scaling = Standardise(self.input_shape)
-        if inputs is not None and self.n_classes is not None:
-            scaling.centre[:], scaling.spread[:] = _centre_and_spread(inputs, self.input_shape)
-        activation = nn.Tanh if self.n_classes is None else nn.ReLU
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            trunk: MLP | ConvNet
-            if self.backbone == "conv":
-                trunk = ConvNet(self.input_shape[0], self.widths)
-            else:
-                trunk = MLP(math.prod(self.input_shape), *self.widths, activation=activation)
-            parts = nn.Sequential(scaling, nn.Dropout(self.dropout), trunk), trunk.out_features
-            encoder: nn.Module
-            if self.code == "categorical":
-                encoder = CategoricalEncoder(*parts, self.code_size)
-            else:
-                encoder = GaussianEncoder(
-                    *parts,
-                    self.code_size,
-                    _COVARIANCES[self.code],
-                    0 if self.n_classes is None else 5,
-                )
-            if self.n_classes is not None:
-                return Bottleneck(encoder, SoftmaxDecoder(self.code_size, self.n_classes))
-            back = MLP(self.code_size, *reversed(self.widths), activation=activation)
-            decoder = BernoulliDecoder(back.out_features, self.input_shape, back)
-        if inputs is not None:
+    def build(
+        self, inputs: Any = None, *, seed: int = 0, targets: Any = None, weights: Any = None
+    ) -> Bottleneck:
+        """A fresh model. It starts out fitted to the scale of any training data that is given.
+
+        Args:
+            inputs: An array, or a DataFrame, whose columns the model then knows by name.
+            seed: For the initial weights.
+            targets: For regression.
+            weights: Of the examples.
+        """
+        scaling = Standardise(self.input_shape, self.noise)
+        with generator_at(torch.device("cpu"), seed):
+            model = Bottleneck(self._encoder(scaling), self._decoder())
+        if has_names(inputs):
+            model.schema = Schema.of(inputs)
+            inputs = model.schema.encode(inputs)
+        if inputs is None:
+            return model
+        inputs = as_tensor(inputs, "inputs").cpu()
+        if inputs.shape[1:].numel() != math.prod(self.input_shape):
+            raise ValueError(
+                f"input_shape is {self.input_shape}, but each input has shape "
+                f"{tuple(inputs.shape[1:])}, counting a column for each category"
+            )
+        if isinstance(model.decoder, BernoulliDecoder):
             # As in Burda et al.: the untrained model predicts the mean image.
             scaling.centre[:] = inputs.float().mean(0).reshape(self.input_shape)
-            decoder.head.bias.data[:] = scaling.centre.flatten().logit(1e-3)
-        return Bottleneck(encoder, decoder)
+            model.decoder.head.bias.data[:] = scaling.centre.flatten().logit(1e-3)
+        else:
+            scaling.centre[:], scaling.spread[:] = _scale(inputs, self.input_shape, weights)
+        if isinstance(model.decoder, GaussianDecoder) and targets is not None:
+            values = as_tensor(targets, "targets").cpu()
+            model.decoder.centre[:], model.decoder.spread[:] = _scale(values, (-1,), weights)
+        return model
+
+    @property
+    def _autoencodes(self) -> bool:
+        return self.n_classes is None and self.n_targets is None
+
+    def _encoder(self, scaling: Standardise) -> nn.Module:
+        trunk: MLP | ConvNet
+        if self.backbone == "conv":
+            trunk = ConvNet(self.input_shape[0], self.widths)
+        else:
+            activation = nn.Tanh if self._autoencodes else nn.ReLU
+            widths = math.prod(self.input_shape), *self.widths
+            trunk = MLP(*widths, activation=activation, batch_norm=self.batch_norm)
+        parts = nn.Sequential(scaling, nn.Dropout(self.dropout), trunk), trunk.out_features
+        if self.code == "categorical":
+            return CategoricalEncoder(*parts, self.code_size)
+        # Only a classifier, whose β is small, gains by starting with a noiseless code.
+        shift = 0 if self.n_classes is None else 5
+        return GaussianEncoder(*parts, self.code_size, _COVARIANCES[self.code], shift)
+
+    def _decoder(self) -> nn.Module:
+        if self.n_classes is not None:
+            return SoftmaxDecoder(self.code_size, self.n_classes)
+        if self.n_targets is not None:
+            return GaussianDecoder(self.code_size, self.n_targets)
+        back = MLP(self.code_size, *reversed(self.widths), activation=nn.Tanh)
+        return BernoulliDecoder(back.out_features, self.input_shape, back)
 
 
-def _centre_and_spread(inputs: Tensor, shape: tuple[int, ...]) -> tuple[Tensor, Tensor]:
-    """Bytes of an image map to [−1, 1]. A table's columns each get their own scale."""
-    if inputs.dtype == torch.uint8 and len(shape) > 1:
+def _scale(values: Tensor, shape: tuple[int, ...], weights: Any) -> tuple[Tensor, Tensor]:
+    """(centre, spread). An image's bytes map to [−1, 1]. A table's columns each get their own."""
+    if values.dtype == torch.uint8 and len(shape) > 1:
         return torch.tensor(127.5), torch.tensor(127.5)
-    values = inputs.double().reshape(len(inputs), -1)
-    spread, centre = torch.std_mean(values, dim=0 if len(shape) == 1 else None, correction=0)
-    return centre.float(), torch.where(spread > 0, spread, 1).float()
+    from sklearn.preprocessing import StandardScaler  # It takes a second to import.
+
+    columns = values.double().reshape(len(values), -1).numpy()
+    if len(shape) > 1:
+        columns, weights = columns.reshape(-1, 1), None
+    scaler = StandardScaler().fit(columns, sample_weight=weights)
+    return torch.tensor(scaler.mean_), torch.tensor(scaler.scale_)

@@ -1,25 +1,43 @@
 """Networks that turn inputs into features. Any `nn.Module` can take their place."""
 
+from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 
-class MLP(nn.Sequential):
+class _Layers(nn.Sequential):
+    def __getitem__(self, index: Any) -> Any:
+        # Sequential would hand a slice's layers to the subclass's constructor.
+        if isinstance(index, slice):
+            return nn.Sequential(OrderedDict(list(self._modules.items())[index]))  # type: ignore[arg-type]
+        return super().__getitem__(index)
+
+
+class MLP(_Layers):
     """Linear layers of the given widths, input first, each followed by `activation`.
 
-    Inputs of any shape are flattened to `widths[0]` features.
+    Inputs of any shape are flattened to `widths[0]` features. `batch_norm` normalises each layer
+    before its activation.
     """
 
-    def __init__(self, *widths: int, activation: type[nn.Module] = nn.ReLU) -> None:
-        pairs = [(nn.Linear(*sizes), activation()) for sizes in pairwise(widths)]
-        super().__init__(nn.Flatten(), *(layer for pair in pairs for layer in pair))
+    def __init__(
+        self, *widths: int, activation: type[nn.Module] = nn.ReLU, batch_norm: bool = False
+    ) -> None:
+        layers: list[nn.Module] = [nn.Flatten()]
+        for before, width in pairwise(widths):
+            layers.append(nn.Linear(before, width))
+            if batch_norm:
+                layers.append(nn.BatchNorm1d(width))
+            layers.append(activation())
+        super().__init__(*layers)
         self.out_features = widths[-1]
 
 
-class ConvNet(nn.Sequential):
+class ConvNet(_Layers):
     """For images of shape (channels, height, width): two 3×3 convolutions and a pooling a stage."""
 
     def __init__(self, in_channels: int, widths: Sequence[int] = (64, 128, 256)) -> None:
@@ -38,16 +56,22 @@ class ConvNet(nn.Sequential):
 
 
 class Standardise(nn.Module):
-    """Subtracts a stored centre and divides by a stored spread, so that raw inputs can be fed."""
+    """Subtracts a stored centre and divides by a stored spread, so that raw inputs can be fed.
+
+    In training it then adds Gaussian noise, whose standard deviation is `noise`.
+    """
 
     centre: Tensor
     spread: Tensor
 
-    def __init__(self, shape: Sequence[int]) -> None:
+    def __init__(self, shape: Sequence[int], noise: float = 0.0) -> None:
         super().__init__()
-        self.shape = tuple(shape)
+        self.shape, self.noise = tuple(shape), noise
         self.register_buffer("centre", torch.zeros(self.shape))
         self.register_buffer("spread", torch.ones(self.shape))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return (inputs.reshape(len(inputs), *self.shape) - self.centre) / self.spread
+        scaled = (inputs.reshape(len(inputs), *self.shape) - self.centre) / self.spread
+        if self.training and self.noise:
+            return scaled.add(torch.randn_like(scaled), alpha=self.noise)
+        return scaled

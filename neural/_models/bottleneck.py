@@ -1,6 +1,7 @@
 """An encoder, a decoder and a marginal, and the terms of their objective."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -8,8 +9,10 @@ from torch import Tensor, nn
 from torch import distributions as td
 
 from neural._checks import check_choice
-from neural._losses import expected_log_mean, iwae_loss, vdb_loss, vib_loss, widened
-from neural._models import codes
+from neural._examples import Inputs
+from neural._losses import check_beta, expected_log_mean, log_mean_exp, widened
+from neural._models import codes, marginals
+from neural._schema import Schema
 
 OBJECTIVES = ("vdb", "vib", "vae", "iwae")
 
@@ -22,14 +25,26 @@ class Bottleneck(nn.Module):
         decoder: Maps codes of shape (samples, batch, ...) to a distribution over labels.
         marginal: r(z): a distribution, or a module that returns one when called with no arguments.
             By default it is N(0, I) for a Gaussian code, and the mean of the batch's
-            distributions for a categorical one. A distribution must be on the model's device.
+            distributions for a categorical one.
+
+    Attributes:
+        schema: The names of its columns and classes, if it was trained on a table; else None.
     """
+
+    schema: Schema | None = None
 
     def __init__(self, encoder: nn.Module, decoder: nn.Module, marginal: Any = None) -> None:
         super().__init__()
         self.encoder, self.decoder, self.marginal = encoder, decoder, marginal
 
-    def encode(self, inputs: Tensor) -> td.Distribution:
+    def _apply(self, fn: Callable[[Tensor], Tensor], *args: Any, **kwargs: Any) -> "Bottleneck":
+        # `to` and `double` go through here, and would leave a plain distribution behind.
+        super()._apply(fn, *args, **kwargs)
+        if isinstance(self.marginal, td.Distribution):
+            self.marginal = marginals.converted(self.marginal, fn)
+        return self
+
+    def encode(self, inputs: Inputs) -> td.Distribution:
         """e(z|x), with one batch axis."""
         return codes.one_per_input(self.encoder(inputs), 1, "the encoder")
 
@@ -37,46 +52,66 @@ class Bottleneck(nn.Module):
         """d(y|z) for codes of shape (samples, batch, ...), with those two batch axes."""
         return codes.one_per_input(self.decoder(samples), 2, "the decoder")
 
-    def rate(self, code: td.Distribution) -> Tensor:
-        """D(e(Z|x) ‖ r(Z)) for each input, in closed form."""
+    def rate(self, code: td.Distribution, weights: Tensor | None = None) -> Tensor:
+        """D(e(Z|x) ‖ r(Z)) for each input: in closed form if there is one, and else sampled.
+
+        The inputs' `weights` matter only to a categorical code's default marginal.
+        """
         if self.marginal is not None:
-            return codes.divergence(code, self._given_marginal(code))
+            marginal = marginals.fitted_to(code, self.marginal)
+            rate = marginals.closed_form_rate(code, marginal)
+            if rate is None:
+                return marginals.sampled_rate(code, marginal, training=self._learning())
+            return rate
         if codes.is_finite(code):
-            return codes.pooled_rate(codes.finite_log_weights(code))
+            prior = None if weights is None else weights / weights.sum().clamp(min=1e-30)
+            return codes.pooled_rate(codes.finite_log_weights(code), prior)
         return codes.standard_rate(code)
 
     def forward(
-        self, inputs: Tensor, labels: Tensor, n_samples: int | None = 1
+        self, inputs: Inputs, labels: Tensor, n_samples: int | None = 1
     ) -> tuple[Tensor, Tensor]:
         """`(log_likelihood, rate)` for `vdb_loss` or `vib_loss`. The encoder runs once.
 
-        A categorical code is summed, not sampled: `log_likelihood` is then one row, the expected
-        log of the mean of `n_samples` likelihoods. Pass 1 for the VIB, and None for M = ∞.
+        For a categorical code, which is summed and not sampled, and for soft labels,
+        `log_likelihood` is one row: the expected log of the mean of `n_samples` likelihoods. Pass
+        1 for the VIB, and None for M = ∞.
         """
         code = self.encode(inputs)
-        return self._log_likelihood(code, labels, n_samples), self.rate(code)
+        return self._log_likelihood(code, labels, n_samples, "vdb"), self.rate(code)
 
     def loss(
         self,
-        inputs: Tensor,
+        inputs: Inputs,
         labels: Tensor,
         *,
-        beta: float,
+        beta: float | Tensor,
         objective: str = "vdb",
         n_samples: int | None = 1,
+        weights: Tensor | None = None,
     ) -> Tensor:
-        """The batch's loss. `"vae"` is another name for `"vib"`; for it, pass inputs as labels."""
+        """The batch's mean loss, with each example's multiplied by its entry of `weights`.
+
+        `"vae"` is another name for `"vib"`; for it, pass inputs as labels.
+        """
         check_choice(objective, "objective", OBJECTIVES)
+        check_beta(beta)
         code = self.encode(inputs)
         if objective == "iwae":
-            return iwae_loss(self.log_weights(code, labels, n_samples, beta))
-        if objective != "vdb" and codes.is_finite(code):
-            n_samples = 1
-        combine = vdb_loss if objective == "vdb" else vib_loss
-        return combine(self._log_likelihood(code, labels, n_samples), self.rate(code), beta=beta)
+            losses = -log_mean_exp(self.log_weights(code, labels, n_samples, beta))
+        else:
+            logs = widened(self._log_likelihood(code, labels, n_samples, objective))
+            fit = log_mean_exp(logs) if objective == "vdb" else logs.mean(0)
+            rate = self.rate(code) if weights is None else self.rate(code, weights)
+            losses = beta * widened(rate) - fit
+        return losses.mean() if weights is None else (weights * losses).mean()
 
     def log_weights(
-        self, code: td.Distribution, labels: Tensor, n_samples: int | None, beta: float = 1.0
+        self,
+        code: td.Distribution,
+        labels: Tensor,
+        n_samples: int | None,
+        beta: float | Tensor = 1.0,
     ) -> Tensor:
         """log d(y|z) + β log r(z) / e(z|x) at fresh samples of z, of shape (M, batch)."""
         if codes.is_finite(code):
@@ -88,30 +123,52 @@ class Bottleneck(nn.Module):
             squares = samples.square().reshape(*samples.shape[:2], -1)
             log_marginal = -(squares + math.log(2 * math.pi)).sum(-1) / 2
         else:
-            log_marginal = self._given_marginal(code).log_prob(samples)
-        return self.decode(samples).log_prob(labels) + beta * (
-            log_marginal - code.log_prob(samples)
-        )
+            log_marginal = marginals.fitted_to(code, self.marginal).log_prob(samples)
+        prediction = self.decode(samples)
+        fit = prediction.log_prob(_shaped_for(prediction, labels, code.batch_shape[0]))
+        return fit + beta * (log_marginal - code.log_prob(samples))
 
-    def _given_marginal(self, code: td.Distribution) -> td.Distribution:
-        fixed = isinstance(self.marginal, td.Distribution)
-        marginal = codes.one_per_input(
-            self.marginal if fixed else self.marginal(), 0, "the marginal"
-        )
-        if code.event_shape and not marginal.event_shape and not codes.is_finite(code):
-            # One distribution for every coordinate.
-            return td.Independent(marginal.expand(code.event_shape), len(code.event_shape))
-        return marginal
+    def _learning(self) -> bool:
+        return self.training and torch.is_grad_enabled()
 
     def _draw(self, code: td.Distribution, n_samples: int | None) -> Tensor:
         if n_samples is None or n_samples < 1:
             raise ValueError(f"n_samples is {n_samples}. A continuous code needs at least 1")
-        return codes.draw(code, n_samples, training=self.training and torch.is_grad_enabled())
+        return codes.draw(code, n_samples, training=self._learning())
 
     def _log_likelihood(
-        self, code: td.Distribution, labels: Tensor, n_samples: int | None
+        self, code: td.Distribution, labels: Tensor, n_samples: int | None, objective: str
     ) -> Tensor:
-        if not codes.is_finite(code):
-            return self.decode(self._draw(code, n_samples)).log_prob(labels)
-        by_code = widened(self.decode(code.enumerate_support(expand=False)).log_prob(labels))
-        return expected_log_mean(codes.finite_log_weights(code).T, by_code, n_samples)[None]
+        finite, batch = codes.is_finite(code), code.batch_shape[0]
+        samples = code.enumerate_support(expand=False) if finite else self._draw(code, n_samples)
+        prediction: Any = self.decode(samples)
+        soft = _are_soft(labels, prediction, batch)
+        # With soft labels every class is scored, along a last axis.
+        scores = (
+            prediction.logits
+            if soft
+            else prediction.log_prob(_shaped_for(prediction, labels, batch))
+        )
+        if finite:
+            log_weights = codes.finite_log_weights(code).T
+            count = n_samples if objective == "vdb" else 1
+            log_weights = log_weights[..., None] if soft else log_weights
+            scores = expected_log_mean(log_weights, widened(scores), count)[None]
+        elif soft and objective == "vdb":
+            scores = log_mean_exp(scores)[None]
+        return (labels * torch.where(labels > 0, scores, 0)).sum(-1) if soft else scores
+
+
+def _are_soft(labels: Tensor, prediction: td.Distribution, batch: int) -> bool:
+    if not isinstance(prediction, td.Categorical):
+        return False
+    n_classes = prediction.param_shape[-1]
+    return n_classes > 1 and labels.shape == (batch, n_classes)
+
+
+def _shaped_for(prediction: td.Distribution, labels: Tensor, batch: int) -> Tensor:
+    """Labels that cannot broadcast against the batch, as a column of them would."""
+    shape = (batch, *prediction.event_shape)
+    if [n for n in labels.shape if n != 1] != [n for n in shape if n != 1]:
+        raise ValueError(f"labels have shape {tuple(labels.shape)}, but the decoder needs {shape}")
+    return labels.reshape(shape)

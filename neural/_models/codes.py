@@ -10,7 +10,18 @@ from neural._losses import widened
 
 
 def is_finite(code: td.Distribution) -> bool:
-    return isinstance(code, td.Categorical | td.OneHotCategorical)
+    return isinstance(code, (td.Categorical, td.OneHotCategorical))
+
+
+def is_gaussian(code: td.Distribution) -> bool:
+    return isinstance(code, td.MultivariateNormal) or diagonal_gaussian(code) is not None
+
+
+def check_summable(code: td.Distribution) -> None:
+    if not is_finite(code):
+        raise ValueError(
+            "n_samples is None, the exact sum, but the code is continuous. Give a count"
+        )
 
 
 def one_per_input(distribution: Any, batch_axes: int, owner: str) -> td.Distribution:
@@ -58,24 +69,6 @@ def standard_rate(code: td.Distribution) -> Tensor:
         squares = mean.square().sum(-1) + factor.square().sum((-2, -1))
         return (squares - mean.shape[-1]) / 2 - factor.diagonal(dim1=-2, dim2=-1).log().sum(-1)
     raise ValueError(f"a {type(code).__name__} code has no default marginal. Pass marginal=")
-
-
-def divergence(code: td.Distribution, marginal: td.Distribution) -> Tensor:
-    """D(code ‖ marginal) in closed form. Torch has none between a diagonal and a full Gaussian."""
-    if is_finite(code) and is_finite(marginal):
-        logs = finite_log_weights(code)
-        return (logs.exp() * (logs - finite_log_weights(marginal))).sum(-1)
-    pair = [code, marginal]
-    if any(isinstance(each, td.MultivariateNormal) for each in pair):
-        for i, normal in enumerate(map(diagonal_gaussian, pair)):
-            if normal is not None:
-                pair[i] = td.MultivariateNormal(
-                    normal.loc, scale_tril=torch.diag_embed(normal.scale)
-                )
-    try:
-        return widened(td.kl_divergence(*pair))
-    except NotImplementedError as error:
-        raise ValueError(f"the marginal does not fit the code: {error}") from None
 
 
 def finite_log_weights(code: Any) -> Tensor:

@@ -90,6 +90,30 @@ class SoftmaxDecoder(nn.Module):
         return td.Categorical(logits=widened(logits), validate_args=False)
 
 
+class GaussianDecoder(nn.Module):
+    """d(y|z) = N(μ(z), σ²) for `size` real targets, with μ linear and one learned σ for each.
+
+    μ acts on the code, or on `backbone(code)`. The buffers `centre` and `spread` hold the targets'
+    scale: set them if it is far from 0 ± 1.
+    """
+
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(self, features: int, size: int, backbone: nn.Module | None = None) -> None:
+        super().__init__()
+        check_count(size, "size")
+        self.backbone, self.head = backbone, nn.Linear(features, size)
+        self.log_scale = nn.Parameter(torch.zeros(size))
+        self.register_buffer("centre", torch.zeros(size))
+        self.register_buffer("spread", torch.ones(size))
+
+    def forward(self, codes: Tensor) -> td.Distribution:
+        mean = self.centre + self.spread * widened(self.head(_features(self.backbone, codes)))
+        normal = td.Normal(mean, self.spread * self.log_scale.exp(), validate_args=False)
+        return td.Independent(normal, 1, validate_args=False)
+
+
 class BernoulliDecoder(nn.Module):
     """d(x|z) for binary inputs of the given `shape`: independent bits, for autoencoders."""
 

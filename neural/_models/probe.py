@@ -1,26 +1,27 @@
 """Try a model on two examples, so that a mismatch is named before any training."""
 
+from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
 from torch import distributions as td
 
 from neural._batches import Batches
+from neural._examples import Examples, Inputs, class_labels, mapped
 from neural._models.bottleneck import Bottleneck
 from neural._runtime import in_mode, placement, seeded
+from neural._schema import has_names
 
 
-def _code(model: Bottleneck, batches: Batches, inputs: Tensor) -> td.Distribution:
+def _code(model: Bottleneck, batches: Batches, inputs: Inputs) -> td.Distribution:
     try:
         return model.encode(batches.as_model_input(inputs))
-    except (RuntimeError, IndexError) as error:
-        if not (inputs.is_floating_point() or batches.floats_only):
-            batches.floats_only = True  # These integers are features, not an embedding's indices.
+    except (RuntimeError, IndexError, KeyError, TypeError, AttributeError) as error:
+        if not batches.floats_only:
+            batches.floats_only = True  # Any integers are features, not an embedding's indices.
             return _code(model, batches, inputs)
-        raise ValueError(
-            f"the encoder fails on inputs of shape {tuple(inputs.shape[1:])}: {error}"
-        ) from error
+        shape = mapped(lambda part: tuple(part.shape[1:]), inputs)
+        raise ValueError(f"the encoder fails on inputs of shape {shape}: {error}") from error
 
 
 def _prediction(model: Bottleneck, code: td.Distribution) -> td.Distribution:
@@ -41,20 +42,63 @@ def _prediction(model: Bottleneck, code: td.Distribution) -> td.Distribution:
     return prediction
 
 
+def _with_classes(n_classes: int, batch: Examples) -> Examples:
+    if batch.labels is None:
+        raise ValueError("the decoder predicts classes, so data must be (inputs, labels)")
+    return batch._replace(labels=class_labels(batch.labels, n_classes))
+
+
+def _with_targets(shape: torch.Size, binary: bool, batch: Examples) -> Examples:
+    if batch.labels is not None and batch.labels.shape[1:].numel() == shape.numel() == 1:
+        batch = batch._replace(labels=batch.labels.reshape(-1, *shape))
+    targets = batch.inputs if batch.labels is None else batch.labels
+    if not isinstance(targets, torch.Tensor):
+        raise ValueError("the inputs have several parts, so data must be (inputs, labels)")
+    if targets.shape[1:] != shape:
+        raise ValueError(
+            f"the decoder predicts shape {tuple(shape)}, "
+            f"but its targets have shape {tuple(targets.shape[1:])}"
+        )
+    if binary and not 0 <= targets.min() <= targets.max() <= 1:
+        raise ValueError(
+            f"the decoder predicts bits, but its targets run from {targets.min().item():g} to "
+            f"{targets.max().item():g}. Scale them to lie between 0 and 1"
+        )
+    return batch
+
+
+def _by_name(model: Bottleneck, data: Any) -> Any:
+    """A DataFrame's columns in the order, and with the encoding, that the model was trained on."""
+    inputs, *rest = data if isinstance(data, tuple | list) and data else (data,)
+    if model.schema is None or model.schema.features is None or not has_names(inputs):
+        return data
+    return model.schema.encode(inputs), *rest
+
+
 def fitted_batches(model: Bottleneck, data: Any, *, labelled: bool = True) -> Batches:
     """Batches on the model's device, with the inputs' shape and the labels checked against it."""
     device, dtype = placement(model)
-    batches = Batches(data, device, dtype)
+    batches = Batches(_by_name(model, data), device, dtype)
     with in_mode(model, training=False), seeded(device, 0):
-        inputs, labels = next(batches.each(2))
-        prediction = _prediction(model, _code(model, batches, inputs[:2]))
+        inputs = next(batches.each(2)).rows(slice(2)).inputs
+        prediction = _prediction(model, _code(model, batches, inputs))
     if isinstance(prediction, td.Categorical):
-        if labels is None and labelled:
-            raise ValueError("the decoder predicts classes, so data must be (inputs, labels)")
-        batches.expect_classes(prediction.param_shape[-1])
-    elif (shape := (inputs if labels is None else labels).shape[1:]) != prediction.event_shape:
-        raise ValueError(
-            f"the decoder predicts shape {tuple(prediction.event_shape)}, "
-            f"but its targets have shape {tuple(shape)}"
-        )
+        batches.n_classes = prediction.param_shape[-1]
+    if labelled and batches.n_classes:
+        batches.expect(partial(_with_classes, batches.n_classes))
+    elif labelled:
+        binary = isinstance(getattr(prediction, "base_dist", prediction), td.Bernoulli)
+        batches.expect(partial(_with_targets, prediction.event_shape, binary))
     return batches
+
+
+def input_batches(model: Bottleneck, inputs: Any) -> Batches:
+    """Batches of inputs that need no labels, though they may come with them."""
+    if isinstance(inputs, tuple):
+        try:
+            return fitted_batches(model, (inputs,), labelled=False)
+        except ValueError:
+            if len(inputs) > 2:
+                raise
+            # The encoder does not take these two parts, so they are (inputs, labels).
+    return fitted_batches(model, (inputs,) if isinstance(inputs, list) else inputs, labelled=False)

@@ -1,38 +1,34 @@
-"""The training loop."""
+"""`fit`: the loop over a trainer's epochs, with callbacks and a run folder."""
 
-import math
 import os
-from collections.abc import Callable
-from contextlib import nullcontext
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, replace
 from typing import Any
 
-from torch import Tensor
 from tqdm import tqdm
 
-from neural._batches import Batches
 from neural._checks import check_choice, check_count
-from neural._evaluation import measure
+from neural._examples import Inputs
 from neural._models.bottleneck import Bottleneck
 from neural._models.probe import fitted_batches
 from neural._runtime import chosen_device
+from neural._schema import Schema, has_names
+from neural._training.average import copy_into, float_tensors, holding
 from neural._training.history import History
-from neural._training.runs import RunError, RunFolder, checksum
+from neural._training.identity import array_checksum, stream_checksums
+from neural._training.runs import RunError, RunFolder
 from neural._training.settings import Settings
 from neural._training.trainer import Trainer
 
-_MONITORED = 5000
-
-
-class NonFiniteLossError(FloatingPointError, ValueError):
-    """Training diverged. The model and the run folder keep their last good weights."""
+Callback = Callable[[History, Bottleneck], bool | None]
 
 
 def fit(
     model: Bottleneck,
     data: Any,
     *,
-    beta: float,
+    beta: float | Callable[[int], float],
     epochs: int,
     objective: str = "vdb",
     n_samples: int | None = 1,
@@ -45,22 +41,26 @@ def fit(
     schedule: str = "cosine",
     averaging: float = 0.0,
     eval_samples: int | None = 12,
-    augment: Callable[[Tensor], Tensor] | None = None,
+    augment: Callable[[Inputs], Inputs] | None = None,
     precision: str = "auto",
-    acceleration: str = "graph",
+    acceleration: str = "auto",
     run: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     checkpoint_every: int = 1,
     metadata: dict[str, Any] | None = None,
     progress: bool = True,
+    callbacks: Sequence[Callback] = (),
+    patience: int | None = None,
+    decoder_learning_rate: float | None = None,
 ) -> History:
     """Train `model` in place with Adam, and leave it on `device`.
 
     Args:
         model: The encoder and decoder.
-        data: A pair (inputs, labels) of tensors or arrays, a Dataset or a DataLoader. Inputs
-            alone train an autoencoder.
-        beta: The price of rate.
+        data: (inputs, labels) or (inputs, labels, weights), a Dataset or a DataLoader. Inputs
+            are an array, a DataFrame, or a dict or tuple of arrays; alone, they train an
+            autoencoder. Labels are class indices, rows of probabilities, or real targets.
+        beta: The price of rate, or a function of the epoch, counting from 0, that gives it.
         epochs: Passes over the data.
         objective: `"vdb"`, `"vib"` (or `"vae"`), or `"iwae"`.
         n_samples: M. None sums a categorical code exactly.
@@ -78,18 +78,24 @@ def fit(
         augment: Applied to each training batch of inputs, on the device.
         precision: `"auto"` multiplies in bfloat16 where that is faster. Rates and losses stay in
             float32.
-        acceleration: `"graph"` replays each step as a CUDA graph, and on a CPU runs large float32
-            layers in oneDNN. `"compile"` applies `torch.compile` before the capture, which is slow
-            to start. Use `"none"` if the model's Python code must run at every step, or takes
-            second derivatives.
-        run: A folder for the configuration, metrics and checkpoint. The same call resumes it.
+        acceleration: On a GPU, `"auto"` replays each step as a CUDA graph if the model has only
+            stock layers, `"graph"` does so for any model, and `"none"` never does. `"compile"` is
+            `"graph"` after `torch.compile`, which is slow to start.
+        run: A folder for the configuration, metrics and checkpoint. The same call resumes it,
+            and one with more `epochs` extends it.
         overwrite: Start again in a folder that holds a finished or different run.
         checkpoint_every: Epochs between checkpoints.
         metadata: JSON values to keep in the folder's configuration.
         progress: Show a bar on a terminal.
+        callbacks: Each is called as `callback(history, model)` after every epoch, and ends the run
+            by returning True.
+        patience: End the run after this many epochs with no lower `log_loss + beta * rate` on
+            `held_out`, and keep the best epoch's weights.
+        decoder_learning_rate: The decoder's step size, if it is not `learning_rate`.
     """
+    check_count(epochs, "epochs")
     settings = Settings(
-        beta=beta,
+        beta=tuple(map(beta, range(epochs))) if callable(beta) else beta,
         epochs=epochs,
         objective=objective,
         n_samples=n_samples,
@@ -101,71 +107,72 @@ def fit(
         averaging=averaging,
         eval_samples=eval_samples,
         precision=precision,
+        patience=patience,
+        decoder_learning_rate=decoder_learning_rate,
     )
-    check_choice(acceleration, "acceleration", ("graph", "compile", "none"))
+    settings.check()
+    check_choice(acceleration, "acceleration", ("auto", "graph", "compile", "none"))
     check_count(checkpoint_every, "checkpoint_every")
+    if patience is not None and held_out is None:
+        raise ValueError("patience needs held_out data to watch")
     model.to(chosen_device(device))
+    inputs = data[0] if isinstance(data, tuple | list) and data else data
+    if model.schema is None and has_names(inputs):
+        model.schema = Schema.of(inputs)
     batches = fitted_batches(model, data)
     unseen = None if held_out is None else fitted_batches(model, held_out)
-    trainer = Trainer(model, batches, settings, augment, acceleration)
+    trainer = Trainer(model, batches, unseen, settings, augment, acceleration)
     folder = None if run is None else RunFolder(run)
-    with folder.claimed(_config(trainer, unseen, metadata), overwrite) if folder else nullcontext():
-        history = _resumed(trainer, folder) if folder else History()
-        done, quiet = len(history), None if progress else True
-        bar = tqdm(range(done, epochs), total=epochs, initial=done, unit=" epochs", disable=quiet)
-        for epoch in bar:
-            history = _with_epoch(history, trainer, unseen)
-            bar.set_postfix(loss=history.loss[-1], refresh=False)
-            last = epoch + 1 == epochs
-            if last:
-                trainer.adopt_average()
-            if folder and (last or (epoch + 1) % checkpoint_every == 0):
-                folder.save(trainer.state(weights_only=last), history)
-    return history
+    with ExitStack() as held:
+        if folder:
+            held.enter_context(folder.claimed(_config(trainer, metadata), overwrite))
+            _resume(trainer, folder)
+        done, quiet = len(trainer.history), None if progress else True
+        bar = held.enter_context(tqdm(total=epochs, initial=done, unit=" epochs", disable=quiet))
+        for _ in trainer.epochs():
+            bar.set_postfix(loss=trainer.history.loss[-1], refresh=False)
+            bar.update()
+            if callbacks:
+                _call(callbacks, trainer)
+            if folder and (trainer.finished or len(trainer.history) % checkpoint_every == 0):
+                folder.save(trainer.state(), trainer.history)
+            if trainer.finished:
+                break
+    if trainer.result:
+        copy_into(float_tensors(model), trainer.result)
+    return trainer.history
 
 
-def _config(trainer: Trainer, unseen: Batches | None, metadata: Any) -> dict[str, Any]:
-    """What must match for a run to resume. A stream cannot be fingerprinted without reading it."""
+def _call(callbacks: Sequence[Callback], trainer: Trainer) -> None:
+    """Each sees the weights that the history measured."""
+    with holding(trainer.model, trainer.average.values):
+        answers = [callback(trainer.history, trainer.model) for callback in callbacks]
+    # NumPy's and torch's booleans count. What a logger happens to return does not.
+    if any(getattr(answer, "tolist", lambda a=answer: a)() is True for answer in answers):
+        trainer.history = replace(trainer.history, stopped=True)
 
-    def fingerprint(batches: Batches) -> str:
-        parts = enumerate(batches.resident or ())
-        return checksum({str(i): part for i, part in parts if part is not None})
 
+def _config(trainer: Trainer, metadata: Any) -> dict[str, Any]:
+    """What must match for a run to resume."""
     return {
         "settings": asdict(trainer.settings),
         "weights": {name: list(value.shape) for name, value in trainer.model.state_dict().items()},
-        "data_checksum": fingerprint(trainer.batches),
-        "held_out_checksum": unseen and fingerprint(unseen),
+        "data_checksum": array_checksum(trainer.batches.resident),
+        "held_out_checksum": trainer.held_out and array_checksum(trainer.held_out.resident),
+        "data_stream": stream_checksums(trainer.batches),
+        "held_out_stream": stream_checksums(trainer.held_out),
+        "schema": trainer.model.schema,
         "metadata": metadata or {},
     }
 
 
-def _resumed(trainer: Trainer, folder: RunFolder) -> History:
-    saved = folder.load()
-    if saved is None:
-        return History()
+def _resume(trainer: Trainer, folder: RunFolder) -> None:
+    if (saved := folder.load()) is None:
+        return
     state, history = saved
-    if len(history) == trainer.settings.epochs:
+    if len(history) == trainer.settings.epochs or (history.stopped and not folder.extended):
         raise RunError(
-            f"{folder.path} holds a finished run. Load it, choose another folder, "
-            "or pass `overwrite`"
+            f"{folder.path} holds a finished run. Load it, ask for more `epochs`, choose another "
+            "folder, or pass `overwrite`"
         )
-    trainer.restore(state)
-    return history
-
-
-def _with_epoch(history: History, trainer: Trainer, unseen: Batches | None) -> History:
-    model, settings = trainer.model, trainer.settings
-    before = {name: value.clone() for name, value in model.state_dict().items()}
-    loss = trainer.run_epoch(len(history))
-    if not math.isfinite(loss):
-        model.load_state_dict(before)
-        raise NonFiniteLossError(
-            f"the loss is not finite in epoch {len(history) + 1}; the weights from before that "
-            "epoch are kept. Lower the learning rate, or scale the inputs"
-        )
-    with trainer.averaged(), trainer.layers(), trainer.autocast():
-        how = settings.eval_samples, settings.seed
-        train = measure(model, trainer.batches, *how, most=_MONITORED)
-        held_out = () if unseen is None else (measure(model, unseen, *how),)
-    return History((*history.loss, loss), (*history.train, train), history.held_out + held_out)
+    trainer.restore(state, history)

@@ -1,66 +1,66 @@
-"""Replay a training step as a CUDA graph, so that the host launches it with one call."""
+"""Record work as a CUDA graph, so that the host launches all of it with one call."""
 
 import warnings
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
 from torch import Tensor
 
-Step = Callable[[Tensor, Tensor | None, bool], None]
-# Real steps that run first, so that handles and optimiser state exist before the capture.
-_WARM_UP = 3
-# Each graph keeps its own activations, so batches of ever-changing shape must not each get one.
-_MOST_GRAPHS = 6
+from neural._training.replay import NotReplayable
 
 
-class CapturedStep:
-    def __init__(self, step: Step, device: torch.device) -> None:
-        self.step, self.stream = step, torch.cuda.Stream(device)
-        self.calls: Counter[Any] = Counter()
-        self.graphs: dict[Any, tuple[torch.cuda.CUDAGraph, Tensor, Tensor | None]] = {}
-        self.capturable = True
+def forget_autograd_nodes(weights: Iterable[Tensor]) -> None:
+    """Part weights from the graph of any earlier loss that is still alive.
 
-    def __call__(self, inputs: Tensor, labels: Tensor | None, with_decoder: bool) -> None:
-        key = inputs.shape, None if labels is None else labels.shape, with_decoder
-        if key not in self.graphs:
-            self.calls[key] += 1
-            if self.calls[key] > _WARM_UP and self.capturable and len(self.graphs) < _MOST_GRAPHS:
-                self._capture(key, inputs.clone(), None if labels is None else labels.clone())
-        if key not in self.graphs:
-            self._run_eagerly(inputs, labels, with_decoder)
-            return
-        graph, held_inputs, held_labels = self.graphs[key]
-        held_inputs.copy_(inputs)
-        if held_labels is not None and labels is not None:
-            held_labels.copy_(labels)
-        graph.replay()
+    Its nodes would be used again, on the stream where they were made, which spoils a capture.
+    Torch drops a weight's node when its data changes type.
+    """
+    for weight in weights:
+        data = weight.data
+        other = torch.float32 if data.dtype == torch.float64 else torch.float64
+        weight.data = data.new_empty(0, dtype=other)
+        weight.data = data
 
-    def _run_eagerly(self, inputs: Tensor, labels: Tensor | None, with_decoder: bool) -> None:
-        # A step that makes the host wait cannot be captured, and a failed capture can leave CUDA's
-        # generator unusable. So each warm-up step is watched for waits, which torch warns about.
-        main = torch.cuda.current_stream(self.stream.device)
+
+class CudaRecorder:
+    def __init__(self, device: torch.device) -> None:
+        self.device, self.stream = device, torch.cuda.Stream(device)
+
+    def rehearse(self, work: Callable[[], None], *, watch: bool) -> None:
+        # Work that makes the host wait cannot be captured, and a failed capture can leave CUDA's
+        # generator unusable. So it is first watched for waits, which torch warns about.
+        main = torch.cuda.current_stream(self.device)
         self.stream.wait_stream(main)
-        watch = self.capturable and self.calls.total() > 1
         mode = torch.cuda.get_sync_debug_mode()
         with warnings.catch_warnings(record=True) as caught, torch.cuda.stream(self.stream):
             warnings.simplefilter("always")
             torch.cuda.set_sync_debug_mode("warn" if watch else mode)
             try:
-                self.step(inputs, labels, with_decoder)
+                work()
             finally:
                 torch.cuda.set_sync_debug_mode(mode)
         main.wait_stream(self.stream)
-        if any("called a synchronizing" in str(warning.message) for warning in caught):
-            self.capturable = False
+        about_waits = [each for each in caught if "synchroniz" in str(each.message).lower()]
+        for each in caught:
+            if each not in about_waits:
+                warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+        if watch and any("called a synchronizing" in str(each.message) for each in about_waits):
+            raise NotReplayable("the model makes the host wait for the GPU")
 
-    def _capture(self, key: Any, inputs: Tensor, labels: Tensor | None) -> None:
+    def record(self, work: Callable[[], None]) -> Callable[[], None]:
         graph = torch.cuda.CUDAGraph()
         try:
-            with torch.cuda.graph(graph, stream=self.stream, capture_error_mode="thread_local"):
-                self.step(inputs, labels, key[-1])
+            # The outer context puts the caller's stream back even if the capture fails.
+            with (
+                torch.cuda.stream(self.stream),
+                torch.cuda.graph(graph, stream=self.stream, capture_error_mode="thread_local"),
+            ):
+                work()
         except RuntimeError as error:
-            error.add_note("This step could not be captured. Pass acceleration='none' to fit")
-            raise
-        self.graphs[key] = graph, inputs, labels
+            raise NotReplayable(f"the capture failed ({str(error).splitlines()[0]})") from error
+        return graph.replay
+
+    def same_random_numbers(self) -> AbstractContextManager[Any]:
+        return torch.random.fork_rng(devices=[self.device])

@@ -16,11 +16,15 @@ class History:
         loss: The mean training loss during the epoch.
         train: An `Evaluation` after the epoch, on a fixed sample of up to 5,000 training examples.
         held_out: The same on all of the held-out data; empty if there is none.
+        best_epoch: With `patience`, the epoch whose weights are kept, counting from 1.
+        stopped: Whether `patience` or a callback ended the run.
     """
 
     loss: tuple[float, ...] = ()
     train: tuple[Evaluation, ...] = ()
     held_out: tuple[Evaluation, ...] = ()
+    best_epoch: int | None = None
+    stopped: bool = False
 
     def __len__(self) -> int:
         return len(self.loss)

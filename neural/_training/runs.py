@@ -2,24 +2,25 @@
 
 import json
 import os
-import zlib
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, is_dataclass
 from pathlib import Path
 from typing import Any
 
 import filelock
 import safetensors
 import safetensors.torch
-import torch
 from torch import Tensor
 
 from neural._evaluation import Evaluation
 from neural._files import write_atomically
 from neural._models.architecture import Architecture
 from neural._models.bottleneck import Bottleneck
+from neural._schema import Schema
 from neural._training.history import History
+from neural._training.identity import changes, checksum
 from neural._training.trainer import section
 
 FORMAT_VERSION = 1
@@ -29,35 +30,19 @@ class RunError(ValueError):
     """A run folder is missing, damaged, finished, in use, or belongs to other settings."""
 
 
-def checksum(tensors: dict[str, Tensor], text: str = "") -> str:
-    total = zlib.crc32(text.encode())
-    for name in sorted(tensors):
-        tensor = tensors[name].cpu().contiguous()
-        total = zlib.crc32(f"{name}{tuple(tensor.shape)}{tensor.dtype}".encode(), total)
-        total = zlib.crc32(tensor.reshape(-1).view(torch.uint8).numpy().data, total)
-    return f"{total:08x}"
-
-
-def _differences(old: Any, new: Any, name: str = "") -> Iterator[str]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in old | new:
-            yield from _differences(old.get(key), new.get(key), key)
-    elif old != new:
-        yield f"{name} was {old!r} and is now {new!r}"
-
-
 class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         self.config, self.metrics = self.path / "config.json", self.path / "metrics.csv"
         self.checkpoint = self.path / "checkpoint.safetensors"
         self.previous = self.path / "previous.safetensors"
+        self.extended = False
 
     @contextmanager
     def claimed(self, config: dict[str, Any], overwrite: bool) -> Iterator[None]:
         """Hold the folder for one run: a new one, or the same one resumed."""
-        self.path.mkdir(parents=True, exist_ok=True)
         text = json.dumps({"format_version": FORMAT_VERSION, **config}, indent=2, default=_plain)
+        self.path.mkdir(parents=True, exist_ok=True)
         try:
             lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
         except filelock.Timeout:
@@ -66,15 +51,19 @@ class RunFolder:
             stored = self.read_config() if self.config.exists() else None
             saved = [path for path in (self.previous, self.checkpoint) if path.exists()]
             if overwrite:
-                for path in (*saved, self.metrics):
-                    path.unlink(missing_ok=True)
+                for path in saved:
+                    path.unlink()
+                with suppress(OSError):
+                    self.metrics.unlink()
             elif saved or (stored is None and self.metrics.exists()):
-                changes = list(_differences(stored or self.read_config(), json.loads(text)))
-                if changes:
+                if found := changes(stored or self.read_config(), json.loads(text)):
                     raise RunError(
-                        f"{self.path} holds a different run: {'; '.join(changes[:3])}. "
+                        f"{self.path} holds a different run: {'; '.join(found[:3])}. "
                         "Choose another folder, or pass `overwrite`"
                     )
+                self.extended = (
+                    config["settings"]["epochs"] > self.read_config()["settings"]["epochs"]
+                )
             write_atomically(self.config, text + "\n")
             yield
 
@@ -98,17 +87,23 @@ class RunFolder:
         text = json.dumps(asdict(history), default=_plain)
         notes = {"format_version": str(FORMAT_VERSION), "history": text}
         content = safetensors.torch.save(tensors, notes | {"checksum": checksum(tensors, text)})
-        write_atomically(self.metrics, history.to_frame().to_csv(index=False))
-        write_atomically(self.checkpoint, content, keep_old_as=self.previous)
+        try:
+            write_atomically(self.metrics, history.to_frame().to_csv(index=False))
+        except OSError as error:  # A spreadsheet locks what it has open.
+            message = f"{self.metrics} is out of date ({error.strerror}). The checkpoint has it all"
+            warnings.warn(message, stacklevel=2)
+        # The old checkpoint is copied, not moved, so that a reader always finds a whole one.
+        if self.checkpoint.exists():
+            write_atomically(self.previous, self.checkpoint.read_bytes())
+        write_atomically(self.checkpoint, content)
 
     def load(self) -> tuple[dict[str, Tensor], History] | None:
         path = self.checkpoint if self.checkpoint.exists() else self.previous
         if not path.exists():
             return None
         try:
-            with safetensors.safe_open(path, "pt") as file:
-                notes, names = file.metadata() or {}, file.keys()
-                tensors = {name: file.get_tensor(name).clone() for name in names}
+            content = path.read_bytes()  # Once, since training may replace the file at any time.
+            tensors, notes = safetensors.torch.load(content), _notes(content)
             intact = notes.get("checksum") == checksum(tensors, notes.get("history", ""))
         except safetensors.SafetensorError:
             intact = False
@@ -118,13 +113,25 @@ class RunFolder:
                 remedy = f"Delete it to go on from the checkpoint before it, {self.previous.name}"
             raise RunError(f"{path} is damaged. {remedy}")
         stored = json.loads(notes["history"])
-        splits = (tuple(Evaluation(**row) for row in stored[key]) for key in ("train", "held_out"))
-        return tensors, History(tuple(stored["loss"]), *splits)
+        for key in ("train", "held_out"):
+            stored[key] = tuple(Evaluation(**row) for row in stored[key])
+        return tensors, History(**stored | {"loss": tuple(stored["loss"])})
+
+
+def _notes(content: bytes) -> dict[str, str]:
+    """A safetensors file starts with the length of its JSON header, in eight bytes."""
+    length = int.from_bytes(content[:8], "little")
+    return json.loads(content[8 : 8 + length]).get("__metadata__", {})
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's scalars and arrays, and an Architecture, as JSON values."""
-    return asdict(value) if isinstance(value, Architecture) else value.tolist()
+    if is_dataclass(value) and not isinstance(value, type):
+        return asdict(value)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise ValueError(f"metadata holds a {type(value).__name__}. Give numbers, text, lists or dicts")
 
 
 @dataclass(frozen=True)
@@ -143,8 +150,13 @@ class Run:
 
     @property
     def finished(self) -> bool:
-        """Whether every epoch has run."""
-        return bool(len(self.history) == self.config["settings"]["epochs"])
+        """Whether every epoch has run, or the run was ended early on purpose."""
+        return self.history.stopped or len(self.history) == self.config["settings"]["epochs"]
+
+    @property
+    def classes(self) -> list[str] | None:
+        """The name of each class that `predict` numbers, if the run stored them."""
+        return None if self.model.schema is None else self.model.schema.classes
 
 
 def load_run(folder: str | os.PathLike[str], model: Bottleneck | None = None) -> Run:
@@ -169,4 +181,8 @@ def load_run(folder: str | os.PathLike[str], model: Bottleneck | None = None) ->
     }:
         raise RunError(f"the weights in {run.path} do not have this model's names and shapes")
     model.load_state_dict(weights)
+    # The first release's `vdb train` kept the schema in the metadata.
+    schema = config.get("schema") or config["metadata"].get("schema")
+    if isinstance(schema, dict) and {"classes", "features", "label"} <= schema.keys():
+        model.schema = Schema(**schema)
     return Run(model, saved[1], config)

@@ -1,42 +1,61 @@
 """Everything that determines the course of a run, apart from its model and data."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import MISSING, dataclass, fields
+from typing import Any
 
 from neural._checks import check_choice, check_count, check_number
 from neural._models.bottleneck import OBJECTIVES
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
-    beta: float
-    epochs: int
-    objective: str
-    n_samples: int | None
-    encoder_steps: int | None
-    seed: int
-    batch_size: int
-    learning_rate: float
-    schedule: str
-    averaging: float
-    eval_samples: int | None
-    precision: str
+    """A new setting needs a default that trains as before: older runs are read as having it."""
 
-    def __post_init__(self) -> None:
-        check_number(self.beta, "beta")
+    # One value, or one for each epoch.
+    beta: Any
+    epochs: int
+    objective: str = "vdb"
+    n_samples: int | None = 1
+    encoder_steps: int | None = None
+    seed: int = 0
+    batch_size: int = 100
+    learning_rate: float = 1e-3
+    schedule: str = "cosine"
+    averaging: float = 0.0
+    eval_samples: int | None = 12
+    precision: str = "auto"
+    patience: int | None = None
+    decoder_learning_rate: float | None = None
+
+    def check(self) -> None:
+        for name in ("epochs", "batch_size"):
+            check_count(getattr(self, name), name)
+        for epoch in range(self.epochs if self.beta_varies else 1):
+            check_number(self.beta_at(epoch), f"beta({epoch})" if self.beta_varies else "beta")
         check_number(self.learning_rate, "learning_rate")
+        if self.decoder_learning_rate is not None:
+            check_number(self.decoder_learning_rate, "decoder_learning_rate")
         check_number(self.averaging, "averaging", below=1)
-        check_count(self.epochs, "epochs")
-        check_count(self.batch_size, "batch_size")
         check_count(self.seed, "seed", least=0)
-        for name in ("n_samples", "encoder_steps", "eval_samples"):
+        for name in ("n_samples", "encoder_steps", "eval_samples", "patience"):
             if getattr(self, name) is not None:
                 check_count(getattr(self, name), name)
         check_choice(self.objective, "objective", OBJECTIVES)
         check_choice(self.schedule, "schedule", ("cosine", "constant"))
         check_choice(self.precision, "precision", ("auto", "float32", "bfloat16"))
 
-    def learning_rate_at(self, epoch: int) -> float:
+    @property
+    def beta_varies(self) -> bool:
+        return isinstance(self.beta, tuple) and len(self.beta) == self.epochs
+
+    def beta_at(self, epoch: int) -> float:
+        return self.beta[epoch] if self.beta_varies else self.beta
+
+    def scheduled(self, learning_rate: float, epoch: int) -> float:
         if self.schedule == "constant":
-            return self.learning_rate
-        return self.learning_rate * (1 + math.cos(math.pi * epoch / self.epochs)) / 2
+            return learning_rate
+        return learning_rate * (1 + math.cos(math.pi * epoch / self.epochs)) / 2
+
+
+DEFAULTS = {field.name: field.default for field in fields(Settings) if field.default is not MISSING}

@@ -1,25 +1,41 @@
-"""The state of training: weights, their running average, and the optimisers."""
+"""The state of training, and its epochs."""
 
+import math
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from neural._batches import Batches
+from neural._evaluation import measure
+from neural._examples import Examples, Inputs
 from neural._models.bottleneck import Bottleneck
-from neural._runtime import in_mode, seeded, uses_bfloat16
-from neural._training.graphs import CapturedStep, Step
-from neural._training.onednn import OneDnnLayers, gains_from_onednn
+from neural._runtime import in_mode, seeded
+from neural._training.average import Average, copy_into, float_tensors, holding
+from neural._training.graphs import CudaRecorder, forget_autograd_nodes
+from neural._training.history import History
+from neural._training.replay import ReplayedStep, known_to_be_safe
 from neural._training.settings import Settings
+from neural._training.step import Step
 
 # The average is over hundreds of steps, so sampling every tenth loses nothing and saves a pass
 # over the weights.
 _AVERAGE_EVERY = 10
-# The moments of a weight that gets no gradient decay to subnormal floats and stay there, which
-# slows Intel processors badly. Beside Adam's epsilon, moments this small are as good as zero.
-_LEAST_MOMENT, _FLUSH_EVERY = 1e-30, 100
+_FLUSH_EVERY = 100
+_MONITORED = 5000
+
+
+class NonFiniteLossError(FloatingPointError, ValueError):
+    """Training diverged. The model and the run folder keep their last good weights."""
+
+
+def _accelerated(step: Step, device: torch.device, how: str) -> Callable[[Examples, bool], None]:
+    wanted = known_to_be_safe(step.model) if how == "auto" else how != "none"
+    if device.type != "cuda" or not wanted:
+        return step
+    forget_autograd_nodes(step.trained_weights())
+    return ReplayedStep(step, CudaRecorder(device))
 
 
 class Trainer:
@@ -27,137 +43,114 @@ class Trainer:
         self,
         model: Bottleneck,
         batches: Batches,
+        held_out: Batches | None,
         settings: Settings,
-        augment: Callable[[Tensor], Tensor] | None,
+        augment: Callable[[Inputs], Inputs] | None,
         acceleration: str,
     ) -> None:
-        self.model, self.batches, self.settings, self.augment = model, batches, settings, augment
-        self.bfloat16 = uses_bfloat16(model, settings.precision)
-        onednn = acceleration == "graph" and not self.bfloat16 and gains_from_onednn(model)
-        self.layers = OneDnnLayers if onednn else nullcontext
-        self.steps, self.loss_sum = 0, torch.zeros((), device=batches.device)
-        self.weights = [t for t in model.state_dict().values() if t.is_floating_point()]
-        self.average = [t.clone() for t in self.weights] if settings.averaging else []
-        on_gpu = batches.device.type == "cuda"
-        self.learning_rate = torch.tensor(float(settings.learning_rate), device=batches.device)
-        self.optimisers = [
-            torch.optim.Adam(group, self.learning_rate, fused=True, capturable=on_gpu)
-            for group in self._groups()
-        ]
-        self.loss: Callable[..., Tensor] = self._loss
-        if acceleration == "compile":
-            self.loss = torch.compile(self._loss, dynamic=False)
-        self.step: Step = self._step
-        if on_gpu and acceleration != "none":
-            self.step = CapturedStep(self._step, batches.device)
+        self.model, self.batches, self.held_out = model, batches, held_out
+        self.settings, self.augment = settings, augment
+        self.step = Step(model, settings, compiled=acceleration == "compile")
+        self.run_step = _accelerated(self.step, batches.device, acceleration)
+        self.average = Average(model, settings.averaging)
+        self.best: list[Tensor] = []
+        self.steps, self.history = 0, History()
 
-    def _groups(self) -> list[list[Tensor]]:
-        """All trainable weights or, for the nested strategy, the encoder's and the decoder's."""
-        trainable: list[Tensor] = [p for p in self.model.parameters() if p.requires_grad]
-        if not trainable:
-            raise ValueError("the model has no trainable parameters")
-        slow = set(self.model.decoder.parameters()) - set(self.model.encoder.parameters())
-        groups = [[p for p in trainable if p not in slow], [p for p in trainable if p in slow]]
-        return groups if self.settings.encoder_steps and all(groups) else [trainable]
+    def epochs(self) -> Iterator[None]:
+        """Train and measure each epoch that is left, and add it to the history."""
+        for epoch in range(len(self.history), self.settings.epochs):
+            before = {name: value.clone() for name, value in self.model.state_dict().items()}
+            loss = self._train(epoch)
+            if not math.isfinite(loss):
+                self.model.load_state_dict(before)
+                raise NonFiniteLossError(
+                    f"the loss is not finite in epoch {epoch + 1}; the weights from before that "
+                    "epoch are kept. Lower the learning rate, or scale the inputs"
+                )
+            with holding(self.model, self.average.values):
+                self._measure(loss)
+                if self.settings.patience:
+                    self._keep_if_best(self.settings.patience)
+            yield
 
-    def autocast(self) -> AbstractContextManager[Any]:
-        kind = self.batches.device.type
-        return torch.autocast(kind, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)
-
-    def _loss(self, inputs: Tensor, labels: Tensor | None) -> Tensor:
-        settings, inputs = self.settings, self.batches.as_model_input(inputs)
+    def _prepared(self, batch: Examples) -> Examples:
+        # The user's `augment` runs here, at every step, and is never recorded.
+        inputs = self.batches.as_model_input(batch.inputs)
         if self.augment is not None:
             inputs = self.augment(inputs)
-        with self.autocast():
-            return self.model.loss(
-                inputs,
-                self.batches.as_targets(inputs, labels),
-                beta=settings.beta,
-                objective=settings.objective,
-                n_samples=settings.n_samples,
-            )
+        return Examples(inputs, self.batches.as_targets(inputs, batch.labels), batch.weights)
 
-    def _step(self, inputs: Tensor, labels: Tensor | None, with_decoder: bool) -> None:
-        with self.layers():
-            loss = self.loss(inputs, labels)
-        self.model.zero_grad()  # Freed just now, so that the new gradients reuse the same memory.
-        with torch.autocast(loss.device.type, enabled=False):  # The caller may have it on.
-            loss.backward()
-        for optimiser in self.optimisers[: 2 if with_decoder else 1]:
-            optimiser.step()
-        self.loss_sum += loss.detach()
-
-    def run_epoch(self, epoch: int) -> float:
-        """Train for one epoch and return its mean loss, or NaN. Only the return waits for a GPU."""
-        settings, first, pending = self.settings, self.steps, 0
-        self.learning_rate.fill_(settings.learning_rate_at(epoch))
-        self.loss_sum.zero_()
-        with (
-            in_mode(self.model, training=True),
-            seeded(self.batches.device, settings.seed, 1, epoch),
-        ):
-            for inputs, labels in self.batches.each(settings.batch_size, shuffle=True):
-                self.steps, pending = self.steps + 1, pending + 1
-                self.step(inputs, labels, self.steps % (settings.encoder_steps or 1) == 0)
-                if pending == _AVERAGE_EVERY:
-                    self._update_average(pending)
-                    pending = 0
-                if self.steps % _FLUSH_EVERY == 0 and self.batches.device.type == "cpu":
-                    self._flush_moments()
-        self._update_average(pending)
+    def _train(self, epoch: int) -> float:
+        """The epoch's mean loss, or NaN."""
+        settings, device, first = self.settings, self.batches.device, self.steps
+        self.step.begin(epoch)
+        with in_mode(self.model, training=True), seeded(device, settings.seed, 1, epoch):
+            for batch in self.batches.each(settings.batch_size, shuffle=True):
+                self.steps += 1
+                self.run_step(
+                    self._prepared(batch), self.steps % (settings.encoder_steps or 1) == 0
+                )
+                if (self.steps - first) % _AVERAGE_EVERY == 0:
+                    self.average.update(_AVERAGE_EVERY, self.steps)
+                if self.steps % _FLUSH_EVERY == 0 and device.type == "cpu":
+                    self.step.flush_moments()
+        self.average.update((self.steps - first) % _AVERAGE_EVERY, self.steps)
         self.model.zero_grad()
-        trained = [p for optimiser in self.optimisers for p in optimiser.param_groups[0]["params"]]
-        finite = torch.stack([p.isfinite().all() for p in trained]).all()
-        return torch.where(finite, self.loss_sum, torch.nan).item() / (self.steps - first)
+        finite = torch.stack([w.isfinite().all() for w in self.step.trained_weights()]).all()
+        return torch.where(finite, self.step.loss_sum, torch.nan).item() / (self.steps - first)
 
-    def _flush_moments(self) -> None:
-        for optimiser in self.optimisers:
-            for state in optimiser.state.values():
-                for name in state.keys() - {"step"}:
-                    torch.hardshrink(state[name], _LEAST_MOMENT, out=state[name])
+    def _measure(self, loss: float) -> None:
+        past, how = self.history, (self.settings.eval_samples, self.settings.seed)
+        with self.step.autocast():
+            train = measure(self.model, self.batches, *how, most=_MONITORED)
+            unseen = () if self.held_out is None else (measure(self.model, self.held_out, *how),)
+        entries = (*past.loss, loss), (*past.train, train), past.held_out + unseen
+        self.history = History(*entries, best_epoch=past.best_epoch)
 
-    def _update_average(self, steps: int) -> None:
-        if self.average and steps:
-            # The decay starts low, so that a short run's average forgets the initial weights.
-            decay = min(self.settings.averaging, (1 + self.steps) / (10 + self.steps))
-            torch._foreach_lerp_(self.average, self.weights, 1 - decay**steps)
+    def _keep_if_best(self, patience: int) -> None:
+        # The last epoch's β prices every epoch's rate, so that they can be compared.
+        beta = self.settings.beta_at(self.settings.epochs - 1)
+        scores = [entry.log_loss + beta * entry.rate for entry in self.history.held_out]
+        best = self.history.best_epoch
+        if best is None or scores[-1] < scores[best - 1]:
+            best, self.best = len(scores), [value.clone() for value in float_tensors(self.model)]
+        stopped = len(scores) - best >= patience
+        self.history = replace(self.history, best_epoch=best, stopped=stopped)
 
-    def adopt_average(self) -> None:
-        if self.average:
-            torch._foreach_copy_(self.weights, self.average)
+    @property
+    def finished(self) -> bool:
+        return self.history.stopped or len(self.history) == self.settings.epochs
 
-    @contextmanager
-    def averaged(self) -> Iterator[None]:
-        live = [t.clone() for t in self.weights] if self.average else []
-        self.adopt_average()
-        try:
-            yield
-        finally:
-            if live:
-                torch._foreach_copy_(self.weights, live)
+    @property
+    def result(self) -> list[Tensor]:
+        """The float tensors that the model would end with, if not its own."""
+        return self.best or self.average.values
 
-    def state(self, *, weights_only: bool = False) -> dict[str, Tensor]:
-        state = {f"model/{name}": value for name, value in self.model.state_dict().items()}
-        if weights_only:
-            return state
-        state["steps"] = torch.tensor(self.steps)
-        state |= {f"average/{i}": value for i, value in enumerate(self.average)}
-        for group, optimiser in enumerate(self.optimisers):
-            for i, entries in optimiser.state_dict()["state"].items():
-                state |= {f"adam/{group}/{i}/{name}": value for name, value in entries.items()}
-        return state
+    def state(self) -> dict[str, Tensor]:
+        """Under "model" are the weights to use, and elsewhere all that is needed to go on."""
+        final = self.result if self.finished else []
+        lists = {"average": self.average.values, "best": self.best}
+        lists["live"] = float_tensors(self.model) if final else []
+        with holding(self.model, final):
+            state = {f"model/{k}": value.clone() for k, value in self.model.state_dict().items()}
+        state |= {f"{name}/{i}": v for name, values in lists.items() for i, v in enumerate(values)}
+        state |= {f"adam/{name}": value for name, value in self.step.optimiser_state().items()}
+        return state | {"steps": torch.tensor(self.steps)}
 
-    def restore(self, state: dict[str, Tensor]) -> None:
+    def restore(self, state: dict[str, Tensor], history: History) -> None:
+        """A finished run of the first release has only "model", and goes on with a fresh Adam."""
         self.model.load_state_dict(section(state, "model"))
-        self.steps = int(state["steps"])
-        for i, value in enumerate(self.average):
-            value.copy_(state[f"average/{i}"])
-        for group, optimiser in enumerate(self.optimisers):
-            for i, weight in enumerate(optimiser.param_groups[0]["params"]):
-                saved = section(state, f"adam/{group}/{i}")
-                optimiser.state[weight] = {
-                    name: value.to(weight.device, copy=True) for name, value in saved.items()
-                }
+        weights = float_tensors(self.model)
+
+        def stored(name: str) -> list[Tensor]:
+            found = section(state, name)
+            return [found[str(i)].to(self.batches.device) for i in range(len(found))]
+
+        if self.average.values:
+            copy_into(self.average.values, stored("average") or weights)
+        copy_into(weights, stored("live") or weights)
+        self.step.restore_optimisers(section(state, "adam"))
+        self.best, self.history, self.steps = stored("best"), history, int(state.get("steps", 0))
 
 
 def section(state: dict[str, Tensor], name: str) -> dict[str, Tensor]:

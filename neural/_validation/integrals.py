@@ -9,8 +9,9 @@ from torch import Tensor
 from torch import distributions as td
 
 import deficiency as dfc
+from neural._information import log_densities
 from neural._losses import expected_log_mean
-from neural._models import codes
+from neural._models import codes, marginals
 from neural._models.bottleneck import Bottleneck
 
 # Trapezoid nodes per axis of a standard Gaussian on ±6, by the dimension of the code.
@@ -19,11 +20,13 @@ _REPLICATES, _DRAWS = 6, 1024
 
 
 class Integrals(NamedTuple):
-    """`deficiency` is at the given M, and `limit` at M = ∞."""
+    """`deficiency` is at the given M, and `limit` at M = ∞. The arrays have an entry an input."""
 
     deficiency: float
     limit: float
     true_rate: float
+    losses: np.ndarray
+    rates: np.ndarray
     standard_error: float = 0.0
 
 
@@ -37,13 +40,21 @@ def finite_matrices(model: Bottleneck, code: Any) -> tuple[np.ndarray, np.ndarra
 
 
 def by_summation(
-    channel: np.ndarray, prior: np.ndarray, encoder: np.ndarray, decoder: np.ndarray, m: int | None
+    model: Bottleneck, code: td.Distribution, channel: np.ndarray, prior: np.ndarray, m: int | None
 ) -> Integrals:
+    encoder, decoder = finite_matrices(model, code)
     at_m, limit = (
         dfc.bottleneck_objective(channel, prior, encoder, decoder, beta=0, n_samples=count)
         for count in (m, None)
     )
-    return Integrals(at_m, limit, dfc.mutual_information(encoder, prior))
+    log_weights, logs = (torch.tensor(each).clamp(min=1e-300).log() for each in (encoder, decoder))
+    fits = torch.stack([expected_log_mean(row[:, None], logs, m) for row in log_weights])
+    if model.marginal is None:
+        rates = codes.pooled_rate(log_weights, torch.tensor(prior))
+    else:
+        rates = model.rate(code).to("cpu", torch.float64)
+    losses = -(channel * fits.numpy()).sum(1)
+    return Integrals(at_m, limit, dfc.mutual_information(encoder, prior), losses, rates.numpy())
 
 
 def _nodes(code: td.Distribution) -> tuple[Tensor, Tensor]:
@@ -51,8 +62,8 @@ def _nodes(code: td.Distribution) -> tuple[Tensor, Tensor]:
 
     The grid is shifted and turned at random, so that replicates reveal what it fails to resolve.
     """
-    normal, size = codes.diagonal_gaussian(code), code.event_shape.numel()
-    if size not in _GRID or (normal is None and not isinstance(code, td.MultivariateNormal)):
+    size = code.event_shape.numel()
+    if size not in _GRID or not codes.is_gaussian(code):
         return code.sample((_DRAWS,)), code.mean.new_zeros(_DRAWS).double().log_softmax(0)
     axis = torch.linspace(-6, 6, _GRID[size]).to(code.mean)
     nodes = torch.cartesian_prod(*[axis] * size).reshape(-1, size)
@@ -66,38 +77,50 @@ def _nodes(code: td.Distribution) -> tuple[Tensor, Tensor]:
     return code.mean + shifts, (-nodes.double().square().sum(1) / 2).log_softmax(0)
 
 
+def _rates(model: Bottleneck, code: td.Distribution, samples: Tensor, weights: Tensor) -> Tensor:
+    """The model's own rate, on the nodes if it has no closed form."""
+    if model.marginal is not None:
+        marginal = marginals.fitted_to(code, model.marginal)
+        if marginals.closed_form_rate(code, marginal) is None:
+            ratios = [code.log_prob(z) - marginal.log_prob(z) for z in samples.split(64)]
+            return weights @ torch.cat(ratios).double()
+    return model.rate(code).double()
+
+
 def _at_nodes(
-    model: Bottleneck,
-    code: td.Distribution,
-    joint: Tensor,
-    nodes: tuple[Tensor, Tensor],
-    m: int | None,
+    model: Bottleneck, code: td.Distribution, channel: Tensor, prior: Tensor, m: int | None
 ) -> Tensor:
-    """(log loss at M, log loss at ∞, I(X;Z)) when each input's code is one of its own nodes."""
-    samples, log_weights = nodes
-    prior, totals = joint.sum(1), joint.new_zeros(3)
+    """For each input: its log loss at M and at ∞, its share of I(X;Z), and its own rate."""
+    samples, log_weights = _nodes(code)
+    terms = channel.new_zeros(4, len(prior))
     for x in prior.nonzero()[:, 0].tolist():
-        own = samples[:, x : x + 1]
-        prediction: Any = model.decode(own)
-        needed = joint[x] > 0
+        prediction: Any = model.decode(samples[:, x : x + 1])
+        needed = channel[x] > 0
         logs = prediction.logits[:, 0, needed].double()
         for slot, count in enumerate((m, None)):
-            totals[slot] -= joint[x, needed] @ expected_log_mean(log_weights[:, None], logs, count)
-        densities = code.log_prob(own).double()
+            fits = expected_log_mean(log_weights[:, None], logs, count)
+            terms[slot, x] = -channel[x, needed] @ fits
+        densities = log_densities(code, samples[:, x])
         surprise = densities[:, x] - (densities + prior.log()).logsumexp(1)
-        totals[2] += prior[x] * (log_weights.exp() @ surprise)
-    return totals
+        terms[2, x] = log_weights.exp() @ surprise
+    terms[3] = _rates(model, code, samples, log_weights.exp())
+    return terms
 
 
 def by_integration(
-    model: Bottleneck, code: td.Distribution, channel: np.ndarray, prior: np.ndarray, m: int | None
+    model: Bottleneck,
+    code: td.Distribution,
+    channel: np.ndarray,
+    prior: np.ndarray,
+    m: int | None,
+    beta: float,
 ) -> Integrals:
-    device = code.mean.device
-    joint = torch.tensor(prior[:, None] * channel, device=device)
+    tables = [torch.tensor(each, device=code.mean.device) for each in (channel, prior)]
     noise = dfc.entropy(prior @ channel) - dfc.mutual_information(channel, prior)
-    replicates = torch.stack(
-        [_at_nodes(model, code, joint, _nodes(code), m) for _ in range(_REPLICATES)]
-    )
-    at_m, limit, true_rate = replicates.mean(0).tolist()
-    error = replicates[:, 0].std().item() / math.sqrt(_REPLICATES)
-    return Integrals(at_m - noise, limit - noise, true_rate, error)
+    replicates = [_at_nodes(model, code, tables[0], tables[1], m) for _ in range(_REPLICATES)]
+    terms = torch.stack(replicates).cpu().numpy()
+    values = (terms[:, 0] + beta * terms[:, 3]) @ prior
+    error = float(values.std(ddof=1)) / math.sqrt(_REPLICATES)
+    losses, limits, surprises, rates = terms.mean(0)
+    at_m, limit, true_rate = (float(prior @ each) for each in (losses, limits, surprises))
+    return Integrals(at_m - noise, limit - noise, true_rate, losses, rates, error)

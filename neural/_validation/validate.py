@@ -1,26 +1,37 @@
 """Train a small network on samples of a known channel, and judge it."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
+import deficiency as dfc
 from neural import tasks
 from neural._checks import check_choice, check_count, check_number
 from neural._evaluation import evaluate
 from neural._models.backbones import MLP
 from neural._models.bottleneck import Bottleneck
-from neural._models.heads import CategoricalEncoder, GaussianEncoder, SoftmaxDecoder, TableDecoder
+from neural._models.heads import (
+    CategoricalEncoder,
+    GaussianDecoder,
+    GaussianEncoder,
+    SoftmaxDecoder,
+    TableDecoder,
+)
+from neural._models.marginals import MixtureMarginal
 from neural._runtime import seeded
 from neural._training.fit import fit
 from neural._validation.audit import exact_optimum, judge
+from neural._validation.regression import judge_regression
 from neural._validation.report import Validation
 
 _EPOCHS = 10
 _MOST_FEATURES = 512
 _GAUSSIAN_SAMPLES = 64
-_INPUTS_PER_CELL = 16
+_INPUTS_PER_CELL, _MOST_INPUTS = 32, 512
 
 
 def _model(task: tasks.Task, encoder: str, size: int, decoder: Any, apart: bool) -> Bottleneck:
@@ -39,13 +50,42 @@ def _model(task: tasks.Task, encoder: str, size: int, decoder: Any, apart: bool)
     return Bottleneck(coder, predictor)
 
 
+def _linear_model(width: int, size: int) -> Bottleneck:
+    encoder = GaussianEncoder(nn.Identity(), width, size, scale_shift=0)
+    return Bottleneck(encoder, GaussianDecoder(size, width))
+
+
+def _best_of(
+    restarts: int,
+    build: Callable[[], Bottleneck],
+    task: Any,
+    *,
+    steps: int,
+    components: int | None,
+    code_size: int,
+    **options: Any,
+) -> Bottleneck:
+    check_count(restarts, "restarts")
+    epochs, seed = min(_EPOCHS, steps), options["seed"]
+    data = task.sample(options["batch_size"] * (steps // epochs), seed=seed)
+    options |= {"device": "cpu", "averaging": 0.995, "eval_samples": 1, "precision": "float32"}
+    trained = []
+    for restart in range(restarts):
+        with seeded(torch.device("cpu"), seed, restart):
+            model = build()
+            if components is not None:
+                model.marginal = MixtureMarginal(code_size, components)
+        trained.append((fit(model, data, epochs=epochs, **options).loss[-1], model))
+    return min(trained, key=lambda pair: pair[0])[1]
+
+
 def validate(
     channel: Any,
     prior: Any = "uniform",
     *,
     beta: float,
     objective: str = "vdb",
-    encoder: str = "categorical",
+    encoder: str | None = None,
     n_samples: int | None = None,
     seed: int = 0,
     code_size: int | None = None,
@@ -54,31 +94,54 @@ def validate(
     restarts: int | None = None,
     tolerance: float | None = None,
     progress: bool = False,
+    components: int | None = None,
 ) -> Validation:
     """Train with `fit` on sampled (x, y) pairs, then compare with the exact optimum.
 
     The network never sees the channel, and restarts are ranked by their training loss.
 
     Args:
-        channel: P(y given x) with at most 512 rows, or a `neural.tasks.Task`.
+        channel: P(y given x) with at most 512 rows, or a task from `neural.tasks`.
         prior: P(x), or `"uniform"`. A task has its own.
         beta: The price of rate.
         objective: `"vdb"` or `"vib"`.
-        encoder: `"categorical"`, which can reach the optimum, or `"gaussian"`, which cannot.
+        encoder: `"categorical"`, the default, which can reach a finite task's optimum, or
+            `"gaussian"`, which is judged against the best known code of its kind. A Gaussian
+            task takes a Gaussian code and M = 1.
         n_samples: M. None is the exact sum for a categorical code, and 64 for a Gaussian VDB.
         seed: For the samples and the initial weights.
         code_size: The number of codes, or a Gaussian code's dimension (2 by default).
         decoder: A matrix P(y given z) to hold fixed. At β = 0 this checks a neural estimate of
             the input KL deficiency.
         steps: Adam steps for each restart.
-        restarts: By default 2 against the IB, which has local optima, and 1 against the DB.
-        tolerance: By default 1e-3 nats against the DB and 3e-3 against the IB.
+        restarts: By default 2 for the IB or a Gaussian code, which have local optima; else 1.
+        tolerance: By default `audit`'s, or 1% of a Gaussian task's optimum.
         progress: Show a bar on a terminal.
+        components: Give a Gaussian code a `MixtureMarginal` of this many, in place of N(0, I).
     """
-    check_choice(encoder, "encoder", ("categorical", "gaussian"))
+    check_choice(encoder or "gaussian", "encoder", ("categorical", "gaussian"))
     check_count(steps, "steps")
     check_count(seed, "seed", least=0)
     check_number(tolerance or 0, "tolerance")
+    options: dict[str, Any] = {"beta": beta, "objective": objective, "seed": seed, "steps": steps}
+    options |= {"progress": progress, "components": components}
+    if isinstance(channel, tasks.GaussianTask):
+        check_choice(objective, "objective", ("vdb", "vib"))
+        unusual = decoder is not None or components is not None or encoder == "categorical"
+        if unusual or (objective == "vdb" and n_samples not in (1, None)):
+            raise ValueError(
+                "a Gaussian task's closed form holds for M = 1, and is met by a plain Gaussian "
+                "code. Leave out the number of samples, the encoder, decoder and components"
+            )
+        width = channel.n_features
+        optimum = dfc.gaussian_bottleneck(channel.covariance, width, beta=beta)
+        size = width if code_size is None else code_size
+        options |= {"code_size": size, "batch_size": 1024, "learning_rate": 0.03}
+        model = _best_of(restarts or 1, partial(_linear_model, width, size), channel, **options)
+        return judge_regression(model, channel, optimum, tolerance, seed)
+
+    if components is not None and encoder != "gaussian":
+        raise ValueError("`components` needs a Gaussian code: `encoder`='gaussian'")
     task = channel if isinstance(channel, tasks.Task) else tasks.from_channel(channel, prior)
     if task.n_features > _MOST_FEATURES:
         raise ValueError(
@@ -89,50 +152,28 @@ def validate(
         raise ValueError("a fixed decoder table needs encoder='categorical'")
     if hasattr(decoder, "columns") and hasattr(channel, "columns"):
         decoder = decoder.reindex(columns=channel.columns, fill_value=0)
-    exact = exact_optimum(task, beta, objective, n_samples, decoder)
+    m = 1 if objective == "vib" else n_samples
+    if m is None and gaussian:
+        m = _GAUSSIAN_SAMPLES
+    exact = exact_optimum(task, beta, objective, m, decoder)
     if exact.value == np.inf:
         raise ValueError(
             "decoder never emits an output that the channel needs: the loss is infinite"
         )
-    m = 1 if objective == "vib" else n_samples or (_GAUSSIAN_SAMPLES if gaussian else None)
-    if decoder is not None and m is not None and not np.asarray(decoder).all():
-        raise ValueError("decoder has a zero, so the loss of finitely many samples is infinite")
     if decoder is not None:
         code_size = len(decoder)
     elif code_size is None:
         code_size = 2 if gaussian else 2 * n_classes + (min(2 * n_rows, 64) if m == 1 else 0)
-    restarts = (2 if exact.method == "ib" else 1) if restarts is None else restarts
-    check_count(restarts, "restarts")
+    if restarts is None:
+        restarts = 2 if gaussian or exact.method == "ib" else 1
 
     apart = m == 1 and not gaussian and task.rotation is None
-    learning_rate = 0.01 if task.rotation is not None else 0.05 if apart else 0.1
-    epochs = min(_EPOCHS, steps)
-    batch = 1024 if not gaussian and m in (None, 1) else 256
-    data = task.sample(batch * (steps // epochs), seed=seed)
-
-    def trained(restart: int) -> tuple[float, Bottleneck]:
-        with seeded(torch.device("cpu"), seed, restart):
-            model = _model(task, encoder, code_size, decoder, apart)
-        history = fit(
-            model,
-            data,
-            beta=beta,
-            epochs=epochs,
-            objective=objective,
-            n_samples=m,
-            seed=seed,
-            device="cpu",
-            batch_size=batch,
-            learning_rate=learning_rate,
-            averaging=0.995,
-            eval_samples=1,
-            precision="float32",
-            progress=progress,
-        )
-        return history.loss[-1], model
-
-    model = min(map(trained, range(restarts)), key=lambda pair: pair[0])[1]
-    cells = np.arange(n_rows).repeat(1 if task.rotation is None else _INPUTS_PER_CELL)
+    options["learning_rate"] = 0.01 if task.rotation is not None else 0.05 if apart else 0.1
+    options["batch_size"] = 1024 if m in (None, 1) else 256
+    build = partial(_model, task, encoder or "categorical", code_size, decoder, apart)
+    model = _best_of(restarts, build, task, code_size=code_size, n_samples=m, **options)
+    per_cell = max(2, min(_INPUTS_PER_CELL, _MOST_INPUTS // n_rows))
+    cells = np.arange(n_rows).repeat(1 if task.rotation is None else per_cell)
     inputs = task.inputs(cells, seed=seed + 1)
     estimate = evaluate(model, task.sample(20_000, seed=seed + 2), n_samples=m, seed=seed)
     return judge(

@@ -63,9 +63,24 @@ def test_a_model_that_makes_the_host_wait_trains_without_capture(replays):
             return super().forward(inputs) if inputs.sum().item() != 0 else inputs
 
     encoder = neural.GaussianEncoder(Waits(16, 16), 16, 4)
-    history = fit(neural.Bottleneck(encoder, neural.SoftmaxDecoder(4, 4)), epochs=8)
+    network = neural.Bottleneck(encoder, neural.SoftmaxDecoder(4, 4))
+    with pytest.warns(UserWarning, match="makes the host wait"):
+        history = fit(network, epochs=8, acceleration="graph")
     assert not replays
     assert history.train[-1].error < 0.1
+
+
+def test_a_live_loss_from_an_earlier_pass_does_not_stop_the_capture(replays):
+    network = model().cuda()
+    loss = network.loss(*(part.cuda() for part in DATA), beta=0.1)
+    fit(network)
+    assert loss.requires_grad
+    assert replays
+
+
+def test_a_categorical_code_with_several_samples_is_captured(replays):
+    fit(model("categorical", 8))
+    assert replays
 
 
 def test_a_data_loader_is_captured_too(replays):

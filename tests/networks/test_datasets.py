@@ -85,9 +85,12 @@ def test_a_download_is_checked_and_then_cached(mirror, monkeypatch):
     assert len(datasets.cifar10().labels) == 100
 
 
-def test_a_failed_download_names_the_file(mirror):
+def test_a_failed_download_names_the_file_and_the_status(mirror, monkeypatch):
+    agents, handler = [], http.server.SimpleHTTPRequestHandler
+    monkeypatch.setattr(handler, "log_request", lambda self, *_: agents.append(self.headers))
     mirror.unlink()
     with pytest.raises(
-        datasets.DatasetError, match=r"could not download cifar-10.*name its folder"
+        datasets.DatasetError, match=r"could not download cifar-10.*status 404.*name its folder"
     ):
         datasets.cifar10()
+    assert agents[0]["User-Agent"].startswith("deficiency/")

@@ -1,14 +1,21 @@
 import json
 import os
-import shutil
+import subprocess
+import sys
 import threading
 import time
+from collections import Counter
+from dataclasses import asdict
 
+import filelock
+import numpy as np
 import pandas as pd
 import pytest
 
+import neural
 from neural._experiments import sweep, workers
-from neural._experiments.plan import read_plan
+from neural._experiments.differences import crossed_interval
+from neural._experiments.plan import Job, read_plan
 from neural._experiments.summaries import finished_runs
 from tests.support import ROOT
 
@@ -49,17 +56,11 @@ def test_each_experiments_quick_preset_runs(command, image_folder, tmp_path, mon
     assert pd.read_csv(tmp_path / "results.csv")["train_size"].max() <= 300
 
 
-@pytest.mark.parametrize("path", EXPERIMENTS, ids=lambda path: path.stem)
-def test_saved_results_come_from_their_configuration_and_redraw(command, tmp_path, path):
-    saved = RESULTS / path.stem
-    assert list(pd.read_csv(saved / "results.csv")["folder"]) == [
-        job.name for job in read_plan(path, None).jobs
-    ]
-    shutil.copytree(saved, tmp_path / "copy")
-    assert command("vdb", "plot", tmp_path / "copy")[0] == 0
-    pd.testing.assert_frame_equal(
-        *(pd.read_csv(f / "summary.csv") for f in (saved, tmp_path / "copy"))
-    )
+@pytest.mark.parametrize("folder", sorted(RESULTS.glob("*/")), ids=lambda path: path.name)
+def test_a_saved_summary_has_the_runs_of_its_configuration(folder):
+    jobs = read_plan(ROOT / "examples" / "experiments" / f"{folder.name}.toml", None).jobs
+    summary = pd.read_csv(folder / "summary.csv")
+    assert summary.groupby("beta")["seeds"].sum().to_dict() == Counter(job.beta for job in jobs)
 
 
 def test_a_sweep_survives_a_failed_run_and_skips_finished_ones(
@@ -112,7 +113,9 @@ def test_a_mistaken_setting_is_named(command, config, tmp_path):
 
 
 def test_corruption_errors_follow_their_definitions(tmp_path):
-    runs = pd.read_csv(RESULTS / "mnist_c" / "results.csv").iloc[:2]
+    runs = pd.DataFrame(
+        [asdict(Job(dataset="mnist")) | {"status": "done", "corrupted_size": 9}] * 2
+    )
     runs.assign(run=[0, 1], code=["deterministic", "gaussian"], test_error=[0.1, 0.05]).to_csv(
         tmp_path / "results.csv"
     )
@@ -125,3 +128,65 @@ def test_corruption_errors_follow_their_definitions(tmp_path):
     found = finished_runs(tmp_path)
     assert found["mce"].tolist() == pytest.approx([1, (0.1 / 0.2 + 0.45 / 0.5) / 2])
     assert found["relative_mce"].tolist() == pytest.approx([1, (0.05 / 0.1 + 0.4 / 0.4) / 2])
+
+
+def test_a_setting_of_the_wrong_type_is_named(command, config, tmp_path):
+    _, _, err = command("vdb", "sweep", config([1]), "--set", "epochs=1.5", "--out", tmp_path)
+    assert "Expected 'int', got 'float' - at 'epochs'" in err
+
+
+def test_a_missing_corruption_set_fails_before_any_training(
+    command, config, image_folder, tmp_path
+):
+    (image_folder / "mnist_c.zip").unlink()
+    arguments = "--set", "corruptions=true", "--data", image_folder, "--out", tmp_path
+    status, _, err = command("vdb", "sweep", config([0.1]), *arguments)
+    assert (status, "mnist_c.zip" in err, (tmp_path / "runs").exists()) == (2, True, False)
+
+
+def test_workers_obey_omp_num_threads(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert sweep._threads(1) is None
+    assert dict(workers.on_processes(eval, [("__import__('torch').get_num_threads()",)], 1)) == {
+        0: 1
+    }
+
+
+def test_a_terminated_sweep_takes_its_worker_with_it(config, image_folder, tmp_path):
+    arguments = config([0.1], 10**6), "--data", image_folder, "--out", tmp_path
+    with subprocess.Popen([sys.executable, "-m", "neural", "sweep", *arguments]) as process:
+        while process.poll() is None and not list(tmp_path.glob("runs/*/checkpoint.safetensors")):
+            time.sleep(0.1)
+        process.terminate()
+    (lock,) = tmp_path.glob("runs/*/.lock")
+    with filelock.FileLock(lock, timeout=60) as held:
+        assert held.is_locked
+
+
+def test_a_call_that_kills_its_dask_worker_fails_alone():
+    distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 2}
+    calls = [("__import__('time').sleep(2) or 1",), ("__import__('os')._exit(1)",)]
+    with distributed.LocalCluster(1, scheduler_kwargs={"allowed_failures": 0}, **local) as cluster:
+        outcomes = dict(workers.on_dask(eval, calls, cluster.scheduler_address))
+    assert outcomes[0] == 1
+    assert isinstance(outcomes[1], distributed.KilledWorker)
+
+
+def test_a_sweeps_run_knows_its_columns_and_classes(command, tmp_path):
+    folder = ROOT / "tests" / "networks" / "release-1"
+    arguments = "--data", folder, "--out", tmp_path, "--set", "beta=0.01", "--set", "epochs=10"
+    assert command("vdb", "sweep", folder / "grid.toml", *arguments)[0] == 0
+    run, table = neural.load_run(next(tmp_path.glob("runs/*"))), pd.read_csv(folder / "flowers.csv")
+    labels = neural.predict(run.model, table.iloc[:, ::-1]).labels
+    assert (np.array(run.classes)[labels] == table["label"]).mean() > 0.85
+
+
+@pytest.mark.parametrize(("of_seeds", "of_images"), [(0.3, 0), (0, 1), (0.2, 1), (0, 0)])
+def test_an_interval_over_seeds_and_images_covers_the_true_difference(of_seeds, of_images):
+    random, covered = np.random.default_rng(0), []
+    for _ in range(1000):
+        effects = random.normal(0, of_seeds, (10, 1)) + random.normal(0, of_images, 100)
+        _, low, high = crossed_interval(effects + random.normal(size=(10, 100)))
+        covered.append(low <= 0 <= high)
+    assert 0.93 < np.mean(covered) < 0.985

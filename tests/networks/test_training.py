@@ -10,14 +10,13 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.utils.data import DataLoader, Subset, TensorDataset
 
 import neural
-from neural._training import onednn, trainer
+from neural._training import step
 from tests.support import ROOT
 
 DATA = neural.tasks.hidden(neural.tasks.deterministic(6, 3), 8).sample(400)
 RECIPE = neural.Architecture((8,), 3, widths=(16,), code_size=2, dropout=0.1)
 OPTIONS = {"beta": 0.01, "epochs": 4, "learning_rate": 0.03, "batch_size": 20, "device": "cpu"}
 RESUMABLE = {"averaging": 0.9, "encoder_steps": 3, "n_samples": 2}
-AMD = {"sse4a": True, "avx512f": True}
 
 
 def fit(model=None, data=DATA, **options):
@@ -85,7 +84,7 @@ def test_autoencoders_learn_two_patterns(objective):
         ((DATA[0], DATA[1] + 1), "is 3, but the decoder has 3 classes"),
         ((DATA[0], DATA[1] - 100), "from 0 to 2"),
         ((DATA[0], DATA[1] / 2), "whole numbers"),
-        ((DATA[0], DATA[1][:, None]), "one class index"),
+        ((DATA[0], DATA[1][:, None].expand(-1, 2)), "one class index"),
         ((DATA[0], DATA[1][1:]), "400 inputs"),
         ((DATA[0] / 0, DATA[1]), r"inputs\[0\] holds NaN or infinity"),
         ((DATA[0][:, 1:], DATA[1]), r"inputs of shape \(7,\)"),
@@ -116,7 +115,7 @@ def test_a_run_stopped_at_any_file_operation_resumes_to_the_same_weights(tmp_pat
     unbroken = RECIPE.build()
     history = fit(unbroken, **RESUMABLE)
     replace = type(tmp_path).replace
-    for last in range(12):
+    for last in range(11):
         left = iter(range(last, -1, -1))
 
         def failing(source, target, left=left):
@@ -156,6 +155,11 @@ def test_a_run_is_not_overwritten_silently(tmp_path):
     with pytest.raises(neural.RunError, match="data_checksum"):
         fit(data=(DATA[0] + 1, DATA[1]), run=tmp_path)
     assert len(fit(run=tmp_path, epochs=1, overwrite=True)) == 1
+
+
+@pytest.mark.parametrize("acceleration", ["auto", "graph", "none"])
+def test_on_a_cpu_acceleration_changes_nothing(acceleration):
+    assert fit(acceleration=acceleration) == fit()
 
 
 @pytest.mark.parametrize("damage", [lambda b: b[:100], lambda b: b[:-1] + bytes([b[-1] ^ 1])])
@@ -209,37 +213,7 @@ def test_two_distributed_processes_average_to_the_whole_batchs_gradient(tmp_path
         torch.testing.assert_close(torch.load(tmp_path / str(rank)), whole)
 
 
-@pytest.mark.skipif(not torch.backends.mkl.is_available(), reason="needs an x86 build of torch")
-@pytest.mark.parametrize("change", ["nothing", "no bias", "frozen weight", "frozen bias"])
-def test_large_float32_layers_train_alike_in_onednn(change, monkeypatch):
-    monkeypatch.setattr(onednn, "get_host_cpu_features", lambda: AMD)
-
-    def trained(acceleration):
-        model = neural.Architecture((8,), 3, widths=(512, 512), code_size=2).build()
-        layer = next(m for m in model.modules() if getattr(m, "weight", DATA[0]).numel() == 512**2)
-        if change == "no bias":
-            layer.bias = None
-        elif change != "nothing":
-            getattr(layer, change.removeprefix("frozen ")).requires_grad_(False)
-        with torch.profiler.profile() as profile:
-            options = {"epochs": 1, "batch_size": 100, "learning_rate": 1e-3}
-            loss = fit(model, precision="float32", acceleration=acceleration, **options).loss
-        used = any("mkldnn_linear" in event.name for event in profile.events())
-        assert used == (acceleration == "graph")
-        return loss, neural.predict(model, DATA[0]).probabilities
-
-    torch.testing.assert_close(trained("graph"), trained("none"), atol=1e-4, rtol=1e-4)
-
-
-@pytest.mark.parametrize("missing", AMD)
-def test_other_processors_keep_their_blas(missing, monkeypatch):
-    monkeypatch.setattr(onednn, "get_host_cpu_features", lambda: AMD | {missing: False})
-    assert not onednn.gains_from_onednn(torch.nn.Linear(512, 512))
-
-
-def test_float32_training_ignores_the_callers_autocast(monkeypatch):
-    monkeypatch.setattr(onednn, "get_host_cpu_features", lambda: AMD)
-
+def test_float32_training_ignores_the_callers_autocast():
     def losses():
         model = neural.Architecture((8,), 3, widths=(512, 512), code_size=2).build()
         return fit(model, precision="float32", epochs=1, learning_rate=1e-3).loss
@@ -260,7 +234,7 @@ def test_idle_weights_leave_no_subnormal_moments_and_train_the_same(monkeypatch)
         return model.state_dict(), ((sizes > 0) & (sizes < torch.finfo().tiny)).sum()
 
     weights, subnormal = trained()
-    monkeypatch.setattr(trainer, "_LEAST_MOMENT", 0.0)
+    monkeypatch.setattr(step, "_LEAST_MOMENT", 0.0)
     plain_weights, plain_subnormal = trained()
     assert subnormal == 0 < plain_subnormal
     torch.testing.assert_close(weights, plain_weights, rtol=0, atol=0)

@@ -30,24 +30,92 @@ def test_an_under_trained_network_fails(n_samples):
     assert not neural.validate(tasks.random(), beta=0.1, steps=3, n_samples=n_samples).passed
 
 
-def test_finite_samples_land_between_the_db_and_the_ib():
-    task = tasks.bsc()
-    found = neural.validate(task, beta=0.1, n_samples=4, steps=500)
-    assert found.passed
-    assert (
-        found.exact.upper + 0.01
-        < found.value
-        < dfc.information_bottleneck(task.channel, beta=0.1).lower
-    )
+def test_finite_samples_land_on_their_own_proved_optimum():
+    found = neural.validate(tasks.bsc(), beta=0.1, n_samples=4, steps=500)
+    assert (found.passed, found.reference_kind, found.exact.n_samples) == (True, "proved", 4)
+    assert found.exact.verify()
+    assert -1e-6 <= found.excess < 1e-3
+
+
+def test_a_table_too_large_for_that_proof_is_judged_against_the_best_known(monkeypatch):
+    monkeypatch.setattr("neural._validation.audit._SAMPLED_CELLS", 3)
+    found = neural.validate(tasks.bsc(), beta=0.1, n_samples=4, steps=500)
+    exact = dfc.deficiency_bottleneck(tasks.bsc().channel, beta=0.1, n_samples=4)
+    assert (found.passed, found.reference_kind) == (True, "best known")
+    assert found.reference == pytest.approx(exact.value, abs=1e-4)
     assert found.parts.finite_samples > 0.001
 
 
-def test_a_gaussian_code_stays_above_the_optimum_and_the_parts_say_why():
-    found = neural.validate(tasks.random(), beta=0.1, encoder="gaussian", n_samples=8, steps=500)
-    assert not found.flags
-    assert min(found.parts) > 1e-4
+def test_a_gaussian_code_is_judged_against_its_own_family():
+    options = {"beta": 0.1, "encoder": "gaussian", "n_samples": 8, "restarts": 1}
+    found = neural.validate(tasks.hair_eye(), steps=1500, **options)
+    assert (found.passed, found.reference_kind) == (True, "best known")
+    assert found.exact.upper + 1e-3 < found.reference <= found.value + 1e-4
     assert sum(found.parts) == pytest.approx(found.excess)
     assert found.in_bits().excess == pytest.approx(found.excess / math.log(2))
+    untrained = neural.validate(tasks.hair_eye(), steps=1, **options)
+    assert not untrained.passed
+    assert untrained.reference == pytest.approx(found.reference, abs=2e-4)
+
+
+def test_the_best_gaussian_code_of_a_bit_matches_a_search_over_its_two_numbers():
+    nodes, weights = np.polynomial.hermite_e.hermegauss(100)
+    mean, scale = np.meshgrid(np.linspace(0.5, 1.5, 150), np.linspace(0.2, 1, 150))
+    margins = (
+        2 * mean[..., None] * (mean[..., None] + scale[..., None] * nodes) / scale[..., None] ** 2
+    )
+    rate = (mean**2 + scale**2 - 1) / 2 - np.log(scale)
+    best = (np.logaddexp(0, -margins) @ weights / weights.sum() + 0.5 * rate).min()
+    found = neural.audit(antipodal(1), np.eye(2), np.eye(2), beta=0.5, objective="vib")
+    assert found.reference == pytest.approx(best, abs=2e-4)
+
+
+@pytest.mark.parametrize("beta", [0.02, 0.2, 0.5, 0.9])
+def test_a_gaussian_encoder_lands_on_the_closed_form_across_its_transitions(beta):
+    found = neural.validate(tasks.gaussian([0.9, 0.6]), beta=beta, steps=1000)
+    assert found.passed
+    assert abs(found.excess) < 0.01 * found.exact.value
+    assert found.true_rate == pytest.approx(found.exact.rate, abs=0.05)
+
+
+def test_a_gaussian_task_fails_an_untrained_encoder_and_refuses_several_samples():
+    assert not neural.validate(tasks.gaussian(), beta=0.1, steps=3).passed
+    with pytest.raises(ValueError, match="M = 1"):
+        neural.validate(tasks.gaussian(), beta=0.1, n_samples=4)
+
+
+def test_the_tolerance_shrinks_with_the_problem():
+    encoder = neural.CategoricalEncoder(nn.Identity(), 2, 2)
+    encoder.head.load_state_dict({"weight": 30 * torch.eye(2), "bias": torch.zeros(2)})
+    passes = []
+    for flips in (0.1, 0.11):
+        model = neural.Bottleneck(encoder, neural.TableDecoder(dfc.channels.bsc(flips)))
+        found = neural.audit(model, np.eye(2), dfc.channels.bsc(0.1), beta=1e-4, objective="vib")
+        passes.append(found.passed and found.excess < 1e-3)
+    assert passes == [True, False]
+    assert found.excess < 1e-3
+
+
+def test_the_standard_error_counts_the_draw_of_hidden_inputs():
+    task = tasks.hidden(tasks.bsc(), 8)
+    model = neural.Architecture((8,), 2, widths=(8,), code="categorical", code_size=2).build()
+    neural.fit(model, task.sample(2000), beta=0.1, epochs=1, learning_rate=0.03, device="cpu")
+    cells = [0, 1] * 16
+    found = [
+        neural.audit(model, task.inputs(cells, seed=seed), task.channel, beta=0.1, cells=cells)
+        for seed in range(60)
+    ]
+    stated = np.mean([each.standard_error for each in found])
+    assert np.std([each.value for each in found]) == pytest.approx(stated, rel=0.3)
+
+
+def test_a_true_rate_at_its_ceiling_is_flagged():
+    task, cells = tasks.hidden(tasks.bsc(), 8), [0, 1] * 8
+    model = neural.Architecture((8,), 2, widths=(32,), code_size=8).build()
+    with pytest.warns(UserWarning, match="cannot exceed 2.77 on 16 inputs"):
+        found = neural.audit(model, task.inputs(cells), task.channel, beta=0.1, cells=cells)
+    assert found.true_rate_capped
+    assert found.in_bits().rate_ceiling == pytest.approx(4)
 
 
 def test_a_frozen_table_gives_the_kl_deficiency():
@@ -120,7 +188,7 @@ def test_an_estimate_that_beats_the_bound_is_flagged():
         for e in (honest, leaked)
     ]
     assert flags[0] == ()
-    assert "beats the proven DB bound" in flags[1][0]
+    assert "beats the proven 12-sample bound" in flags[1][0]
 
 
 def test_hidden_cells_do_not_overlap_and_samples_follow_the_channel():

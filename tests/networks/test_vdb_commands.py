@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support import HAIR_EYE
+from tests.support import HAIR_EYE, ROOT
 
 FAST = "--epochs", 5, "--batch-size", 10, "--widths", 16, "--code-size", 2, "--learning-rate", 0.02
 
@@ -67,9 +67,10 @@ def test_images_in_an_npz_train_a_convolutional_network(command, tmp_path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda table: table.assign(hue="red"), "column 'hue' holds 'red'"),
+        (lambda table: table.assign(hue=["red", *table["hue"][1:]]), "column 'hue' holds 'red'"),
+        (lambda table: table.assign(hue=[None, *table["hue"][1:]]), "no 'hue': it is missing"),
         (lambda table: table.assign(kind=[None, *table["kind"][1:]]), "line 2 has no 'kind'"),
-        (lambda table: table.assign(kind=table["size"]), "not classes"),
+        (lambda table: table.assign(kind=table["size"].round()), "--task regression"),
         (lambda table: table.drop(columns="kind"), "no column 'kind'"),
     ],
 )
@@ -81,3 +82,28 @@ def test_a_faulty_table_is_refused_before_training(command, flowers, tmp_path, s
     assert status == 2
     assert message in err
     assert not (tmp_path / "run").exists()
+
+
+def test_row_numbers_are_not_a_feature(command, tmp_path):
+    data = ROOT / "tests" / "exact" / "inputs" / "rownames_noise.csv"
+    arguments = data, "--label", "kind", "--out", tmp_path, "--validation", 0.3, "--json"
+    report = json.loads(command("vdb", "train", *arguments, *FAST)[1])
+    assert report["read"]["left_out"] == ["column 'rownames'"]
+    assert report["held_out"]["error"] > 0.35
+
+
+def test_a_real_target_is_regressed_on_text_and_truth_values(command, flowers, tmp_path):
+    data, run, predictions = (tmp_path / name for name in ("a.csv", "run", "p.csv"))
+    names = [f"=f{i}" for i in range(600)]
+    table = flowers.assign(wild=flowers["hue"] > 0, flower_id=names)
+    table.to_csv(data, index=False)
+    status, out, _ = command("vdb", "train", data, "--label", "size", "--out", run, *FAST)
+    assert status == 0
+    assert "3 features (2 categorical), a real target in column 'size'" in out
+    table.assign(wild=table["wild"].map({True: "TRUE", False: "FALSE"})).to_csv(data, index=False)
+    arguments = "--predictions", predictions, "--information"
+    _, out, err = command("vdb", "evaluate", run, data, *arguments)
+    assert ("I(X;Z) is estimated" in out, err) == (True, "")
+    found = pd.read_csv(predictions)
+    assert list(found["flower_id"]) == [f"'{name}" for name in names]
+    assert (found["predicted"] - flowers["size"]).abs().mean() < 150

@@ -67,7 +67,7 @@ class Descent:
         return at
 
     def descend(self, at: State, gain: float, steps: int, most_work: float) -> State:
-        """Step until two steps running have gained less than `gain`, and less than the one before."""
+        """Step until two steps running gain less than `gain`, and less than the one before."""
         n_rows, n_codes = at.encoder.shape
         shared = n_codes if self.fixed else n_codes + at.decoder.size
         large = max(n_rows * n_codes, shared) * shared > _MOST_HESSIAN

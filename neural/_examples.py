@@ -1,0 +1,159 @@
+"""Inputs, labels and weights in the forms that users have them, as checked tensors."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+# A tensor, or a dict or tuple of them that the encoder takes as its one argument.
+Inputs = Any
+_LABEL_KEYS = ("labels", "label")
+# Probabilities that were saved with three digits still sum to 1 this closely.
+_SUM_TOLERANCE = 1e-2
+
+
+def mapped(function: Callable[..., Any], inputs: Inputs, *others: Inputs) -> Inputs:
+    """`function` of each tensor, or of matching tensors, in the same structure."""
+    if inputs is None:
+        return None
+    if isinstance(inputs, dict):
+        return {k: mapped(function, inputs[k], *(other[k] for other in others)) for k in inputs}
+    if isinstance(inputs, tuple):
+        parts = [mapped(function, *each) for each in zip(inputs, *others, strict=True)]
+        return type(inputs)(*parts) if hasattr(inputs, "_fields") else tuple(parts)
+    return function(inputs, *others)
+
+
+def tensors(inputs: Inputs) -> list[Tensor]:
+    found: list[Tensor] = []
+    mapped(found.append, inputs)
+    return found
+
+
+class Examples(NamedTuple):
+    """Labels are None for unsupervised data, and weights are None if they are equal."""
+
+    inputs: Inputs
+    labels: Tensor | None = None
+    weights: Tensor | None = None
+
+    @property
+    def size(self) -> int:
+        return len(tensors(self.inputs)[0])
+
+    def rows(self, chosen: Any) -> "Examples":
+        return mapped(lambda values: values[chosen], self)
+
+
+def as_tensor(values: Any, name: str) -> Tensor:
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries. Drop those rows, or fill them in")
+    if not isinstance(values, Tensor):
+        try:
+            values = torch.from_numpy(np.require(np.asarray(values), requirements=["C", "W"]))
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"{name} must be an array of numbers. Encode text as integers, or use VDBClassifier"
+            ) from None
+    # Torch cannot index its wider unsigned types.
+    unsigned = values.dtype in (torch.uint16, torch.uint32, torch.uint64)
+    return values.long() if unsigned else values.detach()
+
+
+def check_finite(values: Tensor, name: str) -> None:
+    if values.is_floating_point() and not values.isfinite().all():
+        row = int((~values.isfinite()).nonzero()[0, 0])
+        raise ValueError(f"{name}[{row}] holds NaN or infinity. Drop that row, or fill it in")
+
+
+def class_labels(labels: Tensor, n_classes: int) -> Tensor:
+    """Class indices, or rows of probabilities."""
+    if labels.shape[1:] == (1,):
+        labels = labels[:, 0]
+    if labels.shape[1:] == (n_classes,):
+        return _soft_labels(labels if labels.is_floating_point() else labels.float())
+    if labels.ndim != 1:
+        raise ValueError(
+            f"labels have shape {tuple(labels.shape)}. Give one class index for each input, "
+            f"or a row of {n_classes} probabilities"
+        )
+    indices = labels.long()
+    bad = (indices < 0) | (indices >= n_classes)
+    if labels.is_floating_point():
+        bad |= indices != labels
+    if bad.any():
+        row = int(bad.nonzero()[0, 0])
+        raise ValueError(
+            f"labels[{row}] is {labels[row].item()}, but the decoder has {n_classes} classes. "
+            f"Labels must be whole numbers from 0 to {n_classes - 1}"
+        )
+    return indices
+
+
+def _soft_labels(labels: Tensor) -> Tensor:
+    totals = labels.sum(1, keepdim=True)
+    bad = (labels < 0).any(1) | ((totals[:, 0] - 1).abs() > _SUM_TOLERANCE)
+    if bad.any():
+        row = int(bad.nonzero()[0, 0])
+        raise ValueError(
+            f"labels[{row}] is not a row of probabilities: its sum is {totals[row].item():.6g} and "
+            f"its least entry {labels[row].min().item():.6g}. Divide counts by their totals"
+        )
+    return labels / totals
+
+
+def _has_parts(inputs: Any, labels: Any, collated: bool) -> bool:
+    """Whether a sequence holds the encoder's several inputs, and not the rows of one."""
+    if not isinstance(inputs, tuple | list) or not inputs:
+        return False
+    if collated or any(isinstance(part, Mapping) for part in inputs):
+        return True
+    shapes = {tuple(getattr(part, "shape", ())) for part in inputs}
+    if isinstance(inputs, list) or () in shapes:
+        return False
+    return len(shapes) > 1 or labels is None or len(labels) != len(inputs)
+
+
+def _as_inputs(inputs: Any, labels: Any, collated: bool) -> Inputs:
+    if isinstance(inputs, Mapping):
+        return {key: _as_inputs(part, None, collated) for key, part in inputs.items()}
+    if _has_parts(inputs, labels, collated):
+        return tuple(_as_inputs(part, None, collated) for part in inputs)
+    return as_tensor(inputs, "inputs")
+
+
+def as_examples(item: Any, *, collated: bool = False) -> Examples:
+    """From (inputs, labels, weights), its first one or two parts, or a dict with its labels."""
+    if isinstance(item, Mapping):
+        key = next((key for key in _LABEL_KEYS if key in item), None)
+        item = {name: part for name, part in item.items() if name != key}, item.get(key)
+    if not isinstance(item, tuple | list):
+        item = (item,)
+    if len(item) not in (1, 2, 3):
+        raise ValueError(
+            "data must be (inputs, labels), (inputs, labels, weights), an array of inputs, "
+            f"a Dataset or a DataLoader, but it has {len(item)} parts"
+        )
+    inputs, labels, weights = Examples(*item)
+    labels = None if labels is None else as_tensor(labels, "labels")
+    weights = None if weights is None else as_tensor(weights, "weights").double()
+    inputs = _as_inputs(inputs, labels, collated)
+    sizes = {len(part) if part.ndim else 0 for part in tensors(inputs)}
+    if len(sizes) > 1:
+        raise ValueError(f"the parts of inputs have different lengths: {sorted(sizes)}")
+    if not (size := sum(sizes)):
+        raise ValueError("inputs is empty")
+    if labels is not None and labels.shape[:1] != (size,):
+        raise ValueError(
+            f"there are {size} inputs, but labels have shape {tuple(labels.shape)}. "
+            "Give one label for each input"
+        )
+    if weights is not None and (weights.shape != (size,) or (weights < 0).any()):
+        raise ValueError(f"weights must be {size} numbers, one for each input, and none below 0")
+    examples = Examples(inputs, labels, weights)
+    for name, part in examples._asdict().items():
+        for values in tensors(part):
+            check_finite(values, name)
+    return examples

@@ -1,0 +1,55 @@
+"""The features of a frozen pretrained network, computed once and kept on disk."""
+
+from functools import cache
+from typing import Any
+
+import safetensors.torch
+import torch
+from filelock import FileLock
+from torch import Tensor
+
+from neural._files import write_atomically
+from neural._runtime import chosen_device, generator_at
+from neural._sources import cache_folder
+from neural._training.identity import checksum
+
+# Small images are enlarged to this side, since such networks halve an image five times.
+_SIDE = 96
+_BATCH = 100
+
+
+@cache
+def _network(name: str) -> Any:
+    try:
+        import timm
+    except ModuleNotFoundError:
+        raise ModuleNotFoundError("a pretrained backbone needs timm: pip install timm") from None
+    with generator_at(torch.device("cpu"), 0):
+        return timm.create_model(f"hf_hub:{name}", pretrained=True, num_classes=0).eval()
+
+
+@torch.no_grad()
+def _computed(name: str, images: Tensor) -> Tensor:
+    device = chosen_device("auto")
+    network = _network(name).to(device, memory_format=torch.channels_last)
+    mean, spread = (
+        torch.tensor(network.pretrained_cfg[key], device=device)[:, None, None]
+        for key in ("mean", "std")
+    )
+    found = []
+    for batch in images.split(_BATCH):
+        enlarged = torch.nn.functional.interpolate(batch.to(device) / 255, _SIDE, mode="bilinear")
+        found.append(network((enlarged - mean) / spread).cpu())
+    return torch.cat(found)
+
+
+def features(name: str, images: Tensor) -> Tensor:
+    """For images of bytes, and a timm model's name on the Hugging Face hub."""
+    if images.dtype != torch.uint8 or images.ndim != 4:
+        raise ValueError("pretrained needs images of bytes, as (channels, height, width)")
+    path = cache_folder() / "features" / f"{checksum({name: images}, str(_SIDE))}.safetensors"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            write_atomically(path, safetensors.torch.save({"features": _computed(name, images)}))
+    return safetensors.torch.load(path.read_bytes())["features"]

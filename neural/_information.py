@@ -1,0 +1,123 @@
+"""Lower and upper estimates of I(X;Z) for a trained encoder (Poole et al. 2019)."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch import distributions as td
+
+from neural._checks import check_count
+from neural._evaluation import estimate
+from neural._models import codes
+from neural._models.bottleneck import Bottleneck
+from neural._models.probe import input_batches
+from neural._runtime import in_mode, seeded
+
+_BLOCK = 500
+# The most numbers that one block of densities may pass through.
+_MOST_NUMBERS = 4_000_000
+# Expanding (z − μ)²/σ² loses about 1e-16 of z²/σ², so up to here it loses nothing that matters.
+_MOST_SQUARE = 1e10
+# An estimate this near to its ceiling is held down by it.
+NEAR_CEILING = 1.0
+
+
+@dataclass(frozen=True)
+class InformationBounds:
+    """Estimates that lie below and above I(X;Z) on average. They are not proved bounds.
+
+    Attributes:
+        lower: The mean of log e(zᵢ|xᵢ) − log meanⱼ e(zᵢ|xⱼ). It cannot exceed `ceiling`.
+        upper: The smaller of `leave_one_out` and `rate`.
+        lower_se: The standard error of `lower`.
+        upper_se: The standard error of `upper`.
+        leave_one_out: As `lower`, without j = i.
+        rate: The model's own rate.
+        ceiling: log `size`.
+        size: The number of inputs.
+        capped: Whether `lower` is within a nat of `ceiling`, so that I(X;Z) may be far above it.
+    """
+
+    lower: float
+    upper: float
+    lower_se: float
+    upper_se: float
+    leave_one_out: float
+    rate: float
+    ceiling: float
+    size: int
+    capped: bool
+    unit: str = "nats"
+
+    def in_bits(self) -> "InformationBounds":
+        """A copy in bits."""
+        if self.unit == "bits":
+            return self
+        names = ("lower", "upper", "lower_se", "upper_se", "leave_one_out", "rate", "ceiling")
+        scaled: Any = {name: getattr(self, name) / math.log(2) for name in names}
+        return replace(self, unit="bits", **scaled)
+
+
+def log_densities(code: td.Distribution, samples: Tensor) -> Tensor:
+    """log e(zᵢ|xⱼ) for each sample i and each input j of the code's batch."""
+    if (normal := codes.diagonal_gaussian(code)) is not None:
+        points, mean, scale = (
+            part.double().reshape(len(part), -1) for part in (samples, normal.loc, normal.scale)
+        )
+        if max(points.abs().max(), mean.abs().max()) ** 2 < _MOST_SQUARE * scale.min() ** 2:
+            precision = scale**-2
+            constant = (mean**2 * precision + (2 * math.pi * scale**2).log()).sum(1)
+            return points @ (mean * precision).T - (points**2 @ precision.T + constant) / 2
+    step = max(1, _MOST_NUMBERS // (code.batch_shape[0] * code.event_shape.numel()))
+    return torch.cat([code.log_prob(part[:, None]).double() for part in samples.split(step)])
+
+
+def _sums_over_others(blocks: list[td.Distribution], drawn: list[Tensor]) -> Iterator[Tensor]:
+    """log Σ over j ≠ i of e(zᵢ|xⱼ), for each block of samples."""
+    for own, samples in zip(blocks, drawn, strict=True):
+        sums = []
+        for code in blocks:
+            logs = log_densities(code, samples)
+            sums.append((logs.fill_diagonal_(-math.inf) if code is own else logs).logsumexp(1))
+        yield torch.stack(sums).logsumexp(0)
+
+
+def information_bounds(
+    model: Bottleneck, inputs: Any, *, seed: int = 0, max_inputs: int = 10_000
+) -> InformationBounds:
+    """Estimate I(X;Z) from both sides, in nats, on a sample of inputs.
+
+    The time grows with the square of their number, so at most `max_inputs` are drawn from them.
+    """
+    check_count(max_inputs, "max_inputs", least=2)
+    batches = input_batches(model, inputs)
+    with in_mode(model, training=False), seeded(batches.device, seed):
+        chosen = batches.each(_BLOCK, most=max_inputs)
+        blocks = [model.encode(batches.as_model_input(batch.inputs)) for batch in chosen]
+        drawn = [code.sample() for code in blocks]
+        own = torch.cat([c.log_prob(z) for c, z in zip(blocks, drawn, strict=True)]).double()
+        if (size := len(own)) < 2:
+            raise ValueError("there is one input, and I(X;Z) needs at least two")
+        others = torch.cat(list(_sums_over_others(blocks, drawn)))
+        if model.marginal is None and codes.is_finite(blocks[0]):
+            rates = codes.pooled_rate(torch.cat([codes.finite_log_weights(c) for c in blocks]))
+        else:
+            rates = torch.cat([model.rate(code) for code in blocks])
+    ceiling = math.log(size)
+    lower = estimate(own - torch.logaddexp(own, others) + ceiling)
+    left_out, rate = estimate(own - others + math.log(size - 1)), estimate(rates)
+    upper = min(rate, left_out)
+    return InformationBounds(
+        lower=lower.value,
+        upper=upper.value,
+        lower_se=lower.standard_error,
+        upper_se=upper.standard_error,
+        leave_one_out=left_out.value,
+        rate=rate.value,
+        ceiling=ceiling,
+        size=size,
+        capped=lower.value > ceiling - NEAR_CEILING,
+    )

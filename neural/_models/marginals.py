@@ -1,0 +1,104 @@
+"""The marginal r(z), against which a code's rate is measured."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch import distributions as td
+
+from neural._checks import check_count
+from neural._losses import widened
+from neural._models import codes
+
+# Samples of the code for a rate that has no closed form.
+_RATE_SAMPLES = 4
+
+
+class MixtureMarginal(nn.Module):
+    """A learned r(z): a mixture of diagonal Gaussians, for a code of dimension `size`.
+
+    A code that forms clusters is far from N(0, I), and its rate then overstates I(X;Z). A mixture
+    follows the clusters. Its rate has no closed form, and is sampled without bias.
+    """
+
+    def __init__(self, size: int, components: int) -> None:
+        super().__init__()
+        check_count(size, "size")
+        check_count(components, "components")
+        self.logits = nn.Parameter(torch.zeros(components))
+        # About a unit apart in any dimension, so that each starts within the code's reach.
+        self.means = nn.Parameter(torch.randn(components, size) / size**0.5)
+        self.log_scales = nn.Parameter(torch.zeros(components, size))
+
+    def forward(self) -> td.Distribution:
+        normal = td.Normal(self.means, self.log_scales.exp(), validate_args=False)
+        return td.MixtureSameFamily(
+            td.Categorical(logits=self.logits, validate_args=False),
+            td.Independent(normal, 1, validate_args=False),
+            validate_args=False,
+        )
+
+
+def fitted_to(code: td.Distribution, given: Any) -> td.Distribution:
+    """The distribution that `given` is or returns, with the code's shape."""
+    fixed = isinstance(given, td.Distribution)
+    marginal = codes.one_per_input(given if fixed else given(), 0, "the marginal")
+    if codes.is_finite(code) and codes.is_finite(marginal):
+        return marginal
+    if code.event_shape and not marginal.event_shape and not codes.is_finite(code):
+        # One distribution for every coordinate.
+        return td.Independent(marginal.expand(code.event_shape), len(code.event_shape))
+    if (
+        marginal.event_shape != code.event_shape
+        or codes.is_finite(code)
+        or codes.is_finite(marginal)
+    ):
+        raise ValueError(
+            f"the marginal does not fit the code: it is a {type(marginal).__name__} of shape "
+            f"{tuple(marginal.event_shape)}, for codes of shape {tuple(code.event_shape)}"
+        )
+    return marginal
+
+
+def closed_form_rate(code: td.Distribution, marginal: td.Distribution) -> Tensor | None:
+    if codes.is_finite(code):
+        logs = codes.finite_log_weights(code)
+        return (logs.exp() * (logs - codes.finite_log_weights(marginal))).sum(-1)
+    pair = [code, marginal]
+    # Torch has no formula between a diagonal and a full Gaussian.
+    if any(isinstance(each, td.MultivariateNormal) for each in pair):
+        for i, normal in enumerate(map(codes.diagonal_gaussian, pair)):
+            if normal is not None:
+                pair[i] = td.MultivariateNormal(
+                    normal.loc, scale_tril=torch.diag_embed(normal.scale)
+                )
+    try:
+        return widened(td.kl_divergence(*pair))
+    except NotImplementedError:
+        return None
+
+
+def sampled_rate(code: td.Distribution, marginal: td.Distribution, *, training: bool) -> Tensor:
+    """The mean of log e(z|x) − log r(z), with the first term in closed form if it has one."""
+    samples = codes.draw(code, _RATE_SAMPLES, training=training)
+    try:
+        entropy = code.entropy()
+    except NotImplementedError:
+        entropy = -code.log_prob(samples).mean(0)
+    return -widened(entropy) - widened(marginal.log_prob(samples)).mean(0)
+
+
+def converted(value: Any, convert: Callable[[Tensor], Tensor]) -> Any:
+    """A copy of a distribution, with `convert` applied to each tensor inside it."""
+    if isinstance(value, Tensor):
+        return convert(value)
+    if isinstance(value, list):
+        return [converted(item, convert) for item in value]
+    if not isinstance(value, td.Distribution | td.Transform):
+        return value
+    result = copy.copy(value)
+    for name, part in vars(result).items():
+        vars(result)[name] = converted(part, convert)
+    return result

@@ -1,0 +1,49 @@
+"""A running average of a model's weights."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+
+
+def float_tensors(model: nn.Module) -> list[Tensor]:
+    return [value for value in model.state_dict().values() if value.is_floating_point()]
+
+
+def copy_into(targets: list[Tensor], sources: list[Tensor]) -> None:
+    for target, source in zip(targets, sources, strict=True):
+        target.copy_(source)
+
+
+@contextmanager
+def holding(model: nn.Module, values: list[Tensor]) -> Iterator[None]:
+    """The model with these values of its float tensors, or as it is if there are none."""
+    weights = float_tensors(model) if values else []
+    own = [weight.clone() for weight in weights]
+    copy_into(weights, values)
+    try:
+        yield
+    finally:
+        copy_into(weights, own)
+
+
+class Average:
+    """With a decay of 0 it holds nothing."""
+
+    def __init__(self, model: nn.Module, decay: float) -> None:
+        self.decay = decay
+        # Only the tensors are handed to torch, since a user's model need not survive a deep copy.
+        self._live = nn.ParameterList(float_tensors(model) if decay else []).requires_grad_(False)
+        self._averaged = AveragedModel(self._live)
+        self._averaged.n_averaged += 1  # It starts from the initial weights.
+        self.values: list[Tensor] = [each.detach() for each in self._averaged.parameters()]
+
+    @torch.no_grad()
+    def update(self, new_steps: int, all_steps: int) -> None:
+        if self.values and new_steps:
+            # The decay starts low, so that a short run's average forgets the initial weights.
+            decay = min(self.decay, (1 + all_steps) / (10 + all_steps))
+            self._averaged.multi_avg_fn = get_ema_multi_avg_fn(decay**new_steps)
+            self._averaged.update_parameters(self._live)
