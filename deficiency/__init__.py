@@ -9,19 +9,34 @@ from typing import TYPE_CHECKING, Any
 
 from deficiency import channels
 from deficiency._bottlenecks.curve import Curve, Transition
+from deficiency._bottlenecks.deterministic.api import deterministic_bottleneck, deterministic_curve
 from deficiency._bottlenecks.gaussian import GaussianPoint, gaussian_bottleneck
 from deficiency._bottlenecks.ib.api import ib_curve, information_bottleneck
 from deficiency._bottlenecks.point import BottleneckPoint
 from deficiency._bottlenecks.sampled.api import db_curve, deficiency_bottleneck
 from deficiency._bottlenecks.sampled.objective import bottleneck_objective
+from deficiency._bottlenecks.scoring import Score
 from deficiency._core.bracket import Bracket, ConvergenceWarning, SolverError
 from deficiency._core.information import entropy, mutual_information
 from deficiency._core.joints import from_joint, from_samples
+from deficiency._orders.capacity.api import capacity
+from deficiency._orders.capacity.certificate import Capacity
+from deficiency._orders.decomposition.api import partial_information
+from deficiency._orders.decomposition.certificate import Decomposition, Part
 from deficiency._orders.kl.api import kl_deficiency
 from deficiency._orders.le_cam.api import blackwell_order, le_cam_deficiency, le_cam_distance
 from deficiency._orders.le_cam.order import Comparison
+from deficiency._orders.le_cam.rational import ExactComparison
 from deficiency._orders.loss import DecisionProblem, LogLoss
+from deficiency._orders.noise.api import (
+    contraction_coefficient,
+    less_noisy_order,
+    more_capable_order,
+)
+from deficiency._orders.noise.certificate import CapabilityGap, Contraction, LessNoisy, MoreCapable
 from deficiency._orders.result import Deficiency
+from deficiency._orders.shannon.api import shannon_order
+from deficiency._orders.shannon.certificate import ShannonDeficiency, ShannonInclusion
 from deficiency._sampling.counts import SparseTableWarning
 from deficiency._sampling.interval import ConfidenceInterval, confidence_interval
 from deficiency._sampling.order_test import OrderTest, blackwell_test
@@ -32,25 +47,40 @@ if TYPE_CHECKING:
 __all__ = [
     "BottleneckPoint",
     "Bracket",
+    "CapabilityGap",
+    "Capacity",
     "Comparison",
     "ConfidenceInterval",
+    "Contraction",
     "ConvergenceWarning",
     "Curve",
     "DecisionProblem",
+    "Decomposition",
     "Deficiency",
+    "ExactComparison",
     "GaussianPoint",
+    "LessNoisy",
     "LogLoss",
+    "MoreCapable",
     "OrderTest",
+    "Part",
+    "Score",
+    "ShannonDeficiency",
+    "ShannonInclusion",
     "SolverError",
     "SparseTableWarning",
     "Transition",
     "blackwell_order",
     "blackwell_test",
     "bottleneck_objective",
+    "capacity",
     "channels",
     "confidence_interval",
+    "contraction_coefficient",
     "db_curve",
     "deficiency_bottleneck",
+    "deterministic_bottleneck",
+    "deterministic_curve",
     "entropy",
     "from_joint",
     "from_samples",
@@ -60,10 +90,14 @@ __all__ = [
     "kl_deficiency",
     "le_cam_deficiency",
     "le_cam_distance",
+    "less_noisy_order",
+    "more_capable_order",
     "mutual_information",
+    "partial_information",
     "read_channel",
     "read_records",
     "read_table",
+    "shannon_order",
 ]
 
 

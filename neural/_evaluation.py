@@ -74,16 +74,16 @@ def estimate(values: Tensor, weights: Tensor | None = None) -> Estimate:
     return Estimate(mean.item(), spread / math.sqrt(len(values)))
 
 
-def draw_counts(n_samples: int, batch: int) -> list[int]:
+def in_parts(n_samples: int, batch: int) -> list[range]:
     """`n_samples`, in as many parts as keep the memory small."""
     check_count(n_samples, "n_samples")
     step = max(1, _DRAWS // batch)
-    return [min(step, n_samples - start) for start in range(0, n_samples, step)]
+    return [range(start, min(start + step, n_samples)) for start in range(0, n_samples, step)]
 
 
 def _log_mean(draw: Callable[[int], Tensor], n_samples: int, batch: int) -> Tensor:
     """log of the mean of exp over `n_samples` draws."""
-    counts = draw_counts(n_samples, batch)
+    counts = map(len, in_parts(n_samples, batch))
     sums = torch.stack([log_mean_exp(draw(count)) + math.log(count) for count in counts])
     return sums.logsumexp(0) - math.log(n_samples)
 

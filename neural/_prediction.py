@@ -1,5 +1,6 @@
 """Predictions, in which a row's samples depend on that row and the seed alone."""
 
+import math
 import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from torch import Tensor
 from torch import distributions as td
 
 from neural._checks import check_count
-from neural._evaluation import BATCH, draw_counts
+from neural._evaluation import BATCH, in_parts
 from neural._examples import Inputs, mapped, tensors
 from neural._models import codes
 from neural._models.bottleneck import Bottleneck
@@ -36,20 +37,35 @@ def _row_digests(inputs: Inputs) -> list[int]:
     return [sum(map(zlib.crc32, row)) for row in zip(*parts, strict=True)]
 
 
-def _gaussian_draws(code: Any, streams: list[np.random.Generator], count: int) -> Tensor:
-    shape = (count, *code.event_shape)
-    noise = np.stack([stream.standard_normal(shape, np.float32) for stream in streams], axis=1)
-    standard = torch.from_numpy(noise).to(code.mean)
+def _scrambled(words: np.ndarray) -> np.ndarray:
+    """SplitMix64 (Steele, Lea and Flood 2014): random-looking numbers from any others."""
+    words = words * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        words ^= words >> np.uint64(shift)
+        words *= np.uint64(factor)
+    return words ^ (words >> np.uint64(31))
+
+
+def _uniform(keys: np.ndarray, samples: range, width: int) -> Tensor:
+    """Numbers inside (0, 1), as (samples, rows, width). A generator a row would be far slower."""
+    places = np.arange(samples.start * width, samples.stop * width, dtype=np.uint64)
+    words = _scrambled(keys[:, None] + places.reshape(-1, 1, width))
+    top_bits = (words >> np.uint64(41)).astype(np.float32)
+    return torch.from_numpy((top_bits + 0.5) / 2**23)
+
+
+def _gaussian_draws(code: Any, keys: np.ndarray, samples: range) -> Tensor:
+    uniform = _uniform(keys, samples, code.event_shape.numel()).to(code.mean)
+    standard = math.sqrt(2) * (2 * uniform - 1).erfinv().reshape(len(samples), *code.mean.shape)
     if isinstance(code, td.MultivariateNormal):
         return code.mean + torch.einsum("bij,mbj->mbi", code.scale_tril, standard)
     return code.mean + code.stddev * standard
 
 
-def _finite_draws(code: Any, streams: list[np.random.Generator], count: int) -> Tensor:
-    uniform = torch.from_numpy(np.stack([stream.random(count) for stream in streams]))
-    steps = code.probs.double().cumsum(1)[:, :-1].contiguous()
-    chosen = torch.searchsorted(steps, uniform.to(steps.device), right=True)
-    return code.enumerate_support(expand=False)[chosen.T, 0]
+def _finite_draws(code: Any, keys: np.ndarray, samples: range) -> Tensor:
+    steps = code.probs.cumsum(1)[:, :-1]
+    chosen = (_uniform(keys, samples, 1).to(steps) > steps).sum(-1)
+    return code.enumerate_support(expand=False)[chosen, 0]
 
 
 def _outputs(model: Bottleneck, samples: Tensor) -> Tensor:
@@ -72,12 +88,13 @@ def _mean_output(model: Bottleneck, inputs: Inputs, n_samples: int | None, seed:
         codes.check_summable(code)
         by_code = _outputs(model, code.enumerate_support(expand=False))[:, 0]
         return torch.tensordot(code.probs.to(by_code), by_code, dims=1)
-    counts = draw_counts(n_samples, code.batch_shape[0])
+    parts = in_parts(n_samples, code.batch_shape[0])
     if not (finite or codes.is_gaussian(code)):
         return torch.cat(list(_row_by_row(model, inputs, n_samples, seed)))
-    streams = [np.random.default_rng([seed, digest]) for digest in _row_digests(inputs)]
+    salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    keys = _scrambled(salt + np.array(_row_digests(inputs), np.uint64))
     draw = _finite_draws if finite else _gaussian_draws
-    sums = [_outputs(model, draw(code, streams, count)).sum(0) for count in counts]
+    sums = [_outputs(model, draw(code, keys, part)).sum(0) for part in parts]
     return torch.stack(sums).sum(0) / n_samples
 
 

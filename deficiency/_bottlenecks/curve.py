@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -12,13 +11,14 @@ from numpy.typing import ArrayLike
 
 from deficiency._bottlenecks.envelope import Envelope
 from deficiency._bottlenecks.point import BottleneckPoint
+from deficiency._bottlenecks.scoring import Score, score
 from deficiency._core.types import Array, Method
 
 _COLUMNS = ("beta", "rate", "sufficiency", "deficiency", "lower", "upper", "gap", "converged")
 
 
 class Transition(NamedTuple):
-    """Between `beta_low` and `beta_high`, the IB's number of codes changes."""
+    """An estimate, not a proof, that the IB's number of codes changes between these betas."""
 
     beta_low: float
     beta_high: float
@@ -37,15 +37,6 @@ def envelope(points: Sequence[BottleneckPoint], information: float, bound: str) 
     if (steepest := points[0].n_samples) is not None:
         betas, bounds = np.append(betas, steepest), np.append(bounds, information)
     return Envelope.of(information, rates, sufficiencies, betas, bounds)
-
-
-def transitions(points: Sequence[BottleneckPoint]) -> tuple[Transition, ...]:
-    ordered = sorted(points, key=lambda point: -point.beta)
-    return tuple(
-        Transition(low.beta, high.beta, low.n_codes, high.n_codes)
-        for high, low in pairwise(ordered)
-        if low.n_codes != high.n_codes
-    )
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -72,7 +63,7 @@ class Curve(Sequence[BottleneckPoint]):
 
     @property
     def method(self) -> Method:
-        """`"db"` or `"ib"`."""
+        """`"db"`, `"ib"` or `"dib"`."""
         return self.points[0].method
 
     @property
@@ -120,10 +111,21 @@ class Curve(Sequence[BottleneckPoint]):
         """The largest distance between the two `bounds`, over all rates."""
         return float(self._envelope.widths(self._envelope.knots()).max())
 
-    @property
+    @cached_property
     def transitions(self) -> tuple[Transition, ...]:
-        """Where the IB's number of codes changes, by falling β."""
-        return transitions(self.points) if self.method == "ib" else ()
+        """Estimates, to 1%, of where the IB's number of codes changes, by falling β.
+
+        They are found when first asked for. None is given beside an open point.
+        """
+        return tuple(self.points[0]._family.transitions(self.points))
+
+    def score(self, encoder: ArrayLike) -> Score:
+        """How far an encoder, with a row for each input, lies below this IB or DB curve.
+
+        It solves afresh near the encoder's rate, so the curve's own betas hardly matter.
+        """
+        found = score(self.points, encoder)
+        return found.in_bits() if self.unit == "bits" else found
 
     @cached_property
     def _envelope(self) -> Envelope:

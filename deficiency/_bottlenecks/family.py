@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from deficiency._bottlenecks.curve import Transition
 from deficiency._bottlenecks.point import BottleneckPoint, carried_over, rate_cap
 from deficiency._bottlenecks.problem import Certificate, Code, Problem
 from deficiency._core.bracket import rounded_down
@@ -55,13 +56,24 @@ class Family(ABC):
         decoder = np.vstack([low.decoder, high.decoder])
         return self.problem.code(encoder, decoder) if share > 0 else low
 
-    @abstractmethod
     def local_step(self, beta: float, encoder: Array, decoder: Array) -> tuple[Array, Array]:
         """A code of the same size that is at least as good."""
+        return encoder, decoder
 
-    def draft(self, beta: float) -> Code | None:
+    def draft(self, beta: float, neighbours: Sequence[Array] = ()) -> Code | None:
         """A code with no proof, if that is much cheaper than `solve`."""
         return None
+
+    def transitions(self, points: Sequence[BottleneckPoint]) -> tuple[Transition, ...]:
+        return ()
+
+    def best_use(self, encoder: Array) -> Code:
+        """A user's encoder, with the decoder that suits it best."""
+        raise ValueError(f"a code is scored against the IB or the DB, not {self.problem.name}")
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Points keep their family, and must pickle without the progress bar.
+        return {name: value for name, value in vars(self).items() if name != "report"}
 
     def advice(self) -> str:
         """What would narrow the brackets that stayed open, as a sentence, or nothing."""
@@ -96,4 +108,5 @@ class Family(ABC):
             max_rate=rate,
             _problem=self.problem,
             _most_codes=n_codes,
+            _family=self,
         )

@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from deficiency._bottlenecks.problem import Certificate, Problem
 from deficiency._core.bracket import ROUNDING, Bracket, agree, is_stochastic, supports
-from deficiency._core.labels import has_labels
+from deficiency._core.labels import has_labels, name_at
 from deficiency._core.types import Labelled, Method
 
 
@@ -32,7 +32,7 @@ class BottleneckPoint(Bracket):
     The bracket is on `deficiency + beta * rate` or, if a rate was asked for, on `deficiency`.
 
     Attributes:
-        method: `"db"` or `"ib"`.
+        method: `"db"`, `"ib"`, or `"dib"` for the deterministic IB.
         beta: The multiplier of the rate. If a rate was asked for, the slope of the proving line.
         rate: I(X;Z).
         sufficiency: I(X;Y) − deficiency. For the IB it is I(Z;Y).
@@ -54,6 +54,8 @@ class BottleneckPoint(Bracket):
     max_rate: float | None
     _problem: Problem
     _most_codes: int | None
+    # The solver, which a curve asks for more points. No check relies on it.
+    _family: Any
 
     _IN_UNITS: ClassVar[tuple[str, ...]] = (
         *Bracket._IN_UNITS,
@@ -69,6 +71,13 @@ class BottleneckPoint(Bracket):
     def n_samples(self) -> int | None:
         """M: 1 for the IB, and None for the DB."""
         return self._problem.n_samples
+
+    @property
+    def clusters(self) -> list[list[Any]]:
+        """For each code, the labels or positions of the inputs whose likeliest code it is."""
+        chosen, rows = np.asarray(self.encoder).argmax(axis=1), self._problem.source.rows
+        members = (np.flatnonzero(chosen == code).tolist() for code in range(self.n_codes))
+        return [[name_at(rows, x) for x in block] for block in members]
 
     @property
     def checked(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from deficiency._bottlenecks.curve import Curve, envelope, transitions
+from deficiency._bottlenecks.curve import Curve, envelope
 from deficiency._bottlenecks.family import Family
 from deficiency._bottlenecks.point import BottleneckPoint
 from deficiency._core.bracket import warn_open
@@ -16,9 +16,6 @@ from deficiency._core.types import Array
 from deficiency._numerics.runtime import in_threads
 
 _MOST_POINTS = 2000
-# Transitions are located to this relative width, within a budget of extra points.
-_TRANSITION_WIDTH = 0.01
-_TRANSITION_POINTS = 200
 # Below this, I(X;Y) is rounding noise and there is no curve to trace.
 _NOISE = 1e-13
 _WAVE_STRIDE = 5
@@ -47,13 +44,6 @@ def _wide_chord_slopes(
     chords = np.searchsorted(band.rates, knots[band.widths(knots) > width])
     slopes = np.diff(band.sufficiencies) / np.diff(band.rates)
     return set(slopes[chords[chords <= len(slopes)] - 1].tolist())
-
-
-def _transition_betas(points: list[BottleneckPoint]) -> list[float]:
-    if points[0].method != "ib" or not all(point.converged for point in points):
-        return []
-    wide = (t for t in transitions(points) if t.beta_low < (1 - _TRANSITION_WIDTH) * t.beta_high)
-    return [t.beta for t in wide if t.beta_high > 1e-4]
 
 
 def _neighbours(points: list[BottleneckPoint], beta: float) -> list[Array]:
@@ -102,10 +92,6 @@ def trace(
                 if not new:
                     break
                 solve(sorted(new))
-            spare = _TRANSITION_POINTS
-            while new := _transition_betas(points)[:spare]:
-                solve(new)
-                spare -= len(new)
             points.sort(key=lambda point: -point.beta)
     curve = Curve(tuple(points), information)
     if not curve.converged or (betas is None and curve.band > width):

@@ -5,7 +5,7 @@ import sys
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -44,6 +44,15 @@ def rounded_down(bound: float, upper: float) -> float:
             f"a lower bound of {bound!r} exceeds {upper!r}, which is achieved. {REPORT}"
         )
     return min(bound * (1 - 1e-14) - 1e-14, upper) if bound > 2e-14 else 0.0
+
+
+def rounded_up(bound: float, lower: float) -> float:
+    """An upper bound plus what rounding may have taken from it, and at least `lower`."""
+    if contradicts(lower, bound):
+        raise SolverError(
+            f"an upper bound of {bound!r} is below {lower!r}, which is achieved. {REPORT}"
+        )
+    return max(bound * (1 + 1e-14) + 1e-14, lower)
 
 
 def supports(bound: float, lower: float, upper: float) -> bool:
@@ -99,7 +108,7 @@ class Bracket(ABC):
         return self.gap <= self.tol
 
     def __float__(self) -> float:
-        return self.upper
+        return self.value
 
     def in_bits(self) -> Self:
         """A copy in bits. Total variation has no unit, and stays as it is."""
@@ -123,3 +132,22 @@ class Bracket(ABC):
         unit = f" {self.unit}" if self.unit else ""
         state = "" if self.converged else ", converged=False"
         return f"value={self.value:.10g}{unit}, gap={self.gap:.2g}{state}"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Maximum(Bracket):
+    """A bracket on a maximum: its witness achieves `lower`, and its certificate proves `upper`."""
+
+    @property
+    def value(self) -> float:
+        """The same as `lower`."""
+        return self.lower
+
+
+_Found = TypeVar("_Found", bound=Bracket)
+
+
+def warned(found: _Found) -> _Found:
+    if not found.converged:
+        warn_open(f"the bracket is valid, but its gap {found.gap:.2g} exceeds tol={found.tol:g}")
+    return found

@@ -11,6 +11,11 @@ from deficiency._core.types import Array, Labels
 
 # Wide enough for a float32 softmax, too narrow for a table rounded to four digits.
 SUM_NOISE = 1e-5
+_KINDS = {
+    1: "vector",
+    2: "matrix with one row per input",
+    3: "array with three axes: the first source, the second, and the target",
+}
 
 
 def _as_array(table: Any) -> Any:
@@ -31,7 +36,7 @@ def _coarseness(table: Any) -> str:
 
 def as_weights(table: Any, name: str, ndim: int) -> Array:
     """A copy of `table`, checked to be finite, non-negative and not empty."""
-    kind = "vector" if ndim == 1 else "matrix with one row per input"
+    kind = _KINDS[ndim]
     try:
         raw = _as_array(table)
         if raw.dtype.kind in "cmM" or np.ma.is_masked(table):

@@ -9,7 +9,7 @@ Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Side: TypeAlias = Literal["input", "output"]
 Solver: TypeAlias = Literal["auto", "cvxpy"]
-Method: TypeAlias = Literal["db", "ib"]
+Method: TypeAlias = Literal["db", "ib", "dib"]
 
 # An array, or a DataFrame or Series when the inputs had labels.
 Labelled: TypeAlias = Any

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from deficiency._core.types import Array
-from deficiency._numerics.runtime import inlined, kernel
+from deficiency._numerics.runtime import bare, inlined, step
 
 # A pivot below this share of its diagonal entry is rounding noise. Raising it keeps the factor
 # finite, and the next Newton step absorbs the error.
@@ -83,17 +83,75 @@ def solve_factored(factor: Array, size: int, vector: Array) -> None:
             vector[j] -= value * factor[i, j]
 
 
-@kernel
-def inverse_factors(matrices: Array) -> Array:
-    """L⁻¹ for each matrix L Lᵀ of a stack, which is overwritten."""
-    inverses = np.zeros(matrices.shape)
-    for block in range(matrices.shape[0]):
-        factor, inverse = matrices[block], inverses[block]
-        for i in range(len(factor)):
-            factor_row(factor, i)
-            for k in range(i):
-                weight = factor[i, k] * factor[i, i]
-                for j in range(k + 1):
-                    inverse[i, j] -= weight * inverse[k, j]
-            inverse[i, i] = factor[i, i]
-    return inverses
+@bare
+def dots(matrix: Array, vector: Array, out: Array) -> None:
+    """`multiply` for rows of tens of entries: four at a time share the cost of their loop."""
+    whole = len(matrix) - len(matrix) % 4
+    for i in range(0, whole, 4):
+        first, second, third, fourth = matrix[i], matrix[i + 1], matrix[i + 2], matrix[i + 3]
+        a = b = c = d = 0.0
+        for j in range(len(first)):
+            a += first[j] * vector[j]
+            b += second[j] * vector[j]
+            c += third[j] * vector[j]
+            d += fourth[j] * vector[j]
+        out[i], out[i + 1], out[i + 2], out[i + 3] = a, b, c, d
+    multiply(matrix[whole:], vector, out[whole:])
+
+
+@bare
+def weighted_sum(vector: Array, matrix: Array, out: Array) -> None:
+    """`combine` for rows of tens of entries, likewise."""
+    rest = len(matrix) % 4
+    combine(vector, matrix[:rest], out)
+    for i in range(rest, len(matrix), 4):
+        first, second, third, fourth = matrix[i], matrix[i + 1], matrix[i + 2], matrix[i + 3]
+        a, b, c, d = vector[i], vector[i + 1], vector[i + 2], vector[i + 3]
+        for j in range(len(first)):
+            out[j] += a * first[j] + b * second[j] + c * third[j] + d * fourth[j]
+
+
+@bare
+def invert_factor(matrix: Array, column: Array, known: Array) -> None:
+    """Overwrite a matrix L Lᵀ with L⁻¹. The two vectors are scratch.
+
+    A finished row holds L⁻¹ up to the diagonal, and Lᵀ after it until that is used. So one sum
+    over the rows above gives both parts of the next.
+    """
+    for i in range(len(matrix)):
+        row = matrix[i]
+        diagonal = pivot = row[i]
+        for k in range(i):
+            column[k], matrix[k, i], row[k] = matrix[k, i], 0.0, 0.0
+            pivot -= column[k] ** 2
+        weighted_sum(column, matrix[:i], known)
+        scale = 1 / math.sqrt(max(abs(pivot), _PIVOT_FLOOR * diagonal, 1e-280))
+        for j in range(len(row)):
+            row[j] = (row[j] - known[j]) * scale
+        row[i] = scale
+
+
+@bare
+def fill(vector: Array, value: float) -> None:
+    for i in range(len(vector)):
+        vector[i] = value
+
+
+@bare
+def copy(source: Array, target: Array) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@bare
+def total(vector: Array) -> float:
+    result = 0.0
+    for i in range(len(vector)):
+        result += vector[i]
+    return result
+
+
+@step
+def product(left: Array, right: Array, out: Array) -> None:
+    """out = left @ right, by BLAS. Either factor may be a transposed view."""
+    np.dot(left, right, out)

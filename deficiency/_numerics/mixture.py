@@ -9,34 +9,40 @@ import math
 import numpy as np
 
 from deficiency._core.types import Array, Indices
-from deficiency._numerics.dense import combine, factor_row, remove_row, solve_factored
+from deficiency._numerics.dense import (
+    copy,
+    dots,
+    factor_row,
+    remove_row,
+    solve_factored,
+    weighted_sum,
+)
 from deficiency._numerics.elementary import fast_log
-from deficiency._numerics.runtime import inlined, kernel
+from deficiency._numerics.runtime import bare, kernel
 
 # Outputs rarer than this are left out: they move the optimum by less than any tolerance.
 NEGLIGIBLE = 1e-13
 _MOST_STEPS = 100
 
 
-@inlined
-def _append(
-    components: Array, curvature: Array, support: Indices, row: int, factor: Array, scratch: Array
-) -> None:
+@bare
+def _append(active: Array, curvature: Array, row: int, factor: Array, scratch: Array) -> None:
     """Extend the factor of the support's Hessian D diag(curvature) Dᵀ by one row."""
-    new = support[row]
     for y in range(len(curvature)):
-        scratch[y] = components[new, y] * curvature[y]
-    for i in range(row + 1):
-        old, total = support[i], 0.0
-        for y in range(len(curvature)):
-            total += components[old, y] * scratch[y]
-        factor[row, i] = total
+        scratch[y] = active[row, y] * curvature[y]
+    dots(active[: row + 1], scratch, factor[row])
     factor_row(factor, row)
 
 
-@inlined
+@bare
 def _descend_on_support(
-    support: Indices, size: int, factor: Array, descent: Array, point: Array, step: Array
+    support: Indices,
+    active: Array,
+    size: int,
+    factor: Array,
+    descent: Array,
+    point: Array,
+    step: Array,
 ) -> int:
     """Minimise the model on the support, dropping weights that reach 0. Return the new size."""
     while size:
@@ -57,21 +63,18 @@ def _descend_on_support(
         size -= 1
         for i in range(blocker, size):
             support[i] = support[i + 1]
+            copy(active[i + 1], active[i])
     return size
 
 
-@inlined
-def _mix(components: Array, support: Indices, size: int, point: Array, out: Array) -> None:
-    for y in range(len(out)):
-        out[y] = 0.0
+@bare
+def _mix(active: Array, support: Indices, size: int, point: Array, held: Array, out: Array) -> None:
     for i in range(size):
-        z = support[i]
-        weight = point[z]
-        for y in range(len(out)):
-            out[y] += weight * components[z, y]
+        held[i] = point[support[i]]
+    weighted_sum(held, active[:size], out)
 
 
-@inlined
+@bare
 def _step_length(target: Array, fitted: Array, proposed: Array, mass_change: float) -> float:
     """Backtrack from the longest step that shrinks no fitted probability more than 20 times."""
     lowest, highest, slope = 0.0, 0.0, mass_change
@@ -106,7 +109,8 @@ def fit_weights(
     n_components, n_outputs = components.shape
     capacity = min(n_components, n_outputs + 2)
     factor = np.empty((capacity, capacity))
-    support = np.empty(capacity, np.intp)
+    # The components in the support, by number and as rows.
+    support, active = np.empty(capacity, np.intp), np.empty((capacity, n_outputs))
     step, descent = np.empty(capacity), np.empty(n_components)
     work = np.empty((5, n_outputs))
     fitted, ratio, curvature, proposed, scratch = work[0], work[1], work[2], work[3], work[4]
@@ -114,17 +118,18 @@ def fit_weights(
     for z in range(n_components):
         if point[z] > 0 and size < capacity:
             support[size] = z
+            copy(components[z], active[size])
             size += 1
         else:
             point[z] = 0.0
-    combine(weights, components, fitted)
+    weighted_sum(weights, components, fitted)
     gap = math.inf
     for _ in range(_MOST_STEPS):
         for y in range(n_outputs):
             inverse = 1 / fitted[y] if target[y] > 0 else 0.0
             ratio[y] = target[y] * inverse
             curvature[y] = ratio[y] * inverse
-        combine(ratio, transposed, descent)
+        weighted_sum(ratio, transposed, descent)
         mass, steepest = 0.0, 0.0
         for z in range(n_components):
             mass += weights[z]
@@ -133,14 +138,14 @@ def fit_weights(
         if not gap > tol:
             break
         for i in range(size):
-            _append(components, curvature, support, i, factor, scratch)
+            _append(active, curvature, i, factor, scratch)
         # Far from the optimum, a rough solution of the model serves as well as an exact one.
         enough = max(0.1 * tol, 0.03 * min(gap, 1.0) ** 2)
         for change in range(3 * capacity + 10):
-            _mix(components, support, size, point, proposed)
+            _mix(active, support, size, point, step, proposed)
             for y in range(n_outputs):
                 scratch[y] = 2 * ratio[y] - curvature[y] * proposed[y]
-            combine(scratch, transposed, descent)
+            weighted_sum(scratch, transposed, descent)
             entering, best = -1, enough
             for z in range(n_components):
                 descent[z] -= 1
@@ -150,13 +155,14 @@ def fit_weights(
                 if entering < 0 or size == capacity:
                     break
                 support[size] = entering
-                _append(components, curvature, support, size, factor, scratch)
+                copy(components[entering], active[size])
+                _append(active, curvature, size, factor, scratch)
                 size += 1
-            size = _descend_on_support(support, size, factor, descent, point, step)
+            size = _descend_on_support(support, active, size, factor, descent, point, step)
             # A weight can land on 0 exactly; it must not be offered again while in the support.
             for i in range(size):
                 point[support[i]] = max(point[support[i]], 1e-300)
-        _mix(components, support, size, point, proposed)
+        _mix(active, support, size, point, step, proposed)
         length = _step_length(target, fitted, proposed, point.sum() - mass)
         for z in range(n_components):
             weights[z] = (1 - length) * weights[z] + length * point[z]
@@ -185,7 +191,7 @@ def project_rows(
         for z in range(n_components):
             weights[x, z], point[z] = 1 / n_components, 0.0
         gaps[x] = fit_weights(components, transposed, target, weights[x], point, tol)
-        combine(weights[x], components, fitted)
+        weighted_sum(weights[x], components, fitted)
         for y in range(n_outputs):
             ratios[x, y] = target[y] / fitted[y] if target[y] > 0 else targets[x, y]
             if target[y] == 0 and fitted[y] < targets[x, y]:

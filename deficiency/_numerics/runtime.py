@@ -40,9 +40,14 @@ def kernel(function: _Function) -> _Function:
 
 def step(function: _Function) -> _Function:
     """Compile a function that only kernels call. Having no entry from Python saves compile time."""
-    return cast(
-        _Function, numba.njit(function, fastmath=_FREE_SUMS, no_cpython_wrapper=True, **_OPTIONS)
-    )
+    options = {"fastmath": _FREE_SUMS, "no_cpython_wrapper": True, "_nrt": True}
+    return cast(_Function, numba.njit(function, **options, **_OPTIONS))
+
+
+def bare(function: _Function) -> _Function:
+    """A `step` that allocates nothing, and so need not count references to its many arrays."""
+    options = {"fastmath": _FREE_SUMS, "no_cpython_wrapper": True, "_nrt": False}
+    return cast(_Function, numba.njit(function, **options, **_OPTIONS))
 
 
 def inlined(function: _Function) -> _Function:

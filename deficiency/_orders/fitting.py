@@ -1,20 +1,21 @@
-"""Run the interior-point method for a loss, and keep the best bracket among its iterates."""
+"""Best randomizers and their dual points, by the interior-point method."""
 
-from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
 
 from deficiency._core.information import normalised
+from deficiency._core.progress import progress_bar
 from deficiency._core.types import Array
-from deficiency._numerics.interior import Program, iterates
+from deficiency._numerics.interior.program import program
+from deficiency._numerics.interior.solve import solve, solve_rows, work_of_a_step
 from deficiency._numerics.mixture import NEGLIGIBLE
+from deficiency._numerics.runtime import chunks, in_threads
 from deficiency._orders.loss import Loss
 from deficiency._orders.pair import Pair
 
-_BATCH_CELLS = 2_000_000
 # The worst case on the output side factors a matrix with a row for each input that it considers.
-_FIRST_ROWS = 200
+_FIRST_ROWS = 300
 
 
 class Fit(NamedTuple):
@@ -22,74 +23,46 @@ class Fit(NamedTuple):
     certificate: Array
 
 
-class Fitter(ABC):
-    """What differs between losses, and the two sides' loops that do not."""
+def input_side(given: Array, target: Array, loss: Loss, tol: float, progress: bool) -> Fit:
+    """Fit each row of `target` on its own."""
+    fit = Fit(np.empty((len(target), len(given))), np.empty(target.shape))
 
-    loss: Loss
-    # Whether the program fits by KL, and not by total variation.
-    smooth: bool
+    def fit_rows(rows: slice) -> int:
+        found = solve_rows(given, target[rows], loss.smooth, tol / 4)
+        fit.randomizer[rows], fit.certificate[rows] = found
+        return rows.stop - rows.start
 
-    @abstractmethod
-    def certificate(self, duals: Array) -> Array:
-        """The nearest dual point that the loss admits."""
+    with progress_bar("Fitting", progress, len(target), "rows") as advance:
+        for count in in_threads(fit_rows, chunks(len(target), 10 * work_of_a_step(given, 1))):
+            advance(count)
+    return fit
 
-    @abstractmethod
-    def row_brackets(
-        self, given: Array, target: Array, weights: Array, duals: Array
-    ) -> tuple[Array, Array]:
-        """(proved, achieved) for each row on the input side, up to a constant for the row."""
 
-    def input_side(self, given: Array, target: Array, tol: float) -> Fit:
-        """Fit each row of `target`, a batch of rows at a time."""
-        size = max(1, min(1000, _BATCH_CELLS // given.size))
-        fits = [self._rows(given, target[i : i + size], tol) for i in range(0, len(target), size)]
-        return Fit(*map(np.concatenate, zip(*fits, strict=True)))
+def output_side(pair: Pair, loss: Loss, tol: float, progress: bool) -> tuple[Fit, Array]:
+    """The fit and its prior. For the worst case, a working set of costly rows is grown."""
+    given, target = pair.given, pair.target
+    if pair.prior is not None or len(target) <= _FIRST_ROWS:
+        return _columns(given, target, pair.prior, loss, tol, progress)
+    rows = np.sort(np.argsort(-target.max(axis=1), kind="stable")[:_FIRST_ROWS])
+    while True:
+        fit, weights = _columns(given[rows], target[rows], None, loss, tol, progress)
+        losses = loss.by_row(target, given @ fit.randomizer)
+        worse = np.flatnonzero(losses > losses[rows].max() + tol / 4)
+        if len(worse) == 0:
+            break
+        rows = np.union1d(rows, worse[np.argsort(-losses[worse])[: _FIRST_ROWS // 2]])
+    certificate, prior = np.ones(target.shape), np.zeros(len(target))
+    certificate[rows], prior[rows] = fit.certificate, weights
+    return Fit(fit.randomizer, certificate), prior
 
-    def _rows(self, given: Array, target: Array, tol: float) -> Fit:
-        best = Fit(np.full((len(target), len(given)), 1 / len(given)), np.ones(target.shape))
-        upper, lower = np.full(len(target), np.inf), np.full(len(target), -np.inf)
-        for point in iterates(Program(given, target, self.smooth)):
-            weights, duals = normalised(point["R"]), self.certificate(point["U"])
-            proved, achieved = self.row_brackets(given, target, weights, duals)
-            best.randomizer[achieved < upper] = weights[achieved < upper]
-            best.certificate[proved > lower] = duals[proved > lower]
-            upper, lower = np.fmin(upper, achieved), np.fmax(lower, proved)
-            if (upper - lower).max() <= tol / 4:
-                break
-        return best
 
-    def output_side(self, pair: Pair, tol: float) -> tuple[Fit, Array]:
-        """The fit and its prior. For the worst case, a working set of costly rows is grown."""
-        if pair.prior is not None:
-            return self._columns(pair, tol)
-        given, target = pair.given, pair.target
-        rows = np.sort(np.argsort(-target.max(axis=1), kind="stable")[:_FIRST_ROWS])
-        while True:
-            fit, weights = self._columns(Pair(given[rows], target[rows], None, "output"), tol)
-            losses = self.loss.by_row(target, given @ fit.randomizer)
-            worse = np.flatnonzero(losses > losses[rows].max() + tol / 4)
-            if len(worse) == 0:
-                break
-            rows = np.union1d(rows, worse[np.argsort(-losses[worse])[: _FIRST_ROWS // 2]])
-        certificate, prior = np.ones(target.shape), np.zeros(len(target))
-        certificate[rows], prior[rows] = fit.certificate, weights
-        return Fit(fit.randomizer, certificate), prior
-
-    def _columns(self, pair: Pair, tol: float) -> tuple[Fit, Array]:
-        prior = pair.prior
-        floored = None if prior is None else np.maximum(prior, NEGLIGIBLE / len(prior))
-        program = Program(pair.given.T, pair.target.T, self.smooth, across=True, prior=floored)
-        upper, lower = np.inf, -np.inf
-        for point in iterates(program):
-            scale = point["prior"][0] if floored is None else floored
-            weights = normalised(scale) if prior is None else prior
-            candidate, duals = normalised(point["R"].T), self.certificate((point["U"] / scale).T)
-            achieved = pair.total(self.loss.by_row(pair.target, pair.simulate(candidate)))
-            proved = self.loss.bound(pair, weights, duals)
-            if achieved < upper:
-                upper, randomizer = achieved, candidate
-            if proved > lower:
-                lower, certificate, least_favourable = proved, duals, weights
-            if upper - lower <= tol / 4:
-                break
-        return Fit(randomizer, certificate), least_favourable
+def _columns(
+    given: Array, target: Array, prior: Array | None, loss: Loss, tol: float, progress: bool
+) -> tuple[Fit, Array]:
+    """Each column of the randomizer is a block, so everything is transposed."""
+    floored = None if prior is None else np.maximum(prior, NEGLIGIBLE / len(prior))
+    problem = program(given.T, target.T, smooth=loss.smooth, across=True, prior=floored)
+    with progress_bar("Fitting", progress, total=1) as advance:
+        record = solve(problem, tol / 4, advance)
+    fit = Fit(np.ascontiguousarray(record.weights.T), np.ascontiguousarray(record.duals.T))
+    return fit, normalised(record.prior) if prior is None else prior

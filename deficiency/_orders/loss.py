@@ -32,10 +32,9 @@ class DecisionProblem:
     given_utility: float
 
     def __repr__(self) -> str:
-        return (
-            f"DecisionProblem(target_utility={self.target_utility:.10g}, "
-            f"given_utility={self.given_utility:.10g})"
-        )
+        earned = self.target_utility, self.given_utility
+        own, rival = (f"{each:.10g}" if isinstance(each, float) else each for each in earned)
+        return f"DecisionProblem(target_utility={own}, given_utility={rival})"
 
 
 class LogLoss(NamedTuple):
@@ -53,6 +52,10 @@ class Loss(Protocol):
 
     @property
     def unit(self) -> str: ...
+
+    @property
+    def smooth(self) -> bool:
+        """Whether it is KL, and not total variation."""
 
     def by_row(self, target: Array, approximation: Array) -> Array: ...
 

@@ -11,7 +11,6 @@ from deficiency._core.bracket import (
     is_stochastic,
     rounded_down,
     supports,
-    warn_open,
 )
 from deficiency._core.information import average
 from deficiency._core.labels import attach, has_labels, listed, name_at
@@ -139,9 +138,3 @@ def bracket(
         _pair=pair,
         _loss=loss,
     )
-
-
-def warned(found: Deficiency) -> Deficiency:
-    if not found.converged:
-        warn_open(f"the bracket is valid, but its gap {found.gap:.2g} exceeds tol={found.tol:g}")
-    return found

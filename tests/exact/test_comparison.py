@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import deficiency as dfc
-from deficiency._numerics import interior
+from deficiency._numerics.interior import solve as interior
 from deficiency._orders.kl import solve as kl_solver
 from deficiency.channels import bec, bsc
 from tests.support import GIVEN, PRIOR, SIDES, TARGET, assert_proves, overlap, random_channel
@@ -143,7 +143,7 @@ def test_rows_on_which_newton_stalls_are_closed_by_the_interior_point_method(mon
 
 
 def test_an_open_bracket_warns_and_leaves_the_order_undecided(monkeypatch):
-    monkeypatch.setattr(interior, "_MOST_STEPS", 1)
+    monkeypatch.setattr(interior, "_ALL_STEPS", 1)
     with pytest.warns(dfc.ConvergenceWarning, match="gap") as caught:
         order = dfc.blackwell_order(bsc(0.1), bsc(0.2), side="output")
     assert caught[0].filename == __file__

@@ -7,7 +7,8 @@ from deficiency._bottlenecks.db.newton import floored
 from deficiency._bottlenecks.problem import Problem
 from deficiency._core.information import normalised
 from deficiency._core.types import Array
-from deficiency._numerics.interior import Program, iterates
+from deficiency._numerics.interior.program import program
+from deficiency._numerics.interior.solve import iterates
 
 
 def solve(problem: Problem, decoder: Array, beta: float, tol: float) -> tuple[Array, DbCertificate]:
@@ -15,12 +16,14 @@ def solve(problem: Problem, decoder: Array, beta: float, tol: float) -> tuple[Ar
     peaks = decoder.max(axis=0)
     reached = peaks > 0
     basis, target = decoder[:, reached] / peaks[reached], source.channel[:, reached]
-    program = Program(basis, target, kl=True, prior=floored(source.prior, beta), beta=beta)
+    prior = floored(source.prior, beta)
+    fit = program(basis, target, smooth=True, across=False, block_prior=prior, beta=beta)
     upper, lower = np.inf, -np.inf
-    for step, point in enumerate(iterates(program)):
+    for step, point in enumerate(iterates(fit)):
         ratios = np.ones(source.channel.shape)
-        ratios[:, reached] = point["U"] / np.maximum(peaks[reached], 1e-307)
-        weights, dual = normalised(point["R"]), DbCertificate(beta, ratios, point["lambda"][:, 0])
+        ratios[:, reached] = point.dual.fitted / np.maximum(peaks[reached], 1e-307)
+        weights = normalised(point.primal.weights)
+        dual = DbCertificate(beta, ratios, point.multipliers[:-1].copy())
         value, proved = problem.code(weights, decoder).value(beta), dual.bound(problem)
         if step == 0 or value < upper:
             upper, encoder = value, weights

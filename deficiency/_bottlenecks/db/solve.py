@@ -13,8 +13,11 @@ from deficiency._bottlenecks.family import Family, Line
 from deficiency._bottlenecks.problem import Code
 from deficiency._core.information import normalised
 from deficiency._core.types import Array, Labels, Solver
+from deficiency._orders.fitting import output_side
+from deficiency._orders.kl.certificate import Kl
 from deficiency._orders.kl.solve import input_kl
 from deficiency._orders.loss import best_row_scores
+from deficiency._orders.pair import Pair, check_limits
 
 # Outside this range float64 cannot resolve a step. From a large β on, the constant code competes.
 _LEAST_BETA, _LARGE_BETA, _GREATEST_BETA = 1e-13, 1e6, 1e12
@@ -76,6 +79,13 @@ class Db(Family):
         ratios = np.minimum(channel / mean, 1e300 / np.maximum(ratios, 1)) * ratios
         certificate = DbCertificate(beta, ratios, np.ones(len(channel)))
         return np.repeat(weights, len(channel), axis=0), certificate
+
+    def best_use(self, encoder: Array) -> Code:
+        """The best decoder is the output side's randomizer from the encoder to the channel."""
+        check_limits(encoder.shape, self.source.channel.shape, "output")
+        pair = Pair(encoder, self.source.channel, self.source.prior, "output")
+        fit, _ = output_side(pair, Kl(), self.tol, progress=True)
+        return self.problem.code(encoder, fit.randomizer)
 
     def blend(self, low: Code, high: Code, rate: float) -> Code:
         encoder = mixed_to_rate(low.encoder, high.encoder, self.source.prior, rate)

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from deficiency._bottlenecks.constraints import checked_request, solve_point
 from deficiency._bottlenecks.curve import Curve
+from deficiency._bottlenecks.deterministic.solve import best_quantiser
 from deficiency._bottlenecks.ib.solve import Ib
 from deficiency._bottlenecks.point import BottleneckPoint
 from deficiency._bottlenecks.source import Limits, checked_source
@@ -45,7 +46,8 @@ def information_bottleneck(
         rate: Minimise I(X;Y) − I(Z;Y) subject to I(X;Z) ≤ rate. The encoder time-shares to reach
             exactly this rate, unless the curve has saturated before it.
         n_codes: Use at most this many codes. If the optimum needs more, the result is the best
-            found and its bracket may stay open.
+            found and its bracket may stay open, except where β = 0 and
+            `deterministic_bottleneck` is exact.
         tol: The widest acceptable bracket.
         max_cells: The budget of the branch and bound for each β. More costs time, but no memory.
         seed: For the restarts that `n_codes` needs.
@@ -54,6 +56,9 @@ def information_bottleneck(
     request = checked_request(beta, rate, n_codes)
     tol, seed = as_number(tol, "tol", positive=True), as_count(seed, "seed", least=0)
     family = Ib(checked_source(channel, prior, _LIMITS), tol, max_cells)
+    price, _, count = request
+    if price == 0 and count and (point := best_quantiser(family.source, count, tol)) is not None:
+        return point
     return solve_point(family, *request, seed, progress)
 
 
@@ -70,7 +75,7 @@ def ib_curve(
     """The best I(Z;Y) at each rate. Arguments are `information_bottleneck`'s and `db_curve`'s.
 
     `tol` is 1e-6 by default. A curve that chooses its own betas then lets a costly point settle for
-    a tenth of the band. It also narrows each of its `transitions` to 1% in β.
+    a tenth of the band.
     """
     wanted, band = checked_betas(betas), as_number(band, "band", positive=True)
     aim = _TOL if tol is None else as_number(tol, "tol", positive=True)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from deficiency._bottlenecks.curve import Transition
 from deficiency._bottlenecks.family import Family, Line
 from deficiency._bottlenecks.ib.certificate import (
     Chain,
@@ -16,6 +17,8 @@ from deficiency._bottlenecks.ib.certificate import (
 )
 from deficiency._bottlenecks.ib.columns import Columns
 from deficiency._bottlenecks.ib.proof import IbProver, search_for
+from deficiency._bottlenecks.ib.transitions import locate
+from deficiency._bottlenecks.point import BottleneckPoint
 from deficiency._bottlenecks.problem import Code
 from deficiency._bottlenecks.source import Source, posterior_decoder
 from deficiency._bottlenecks.stages import cells_to_close
@@ -98,10 +101,16 @@ class Ib(Family):
     def _code(self, encoder: Array) -> Code:
         return self.problem.code(encoder, posterior_decoder(self.source, encoder))
 
-    def draft(self, beta: float) -> Code | None:
+    def draft(self, beta: float, neighbours: Sequence[Array] = ()) -> Code | None:
         if self._plain_encoder(beta) is not None:
             return None
-        return self._code(self._columns(beta).encoder()[self.core.origin])
+        return self._code(self._columns(beta, neighbours).encoder()[self.core.origin])
+
+    def best_use(self, encoder: Array) -> Code:
+        return self._code(encoder)
+
+    def transitions(self, points: Sequence[BottleneckPoint]) -> tuple[Transition, ...]:
+        return locate(self.core, points)
 
     def certified(
         self, beta: float, neighbours: Sequence[Array] = ()

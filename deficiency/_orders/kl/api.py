@@ -4,12 +4,14 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from deficiency._core.bracket import warned
 from deficiency._core.checks import as_number, check_choice
 from deficiency._core.types import Side, Solver
+from deficiency._orders.fitting import output_side
 from deficiency._orders.kl.certificate import Kl
-from deficiency._orders.kl.solve import KlFitter, input_kl
+from deficiency._orders.kl.solve import input_kl
 from deficiency._orders.pair import checked_pair
-from deficiency._orders.result import Deficiency, bracket, warned
+from deficiency._orders.result import Deficiency, bracket
 
 
 def kl_deficiency(
@@ -20,6 +22,7 @@ def kl_deficiency(
     side: Side,
     tol: float = 1e-8,
     solver: Solver = "auto",
+    progress: bool = True,
 ) -> Deficiency:
     """min over channels R of Σₓ prior[x] D(target[x] ‖ approximation[x]), in nats.
 
@@ -37,6 +40,7 @@ def kl_deficiency(
         side: `"input"` approximates by `R @ given`, and `"output"` by `given @ R`.
         tol: The widest acceptable bracket.
         solver: `"cvxpy"` solves the same program with Clarabel, as an independent reference.
+        progress: Show a bar on a terminal when the work takes more than a second.
     """
     tol = as_number(tol, "tol", positive=True)
     check_choice(solver, "solver", ("auto", "cvxpy"))
@@ -47,7 +51,7 @@ def kl_deficiency(
 
         fit, weights = reference.fit(pair.given, pair.target, pair.prior, side)
     elif side == "input":
-        fit = input_kl(pair.given, pair.target, tol)
+        fit = input_kl(pair.given, pair.target, tol, progress)
     else:
-        fit, weights = KlFitter().output_side(pair, tol)
+        fit, weights = output_side(pair, Kl(), tol, progress)
     return warned(bracket(pair, Kl(), *fit, weights, tol))

@@ -25,6 +25,7 @@ class Kl:
 
     name: Final = "kl"
     unit: Final = "nats"
+    smooth: Final = True
 
     def by_row(self, target: Array, approximation: Array) -> Array:
         return row_divergence(target, approximation)

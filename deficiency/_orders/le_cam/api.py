@@ -1,20 +1,30 @@
 """Le Cam's deficiency and distance, and the Blackwell order that they measure."""
 
-from typing import Any
+from typing import Any, Literal, overload
 
 from numpy.typing import ArrayLike
 
+from deficiency._core.bracket import warned
 from deficiency._core.checks import as_number
 from deficiency._core.types import Side
 from deficiency._orders.le_cam.distance import distance, swapped
-from deficiency._orders.le_cam.order import Comparison, verdict
+from deficiency._orders.le_cam.exact import exact_order
+from deficiency._orders.le_cam.order import Comparison
+from deficiency._orders.le_cam.rational import ExactComparison
 from deficiency._orders.le_cam.solve import solve
 from deficiency._orders.pair import check_limits, checked_pair
-from deficiency._orders.result import Deficiency, warned
+from deficiency._orders.result import Deficiency
+from deficiency._orders.verdict import decided
 
 
 def le_cam_deficiency(
-    given: ArrayLike, target: ArrayLike, prior: Any = "worst", *, side: Side, tol: float = 1e-8
+    given: ArrayLike,
+    target: ArrayLike,
+    prior: Any = "worst",
+    *,
+    side: Side,
+    tol: float = 1e-8,
+    progress: bool = True,
 ) -> Deficiency:
     """min over channels R of the total variation between `target` and its approximation.
 
@@ -23,10 +33,12 @@ def le_cam_deficiency(
     `kl_deficiency`, but the default prior is the worst case.
     """
     tol = as_number(tol, "tol", positive=True)
-    return warned(solve(checked_pair(given, target, prior, side), tol))
+    return warned(solve(checked_pair(given, target, prior, side), tol, progress))
 
 
-def le_cam_distance(a: ArrayLike, b: ArrayLike, *, side: Side, tol: float = 1e-8) -> Deficiency:
+def le_cam_distance(
+    a: ArrayLike, b: ArrayLike, *, side: Side, tol: float = 1e-8, progress: bool = True
+) -> Deficiency:
     """The larger of the two worst-case Le Cam deficiencies between `a` and `b`.
 
     The result is that direction's, and its bracket holds the distance. Its `reverse` is the other
@@ -35,20 +47,50 @@ def le_cam_distance(a: ArrayLike, b: ArrayLike, *, side: Side, tol: float = 1e-8
     tol = as_number(tol, "tol", positive=True)
     pair = checked_pair(a, b, "worst", side, ("a", "b"))
     check_limits(pair.target.shape, pair.given.shape, side)
-    return warned(distance(solve(pair, tol), solve(swapped(pair), tol)))
+    return warned(distance(solve(pair, tol, progress), solve(swapped(pair), tol, progress)))
+
+
+@overload
+def blackwell_order(
+    given: ArrayLike,
+    target: ArrayLike,
+    *,
+    side: Side,
+    tol: float = ...,
+    exact: Literal[False] = ...,
+    progress: bool = ...,
+) -> Comparison: ...
+
+
+@overload
+def blackwell_order(
+    given: Any, target: Any, *, side: Side, exact: Literal[True]
+) -> ExactComparison: ...
 
 
 def blackwell_order(
-    given: ArrayLike, target: ArrayLike, *, side: Side, tol: float = 1e-8
-) -> Comparison:
+    given: Any,
+    target: Any,
+    *,
+    side: Side,
+    tol: float = 1e-8,
+    exact: bool = False,
+    progress: bool = True,
+) -> Comparison | ExactComparison:
     """Whether `given` simulates every row of `target` to within `tol` in total variation.
 
     The output side is Blackwell's order of experiments, and the input side is input Blackwell
     sufficiency. Size limits are those of `kl_deficiency`.
+
+    With `exact`, there is no tolerance. Entries are then Fractions, text such as `"1/5"`, or
+    counts, and the randomizer or the decision problem comes back in Fractions. The randomizer and
+    `target` may have 1,000 entries between them.
     """
+    if exact:
+        return exact_order(given, target, side)
     tol = as_number(tol, "tol", positive=True)
     pair = checked_pair(given, target, "worst", side)
-    found = solve(pair, tol)
-    if verdict(found) is None:
-        found = solve(pair, tol, margin=1000)
-    return Comparison(verdict(warned(found)), found)
+    found = solve(pair, tol, progress)
+    if decided(found, tol) is None:
+        found = solve(pair, tol, progress, margin=1000)
+    return Comparison(decided(warned(found), tol), found)

@@ -22,6 +22,7 @@ class LeCam:
 
     name: Final = "le_cam"
     unit: Final = ""
+    smooth: Final = False
 
     def by_row(self, target: Array, approximation: Array) -> Array:
         return np.abs(target - approximation).sum(axis=1) / 2

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from deficiency._core.types import Labelled
 from deficiency._orders.loss import DecisionProblem
 from deficiency._orders.result import Deficiency
+from deficiency._orders.verdict import Verdict
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Verdict):
     """Whether `given` can simulate `target`, with the reason.
 
     Attributes:
@@ -16,8 +17,11 @@ class Comparison:
         deficiency: The worst-case Le Cam deficiency that decides it.
     """
 
-    holds: bool | None
     deficiency: Deficiency
+
+    @property
+    def _measure(self) -> Deficiency:
+        return self.deficiency
 
     @property
     def randomizer(self) -> Labelled:
@@ -34,21 +38,8 @@ class Comparison:
         found = self.deficiency
         # A mean over rows, or a KL deficiency, can vanish where the order fails.
         worst_row = found.loss == "le_cam" and found._pair.prior is None
-        return worst_row and found.verify() and self.holds is verdict(found)
-
-    def __bool__(self) -> bool:
-        if self.holds is None:
-            found = self.deficiency
-            raise ValueError(
-                f"the order is undecided: the deficiency lies in [{found.lower:.3g}, "
-                f"{found.upper:.3g}], which straddles tol={found.tol:g}. Change tol, or read .holds"
-            )
-        return self.holds
+        return worst_row and super().verify()
 
     def __repr__(self) -> str:
         found = self.deficiency
         return f"Comparison(holds={self.holds}, {found.side}, deficiency={found.value:.3g})"
-
-
-def verdict(found: Deficiency) -> bool | None:
-    return True if found.upper <= found.tol else False if found.lower > found.tol else None

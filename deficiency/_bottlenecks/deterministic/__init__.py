@@ -1,0 +1,1 @@
+"""The deterministic IB, whose codes are partitions of X."""

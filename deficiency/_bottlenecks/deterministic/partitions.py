@@ -1,0 +1,96 @@
+"""The best partition of a joint table's rows, by dynamic programming in plain NumPy.
+
+H(Y|Z) + β H(Z) is a sum over blocks, so a best partition is one block and the best of the rest.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from deficiency._core.information import row_dot, safe_log
+from deficiency._core.types import Array, Indices
+
+_MOST_ROWS, _MOST_BINARY_ROWS = 16, 4096
+# Subsets of this many rows are combined by one vector operation.
+_LOW_BITS = 8
+
+
+def block_costs(blocks: Array, beta: float) -> Array:
+    """P(z) H(Y|z) − β P(z) log P(z), for blocks given as P(z, y) along the last axis."""
+    mass = blocks.sum(axis=-1)
+    return (1 - beta) * mass * safe_log(mass) - row_dot(blocks, safe_log(blocks))
+
+
+def is_solvable(joint: Array) -> bool:
+    return len(joint) <= (_MOST_BINARY_ROWS if joint.shape[1] <= 2 else _MOST_ROWS)
+
+
+@cache
+def _splits(bits: int) -> tuple[Indices, Indices, Indices]:
+    """Each (part, rest) of each subset, by subset, and the place where each subset's begin."""
+    whole, part = np.nonzero(np.arange(2**bits) & ~np.arange(2**bits)[:, None] == 0)
+    return part, whole ^ part, np.searchsorted(whole, np.arange(2**bits))
+
+
+def _best_splits(first: Array, second: Array) -> Array:
+    """For each subset S, the least first[part] + second[S − part]."""
+    bits = len(first).bit_length() - 1
+    part, rest, starts = _splits(low := min(bits, _LOW_BITS))
+    first, second = (
+        np.take(a.reshape(-1, 2**low), i, axis=1) for a, i in ((first, part), (second, rest))
+    )
+    best = np.full(first.shape, np.inf)
+    for high_part, high_rest in zip(*_splits(bits - low)[:2], strict=True):
+        row = best[high_part | high_rest]
+        np.minimum(row, first[high_part] + second[high_rest], out=row)
+    return np.minimum.reduceat(best, starts, axis=1).ravel()
+
+
+def _over_subsets(joint: Array, beta: float, n_codes: int | None) -> Indices:
+    """`least[k][S]` is the cost of subset S in at most k blocks. With no limit, k stays 0."""
+    blocks = np.zeros((1, joint.shape[1]))
+    for row in joint[:-1]:
+        blocks = np.vstack([blocks, blocks + row])
+    costs = np.concatenate([block_costs(blocks, beta), block_costs(blocks + joint[-1], beta)])
+    least = np.full((n_codes or 1, len(blocks)), np.inf)
+    least[:, 0] = 0
+    fewer = int(n_codes is not None)
+    for row in range(len(joint) - 1):
+        # The subsets whose last row is this one: it shares a block with some part of the others.
+        size = 2**row
+        for k in range(fewer, len(least)):
+            least[k, size : 2 * size] = _best_splits(
+                costs[size : 2 * size], least[k - fewer, :size]
+            )
+    labels, left, k = np.zeros(len(joint), np.intp), 2 ** len(joint) - 1, len(least) - 1
+    while left:
+        last = 1 << (left.bit_length() - 1)
+        parts = np.flatnonzero(np.arange(last) & ~left == 0)
+        block = last | int(parts[(costs[last | parts] + least[k, left ^ last ^ parts]).argmin()])
+        labels[block >> np.arange(len(joint)) & 1 > 0] = last
+        left, k = left ^ block, k - fewer
+    return labels
+
+
+def _over_intervals(joint: Array, beta: float, n_codes: int | None) -> Indices:
+    """For two outputs, each block of a best partition is an interval in P(y|x)."""
+    order = np.argsort(safe_log(joint[:, 0]) - safe_log(joint[:, -1]), kind="stable")
+    sums, fewer = np.vstack([0 * joint[0], joint[order].cumsum(axis=0)]), int(n_codes is not None)
+    least = np.full(((n_codes or 0) + 1, len(sums)), np.inf)
+    least[:, 0], starts = 0, np.zeros(least.shape, np.intp)
+    for end in range(1, len(sums)):
+        totals = least[: len(least) - fewer, :end] + block_costs(sums[end] - sums[:end], beta)
+        starts[fewer:, end] = totals.argmin(axis=1)
+        least[fewer:, end] = totals[np.arange(len(totals)), starts[fewer:, end]]
+    labels, end, k = np.zeros(len(joint), np.intp), len(joint), len(least) - 1
+    while end:
+        labels[order[starts[k, end] : end]] = end
+        end, k = starts[k, end], k - fewer
+    return labels
+
+
+def best_partition(joint: Array, beta: float, n_codes: int | None) -> Indices:
+    """Each row's block, as any number. The table must be `is_solvable`."""
+    solve = _over_intervals if joint.shape[1] <= 2 else _over_subsets
+    labels = solve(joint, beta, None)
+    return labels if len(set(labels)) <= (n_codes or len(joint)) else solve(joint, beta, n_codes)

@@ -1,0 +1,96 @@
+"""The best weights and duals that a path has met, for a program with no rate."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from deficiency._core.types import Array
+from deficiency._numerics.dense import copy, fill, product, total
+from deficiency._numerics.elementary import fast_log
+from deficiency._numerics.interior.equations import column_losses
+from deficiency._numerics.interior.program import Equations, Point, Program
+from deficiency._numerics.runtime import bare
+
+
+class Record(NamedTuple):
+    """`duals` are per unit of prior, and `bounds` holds (proved, achieved)."""
+
+    weights: Array
+    duals: Array
+    prior: Array
+    bounds: Array
+
+
+def blank_record(problem: Program) -> Record:
+    n_blocks, (width, n_outputs) = len(problem.importance), problem.basis.shape
+    tables = np.ones((n_blocks, width)), np.ones((n_blocks, n_outputs)), np.ones(n_outputs)
+    return Record(*tables, np.array([-np.inf, np.inf]))
+
+
+@bare
+def _achieved(problem: Program, at: Point, scratch: Equations, losses: Array) -> float:
+    """The loss of the point's weights once their sums are 1. They are left in the scratch."""
+    weights, fitted, excess = scratch.change.weights, scratch.change.fitted, scratch.change.excess
+    sums = scratch.shortfall
+    fill(sums, 0.0)
+    for b in range(weights.shape[0]):
+        for z in range(weights.shape[1]):
+            sums[z if problem.across else b] += at.primal.weights[b, z]
+    for b in range(weights.shape[0]):
+        for z in range(weights.shape[1]):
+            weights[b, z] = at.primal.weights[b, z] / sums[z if problem.across else b]
+    product(weights, problem.basis, fitted)
+    for b in range(len(excess)):
+        for j in range(len(losses)):
+            excess[b, j] = max(problem.floor[b, j] - fitted[b, j], 0.0)
+    column_losses(problem, fitted, excess, losses)
+    mean, worst = 0.0, 0.0
+    for j in range(len(losses)):
+        worst = max(worst, losses[j])
+    for j in range(len(problem.fixed_prior)):
+        mean += problem.fixed_prior[j] * losses[j]
+    return mean if len(problem.fixed_prior) else worst
+
+
+@bare
+def _proved(problem: Program, at: Point, scratch: Equations) -> float:
+    """What the target earns by the point's duals, less the most that any weights earn."""
+    prior, earned = at.prior, 0.0
+    duals, scores, best = scratch.residual.fitted, scratch.residual.weights, scratch.shortfall
+    for b in range(len(problem.counts)):
+        for j in range(len(prior)):
+            duals[b, j] = at.dual.fitted[b, j]
+            earned += prior[j] * problem.counts[b, j] * fast_log(duals[b, j] / prior[j])
+    for b in range(len(problem.floor)):
+        for j in range(len(prior)):
+            duals[b, j] = min(at.dual.fitted[b, j], prior[j])
+            earned += problem.floor[b, j] * duals[b, j]
+    product(duals, problem.basis.T, scores)
+    fill(best, 0.0)
+    for b in range(scores.shape[0]):
+        for z in range(scores.shape[1]):
+            group = z if problem.across else b
+            best[group] = max(best[group], scores[b, z])
+    mass = total(prior) if problem.across else 1.0
+    if len(problem.floor):
+        return (earned - total(best)) / mass
+    return earned / mass - math.log(total(best) / mass)
+
+
+@bare
+def note(problem: Program, at: Point, scratch: Equations, losses: Array, record: Record) -> float:
+    """Keep either half of the point that beats the record, and return the record's gap."""
+    achieved = _achieved(problem, at, scratch, losses)
+    if achieved < record.bounds[1]:
+        record.bounds[1] = achieved
+        for b in range(len(record.weights)):
+            copy(scratch.change.weights[b], record.weights[b])
+    proved, prior = _proved(problem, at, scratch), at.prior
+    if record.bounds[0] < proved < math.inf:
+        record.bounds[0] = proved
+        copy(prior, record.prior)
+        for b in range(len(record.duals)):
+            for j in range(len(prior)):
+                record.duals[b, j] = scratch.residual.fitted[b, j] / prior[j]
+    return record.bounds[1] - record.bounds[0]

@@ -1,0 +1,143 @@
+"""The Newton system for what all blocks share: a pull on every f, and a change of the prior.
+
+Each block's response to them is a diagonal plus or minus Eᵀ E, for a short matrix E. Their sum is
+factored as it stands or, if all the E together have fewer rows than columns, along those rows.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from deficiency._core.types import Array
+from deficiency._numerics.dense import dots, factor_row, fill, product, solve_factored
+from deficiency._numerics.interior.blocks import Blocks
+from deficiency._numerics.interior.program import Program
+from deficiency._numerics.runtime import bare
+
+# Rows of E that are gathered for one matrix product.
+_GATHERED = 256
+# Below this size, the plain factorisation is as cheap and more accurate.
+_SMALL = 64
+
+
+class Shared(NamedTuple):
+    """The system is diag(`diagonal`) ± Σ Eᵀ E, and `matrix` ends up holding its Cholesky factor.
+
+    Attributes:
+        along_rows: Whether `matrix` is I − E diag⁻¹ Eᵀ, for Woodbury's identity.
+        rows: Stacked rows of E.
+        term: Scratch, shaped like `matrix`.
+        vector: A right-hand side, and then its solution.
+        level_response: The solution for a unit rise of the adversary's level.
+    """
+
+    along_rows: bool
+    diagonal: Array
+    rows: Array
+    matrix: Array
+    term: Array
+    vector: Array
+    level_response: Array
+
+
+def room_for_shared(problem: Program, blocks: Blocks) -> Shared:
+    (width, n_outputs), (n_blocks, height, _) = problem.basis.shape, blocks.factors.shape
+    size = width + n_outputs - len(problem.fixed_prior) if problem.across or problem.beta else 0
+    tall = max(n_blocks * height, _SMALL) < size
+    along_rows = problem.across and tall and not blocks.keeps_weights
+    gathered = n_blocks if along_rows else min(n_blocks, 1 + _GATHERED // height)
+    rows = np.empty((gathered * height, size))
+    side = len(rows) if along_rows else size
+    squares = np.empty((side, side)), np.empty((side, side))
+    return Shared(along_rows, np.empty(size), rows, *squares, np.empty(size), np.empty(size))
+
+
+@bare
+def _write_rows(blocks: Blocks, b: int, leverage: Array, scale: float, rows: Array) -> None:
+    """E = L⁻¹ [I, A diag(leverage W)] or, if dU is kept, L⁻¹ [Aᵀ diag(θ), −diag(leverage)]."""
+    factor, through, width = blocks.factors[b], blocks.oblong, blocks.freedom.shape[1]
+    n_priors = rows.shape[1] - width
+    if n_priors or not blocks.keeps_weights:
+        product(factor, blocks.kept, through)
+    for i in range(len(rows)):
+        if blocks.keeps_weights:
+            for z in range(width):
+                rows[i, z] = scale * factor[i, z]
+            for j in range(n_priors):
+                rows[i, width + j] = through[i, j] * leverage[b, j] * blocks.stiffness[b, j]
+        else:
+            for z in range(width):
+                rows[i, z] = scale * through[i, z] * blocks.freedom[b, z]
+            for j in range(n_priors):
+                rows[i, width + j] = -factor[i, j] * leverage[b, j]
+
+
+@bare
+def add_squares(shared: Shared, rows: Array, sign: float) -> None:
+    product(rows.T, rows, shared.term)
+    for i in range(len(shared.matrix)):
+        for j in range(i + 1):
+            shared.matrix[i, j] += sign * shared.term[i, j]
+
+
+@bare
+def add_responses(
+    shared: Shared, blocks: Blocks, importance: Array, leverage: Array, sign: float
+) -> None:
+    """Add `sign` times the blocks' responses, weighted by their importance."""
+    height, width, filled = len(blocks.kept), blocks.freedom.shape[1], 0
+    for b in range(len(importance)):
+        rows = shared.rows[filled : filled + height]
+        _write_rows(blocks, b, leverage, math.sqrt(importance[b]), rows)
+        filled += height
+        if not blocks.keeps_weights:
+            for z in range(width):
+                shared.diagonal[z] += sign * importance[b] * blocks.freedom[b, z]
+            for j in range(len(shared.diagonal) - width):
+                shared.diagonal[width + j] += leverage[b, j] ** 2 * blocks.stiffness[b, j]
+        if (filled == len(shared.rows) or b == len(importance) - 1) and not shared.along_rows:
+            add_squares(shared, shared.rows[:filled], sign if blocks.keeps_weights else -sign)
+            filled = 0
+
+
+@bare
+def clear(shared: Shared) -> None:
+    fill(shared.diagonal, 0.0)
+    for i in range(len(shared.matrix)):
+        fill(shared.matrix[i], 0.0)
+
+
+@bare
+def factor_shared(shared: Shared) -> None:
+    matrix, rows = shared.matrix, shared.rows
+    if shared.along_rows:
+        for i in range(rows.shape[0]):
+            for j in range(rows.shape[1]):
+                rows[i, j] /= math.sqrt(shared.diagonal[j])
+        product(rows, rows.T, shared.term)
+    for i in range(len(matrix)):
+        if shared.along_rows:
+            for j in range(i + 1):
+                matrix[i, j] = -shared.term[i, j]
+        matrix[i, i] += 1.0 if shared.along_rows else shared.diagonal[i]
+        factor_row(matrix, i)
+
+
+@bare
+def solve_shared(shared: Shared, vector: Array) -> None:
+    """Overwrite `vector` with the system's solution for it."""
+    if not shared.along_rows:
+        solve_factored(shared.matrix, len(vector), vector)
+        return
+    # With Ê = E diag^(−1/2), the inverse is diag^(−1/2) (I + Êᵀ (I − Ê Êᵀ)⁻¹ Ê) diag^(−1/2).
+    short = shared.term[0]
+    for j in range(len(vector)):
+        vector[j] /= math.sqrt(shared.diagonal[j])
+    dots(shared.rows, vector, short)
+    solve_factored(shared.matrix, len(short), short)
+    for i in range(len(short)):
+        for j in range(len(vector)):
+            vector[j] += short[i] * shared.rows[i, j]
+    for j in range(len(vector)):
+        vector[j] /= math.sqrt(shared.diagonal[j])

@@ -1,0 +1,107 @@
+"""Follow the central path until a bracket closes."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from deficiency._core.types import Array
+from deficiency._numerics.dense import copy
+from deficiency._numerics.interior.equations import start
+from deficiency._numerics.interior.path import Room, advance, room_for
+from deficiency._numerics.interior.program import Point, Program, new_point, program
+from deficiency._numerics.interior.record import Record, blank_record, note
+from deficiency._numerics.runtime import kernel
+
+_MOST_STEPS = 80
+# Proximal terms for the primal and the dual step. They bound the condition number of the Newton
+# system; a degenerate problem on which one pair stalls is started again with the next.
+_DAMPINGS = ((1e-10, 1e-10), (1e-8, 1e-8), (1e-7, 1e-11), (1e-13, 1e-8), (1e-5, 1e-6))
+# Multiply-adds between two returns to Python, which draws the bar and hears Ctrl-C.
+_WORK_AT_A_TIME = 100_000_000
+
+
+@kernel
+def _follow(
+    problem: Program,
+    at: Point,
+    room: Room,
+    record: Record,
+    steps: tuple[int, int],
+    tol: float,
+    targets: Array,
+    weights: Array,
+    duals: Array,
+) -> bool:
+    """Take the steps numbered in this range, and say whether the record's gap is within `tol`.
+
+    With any `targets`, do so for each of them as the program's one block, and write its results.
+    """
+    closed, target = False, problem.counts if len(problem.counts) else problem.floor
+    for row in range(max(len(targets), 1)):
+        if len(targets):
+            copy(targets[row], target[0])
+            record.bounds[0], record.bounds[1] = -math.inf, math.inf
+        for number in range(steps[0], steps[1]):
+            if number % _MOST_STEPS == 0:
+                start(problem, at)
+            else:
+                advance(problem, at, room, _DAMPINGS[number // _MOST_STEPS])
+            if len(record.duals) and note(problem, at, room.wanted, room.terms.g, record) <= tol:
+                closed = True
+                break
+        if len(targets):
+            copy(record.weights[0], weights[row])
+            copy(record.duals[0], duals[row])
+    return closed
+
+
+_ALL_STEPS = _MOST_STEPS * len(_DAMPINGS)
+_NO_ROWS = np.empty((0, 0))
+
+
+def work_of_a_step(basis: Array, n_blocks: int) -> int:
+    return n_blocks * basis.size * (min(basis.shape) + 30)
+
+
+def solve(problem: Program, tol: float, report: Callable[[float], object]) -> Record:
+    """`report` is told of each further share of the digits that `tol` asks for."""
+    at, room, record = (
+        new_point(problem, problem.fixed_prior),
+        room_for(problem),
+        blank_record(problem),
+    )
+    work = work_of_a_step(problem.basis, len(problem.importance)) + room.shared.matrix.size * 300
+    stride, done = max(1, _WORK_AT_A_TIME // work), 0.0
+    for first in range(0, _ALL_STEPS, stride):
+        steps = first, min(first + stride, _ALL_STEPS)
+        if _follow(problem, at, room, record, steps, tol, _NO_ROWS, _NO_ROWS, _NO_ROWS):
+            break
+        gap = min(max(record.bounds[1] - record.bounds[0], tol), 1)
+        share = math.log(gap) / math.log(min(tol, 0.5))
+        report(share - done)
+        done = share
+    return record
+
+
+def solve_rows(basis: Array, targets: Array, smooth: bool, tol: float) -> tuple[Array, Array]:
+    """(weights, duals) for each row of `targets`, as a program of its own."""
+    problem = program(basis, targets[:1], smooth=smooth, across=False)
+    at, room, record = (
+        new_point(problem, problem.fixed_prior),
+        room_for(problem),
+        blank_record(problem),
+    )
+    weights, duals = np.empty((len(targets), len(basis))), np.empty(targets.shape)
+    rows = np.array(targets, order="C")
+    _follow(problem, at, room, record, (0, _ALL_STEPS), tol, rows, weights, duals)
+    return weights, duals
+
+
+def iterates(problem: Program) -> Iterator[Point]:
+    """Every point of the path, for a caller with a bracket of its own. Each overwrites the last."""
+    at, room = new_point(problem, problem.fixed_prior), room_for(problem)
+    unkept = Record(_NO_ROWS, _NO_ROWS, np.empty(0), np.empty(0))
+    for number in range(_ALL_STEPS):
+        _follow(problem, at, room, unkept, (number, number + 1), 0.0, _NO_ROWS, _NO_ROWS, _NO_ROWS)
+        yield at

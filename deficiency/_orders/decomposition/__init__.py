@@ -1,0 +1,1 @@
+"""What two sources know about a target: alone, in common, and only together."""

@@ -1,0 +1,86 @@
+"""`partial_information`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from deficiency._core.bracket import REPORT, SolverError, warned
+from deficiency._core.checks import as_number, as_weights, check_choice, check_size
+from deficiency._core.labels import frozen
+from deficiency._core.types import Array
+from deficiency._orders.decomposition.broja import best_coupling
+from deficiency._orders.decomposition.certificate import (
+    Coupling,
+    Decomposition,
+    Deficiencies,
+    Evidence,
+    Part,
+    comparison,
+)
+from deficiency._orders.fitting import output_side
+from deficiency._orders.kl.certificate import Kl
+from deficiency._orders.kl.solve import input_kl
+from deficiency._orders.pair import checked_pair
+from deficiency._orders.result import Deficiency, bracket
+
+_MOST_MARGINAL_CELLS, _MOST_CELLS = 5000, 2_000_000
+
+
+def _check_limits(shape: tuple[int, ...]) -> None:
+    if len(shape) == 3:
+        y, z, s = shape
+        check_size("a decomposition", "|S|·(|Y| + |Z|)", s * (y + z), _MOST_MARGINAL_CELLS)
+        check_size("a decomposition", "|Y|·|Z|·|S|", y * z * s, _MOST_CELLS)
+
+
+def _checked_joint(joint: Any) -> Array:
+    _check_limits(getattr(joint, "shape", ()))
+    values = as_weights(joint, "joint", 3)
+    _check_limits(values.shape)
+    if not values.any():
+        raise ValueError("joint holds only zeros")
+    values /= values.max()
+    return frozen(values / values.sum())
+
+
+def _deficiency(joint: Array, measure: Any, tol: float) -> Deficiency:
+    pair = checked_pair(*comparison(joint, measure), measure)
+    if measure == "input":
+        fit = input_kl(pair.given, pair.target, tol)
+    else:
+        fit, _ = output_side(pair, Kl(), tol, progress=True)
+    return bracket(pair, Kl(), *fit, pair.prior, tol)
+
+
+def partial_information(
+    joint: ArrayLike, *, measure: str = "broja", tol: float = 1e-8
+) -> Decomposition:
+    """Split what sources Y and Z tell about a target S into unique, shared and synergistic parts.
+
+    Size limits: |S|·(|Y| + |Z|) ≤ 5,000 and |Y|·|Z|·|S| ≤ 2e6.
+
+    Args:
+        joint: `joint[y, z, s]`, as probabilities or counts.
+        measure: `"broja"` takes Y's unique information to be the least I(S;Y|Z) over joints that
+            keep P(y, s) and P(z, s). `"output"` and `"input"` build it from that side's KL
+            deficiency of each source for the other.
+        tol: The widest acceptable bracket on each part.
+    """
+    check_choice(measure, "measure", ("broja", "output", "input"))
+    values, tol = _checked_joint(joint), as_number(tol, "tol", positive=True)
+    proof: Coupling | Deficiencies
+    if measure == "broja":
+        proof = Coupling(*map(frozen, best_coupling(values, tol)))
+    else:
+        proof = Deficiencies(
+            *(_deficiency(j, measure, tol) for j in (values, np.swapaxes(values, 0, 1)))
+        )
+    evidence = Evidence(values, measure, proof)
+    if (brackets := evidence.brackets()) is None:
+        raise SolverError(f"a bound on the shared information contradicts its witness. {REPORT}")
+    first, second, shared, synergy = (
+        Part(lower=lower, upper=upper, tol=tol, name=name, _evidence=evidence)
+        for name, (lower, upper) in brackets.items()
+    )
+    return Decomposition((first, second), warned(shared), synergy)

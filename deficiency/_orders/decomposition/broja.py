@@ -1,0 +1,146 @@
+"""The joint Q[y, z, s] with given P(y, s) and P(z, s) that tells least about s.
+
+A primal-dual interior-point method follows
+
+    log Q(s | y, z) − u[y, s] − v[z, s] = slack,      Q · slack = μ Q₀,
+
+where Q₀ makes y and z independent given s. That weight treats rare and common cells alike.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from deficiency._core.information import safe_log
+from deficiency._core.types import Array
+from deficiency._orders.decomposition.certificate import Coupling, log_totals
+
+# Entries of a marginal below this are left out of the search, and get this u or v.
+_NEGLIGIBLE, _LEFT_OUT = 1e-15, -200.0
+_MOST_STEPS = 80
+_REACH, _LEAST_CENTRING = 0.99, 0.01
+# Added to the scaled normal matrix, which is singular: u may rise by what v falls.
+_DAMPINGS = (1e-15, 1e-13, 1e-10, 1e-6, 1.0)
+
+
+def _independent(first: Array, second: Array) -> Array:
+    return first[:, None] * (second / np.maximum(second.sum(axis=0), 1e-300))
+
+
+def _with_marginals(joint: Array, first: Array, second: Array) -> Array:
+    """Scale down what exceeds either marginal, and couple what is then missing independently."""
+    joint = joint * np.minimum(first / np.maximum(joint.sum(axis=1), 1e-300), 1)[:, None]
+    joint *= np.minimum(second / np.maximum(joint.sum(axis=0), 1e-300), 1)
+    missing = np.maximum(first - joint.sum(axis=1), 0), np.maximum(second - joint.sum(axis=0), 0)
+    return joint + _independent(*missing)
+
+
+def _repaired(u: Array, v: Array, first: Array, second: Array) -> tuple[Array, Array]:
+    """Charge each cell's violation to the rarer of its y and z, where it costs less."""
+    u, v = np.where(first > _NEGLIGIBLE, u, _LEFT_OUT), np.where(second > _NEGLIGIBLE, v, _LEFT_OUT)
+    excess = np.maximum(log_totals(u, v), 0)
+    rarer = first.sum(axis=1)[:, None] <= second.sum(axis=1)
+    return u - (excess * rarer).max(axis=1)[:, None], v - (excess * ~rarer).max(axis=0)[:, None]
+
+
+def _normal_solver(freedom: Array, along: Array) -> Callable[[Array], Array]:
+    """Solves for (du, dv), where each cell responds as diag(freedom) + along alongᵀ."""
+    from scipy.linalg.lapack import dpotrf, dpotrs
+
+    n_first, n_second, n_targets = freedom.shape
+    size, each = n_first + n_second, np.arange(n_targets)
+    cells = along[..., None] * along[:, :, None, :]
+    cells[:, :, each, each] += freedom
+    blocks = np.zeros((size, n_targets, size, n_targets))
+    blocks[:n_first, :, n_first:] = cells.transpose(0, 2, 1, 3)
+    blocks[np.arange(size), :, np.arange(size)] = np.concatenate(
+        [cells.sum(axis=1), cells.sum(axis=0)]
+    )
+    matrix = blocks.reshape(size * n_targets, -1)
+    diagonal = np.where(matrix.diagonal() > 0, matrix.diagonal(), 1)
+    for damping in _DAMPINGS:
+        np.fill_diagonal(matrix, diagonal * (1 + damping))
+        factor, failed = dpotrf(matrix.T, lower=True, clean=False)
+        if not failed:
+            break
+    return lambda right: dpotrs(factor, right.ravel(), lower=True)[0].reshape(right.shape)
+
+
+class _Path:
+    def __init__(self, first: Array, second: Array) -> None:
+        self.start = _independent(*(np.where(t > _NEGLIGIBLE, t, 0) for t in (first, second)))
+        self.open, self.split = self.start > 0, len(first)
+        self.goal, self.joint = self._marginals(self.start), self.start
+        self.slack = np.ones(self.start.shape)
+        # This u and v meet the first equation, but for a term in y and z alone.
+        given_target = second / np.maximum(second.sum(axis=0), 1e-300)
+        self.duals = safe_log(np.concatenate([first, given_target]))
+
+    @staticmethod
+    def _marginals(joint: Array) -> Array:
+        return np.concatenate([joint.sum(axis=1), joint.sum(axis=0)])
+
+    def _spread(self, duals: Array) -> Array:
+        return duals[: self.split, None] + duals[self.split :]
+
+    def advance(self) -> None:
+        joint, slack = self.joint, self.slack
+        inverse, totals = self.open / np.maximum(joint, 1e-300), joint.sum(axis=2, keepdims=True)
+        logs = safe_log(joint / np.maximum(totals, 1e-300))
+        residual = (logs - self._spread(self.duals) - slack) * self.open
+        freedom = joint / (1 + slack)
+        along = freedom / np.sqrt((freedom * slack).sum(axis=2, keepdims=True) + 1e-300)
+        solve, shortfall = _normal_solver(freedom, along), self.goal - self._marginals(joint)
+
+        def response(push: Array) -> Array:
+            return freedom * push + along * (along * push).sum(axis=2, keepdims=True)
+
+        def direction(change: Array, rounds: int) -> tuple[Array, Array, Array]:
+            move, duals = response(change * inverse - residual), 0 * self.duals
+            for _ in range(rounds):  # A second round removes the first one's rounding.
+                duals += (more := solve(shortfall - self._marginals(move)))
+                move += response(self._spread(more))
+            return move, (change - slack * move) * inverse, duals
+
+        def length(move: Array, rise: Array, reach: float) -> float:
+            return reach / max(reach, -(move * inverse).min(), -(rise / slack).min())
+
+        products = joint * slack
+        move, rise, _ = direction(-products, 1)
+        trust = length(move, rise, 1.0)
+        reached = ((joint + trust * move) * (slack + trust * rise)).sum()
+        centring = np.clip((reached / self.mu) ** 2, _LEAST_CENTRING, 1)
+        move, rise, duals = direction(
+            centring * self.mu * self.start - products - trust * move * rise, 2
+        )
+        step = length(move, rise, _REACH)
+        self.joint, self.slack = joint + step * move, slack + step * rise
+        self.duals = self.duals + step * duals
+
+    @property
+    def mu(self) -> float:
+        return float((self.joint * self.slack).sum())
+
+
+def best_coupling(joint: Array, tol: float) -> Coupling:
+    first, second = joint.sum(axis=1), joint.sum(axis=0)
+    path, best = _Path(first, second), Coupling(joint, 0 * first, 0 * second)
+    lower, upper = -np.inf, np.inf
+    for step in range(_MOST_STEPS):
+        with np.errstate(all="ignore"):
+            path.advance()
+        if not np.isfinite(path.mu + path.duals.sum()):
+            break
+        # The gap is about μ, so a bracket is not worth computing long before that is small.
+        if path.mu > 10 * tol and step < _MOST_STEPS // 4:
+            continue
+        u, v = _repaired(*np.split(path.duals, [len(first)]), first, second)
+        found = Coupling(_with_marginals(path.joint, first, second), u, v)
+        achieved, proved = found.shared(joint)
+        if achieved > lower:
+            lower, best = achieved, best._replace(joint=found.joint)
+        if proved < upper:
+            upper, best = proved, best._replace(u=u, v=v)
+        if upper - lower <= tol / 2:
+            break
+    return best

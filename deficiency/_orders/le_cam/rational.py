@@ -1,0 +1,73 @@
+"""The Blackwell order's verdict in rational arithmetic, and its check."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from deficiency._core.types import Labelled, Side
+from deficiency._orders.loss import DecisionProblem
+from deficiency._orders.pair import Pair
+
+
+def earnings(pair: Pair, stakes: Any) -> tuple[Any, Any]:
+    """What `target` earns, and the most that `given` can, for stakes = prior · utility."""
+    scores = stakes @ pair.given.T if pair.side == "input" else pair.given.T @ stakes
+    return (stakes * pair.target).sum(), scores.max(axis=1).sum()
+
+
+def _is_rational(values: Any) -> bool:
+    return all(isinstance(value, Fraction | int) for value in values.flat)
+
+
+def _is_stochastic(rows: Any, shape: tuple[int, ...]) -> bool:
+    fits = rows.shape == shape and _is_rational(rows)
+    return bool(fits and (rows >= 0).all() and np.all(rows.sum(axis=-1) == 1))
+
+
+def simulates(pair: Pair, randomizer: Any) -> bool:
+    stochastic = _is_stochastic(randomizer, pair.randomizer_shape)
+    return stochastic and bool((pair.simulate(randomizer) == pair.target).all())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ExactComparison:
+    """Whether `given` simulates `target` exactly. All its numbers are Fractions.
+
+    Attributes:
+        holds: True or False.
+        randomizer: The simulating channel if the order holds, else None.
+        decision_problem: A task on which `given` does worse, or None if the order holds.
+    """
+
+    holds: bool
+    randomizer: Labelled
+    decision_problem: DecisionProblem | None
+    _pair: Pair
+
+    @property
+    def side(self) -> Side:
+        """`"input"` or `"output"`."""
+        return self._pair.side
+
+    def verify(self) -> bool:
+        """Check the witness from the inputs, in rational arithmetic."""
+        pair, task = self._pair, self.decision_problem
+        if self.holds:
+            return simulates(pair, np.asarray(self.randomizer))
+        if task is None:
+            return False
+        prior, utility = np.asarray(task.prior), np.asarray(task.utility)
+        if not (_is_stochastic(prior, (len(pair.target),)) and _is_rational(utility)):
+            return False
+        if utility.shape != pair.target.shape or utility.min() < 0 or utility.max() > 1:
+            return False
+        own, rival = earnings(pair, prior[:, None] * utility)
+        return bool(own > rival and (own, rival) == (task.target_utility, task.given_utility))
+
+    def __bool__(self) -> bool:
+        return self.holds
+
+    def __repr__(self) -> str:
+        return f"ExactComparison(holds={self.holds}, {self.side})"

@@ -1,0 +1,1 @@
+"""The less-noisy and more-capable orders, which are searches over priors."""

@@ -1,0 +1,148 @@
+"""Find the greatest ratio of χ², and prove that there is none much greater."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from deficiency._core.information import normalised
+from deficiency._core.labels import attach
+from deficiency._core.types import Array
+from deficiency._orders.noise.ascent import best_prior
+from deficiency._orders.noise.cells import (
+    NOISE,
+    contraction_work,
+    distinct_rows,
+    prove_contraction,
+)
+from deficiency._orders.noise.certificate import Contraction, Cover, Erasures, chi_square_ratio
+from deficiency._orders.noise.erasures import by_erasures
+from deficiency._orders.pair import Pair
+
+# Multiply-adds for the tightest claim, and the share of that for each looser one.
+_WORK, _LOOSER_SHARE = 1.5e9, 0.1
+_FIRST_CELLS = 200
+_MARGINS = (1e-4, 1e-2, 0.1, 1, 100)
+
+
+class _Witness(NamedTuple):
+    ratio: float
+    prior: Array
+    direction: Array
+
+
+def _witness(given: Array, target: Array, prior: Array, direction: Array) -> _Witness:
+    direction = direction / max(np.abs(direction).max(), 1e-300)
+    direction[np.abs(direction) < 10 * NOISE] = 0
+    direction[prior.argmax()] -= direction.sum()
+    return _Witness(chi_square_ratio(given, target, prior, direction), prior, direction)
+
+
+def _left_null_space(matrix: Array) -> Array:
+    left, values, _ = np.linalg.svd(
+        matrix / matrix.max(axis=0), full_matrices=matrix.shape[1] < len(matrix)
+    )
+    return left[:, (values > NOISE * values.max(initial=0)).sum() :]
+
+
+def _infinite(given: Array, target: Array) -> _Witness | None:
+    """A move that makes an output where there was none, and that `given` shows only faintly."""
+    patterns, groups = np.unique(target == 0, axis=1, return_inverse=True)
+    for group, face in enumerate(patterns.T):
+        unseen = given.any(axis=0) & ~given[face].any(axis=0)
+        hidden = _left_null_space(given[:, unseen]) if unseen.any() else np.eye(len(given))
+        columns = target[:, (groups.ravel() == group) & target.any(axis=0)]
+        if hidden.size and columns.size:
+            moves = hidden @ (hidden.T @ (columns / columns.max(axis=0)))
+            prior = normalised(face + 0.0 if face.any() else np.ones(len(face)))
+            found = _witness(given, target, prior, moves[:, np.abs(moves).max(axis=0).argmax()])
+            if found.ratio == math.inf:
+                return found
+    return None
+
+
+class _Ratio:
+    """The greatest ratio at each prior, which is a singular value."""
+
+    def __init__(self, given: Array, target: Array) -> None:
+        self.given, self.target = given[:, given.any(axis=0)], target[:, target.any(axis=0)]
+        scaled = self.given / self.given.max(axis=0)
+        left, values, _ = np.linalg.svd(scaled - scaled.mean(axis=0), full_matrices=False)
+        # The moves of the prior that `given` shows.
+        self.moves = left[:, values > 10 * NOISE].T
+        self.moves -= self.moves.mean(axis=1, keepdims=True)
+
+    def directions(self, priors: Array) -> Array:
+        seen, wanted = (
+            self.moves @ channel / np.sqrt(np.maximum(priors @ channel, 1e-200))[:, None]
+            for channel in (self.given, self.target)
+        )
+        left, values, _ = np.linalg.svd(seen, full_matrices=False)
+        whitening = left.mT / np.maximum(values, 1e-100)[..., None]
+        best = np.linalg.svd(whitening @ wanted, full_matrices=False)[0][:, :, :1]
+        directions = (best.mT @ whitening)[:, 0] @ self.moves
+        return directions / np.abs(directions).max(axis=1, keepdims=True)
+
+    def __call__(self, priors: Array) -> tuple[Array, Array]:
+        """The ratio's logarithm, and its gradient."""
+        directions, logs, slopes = self.directions(priors), [], []
+        for channel in (self.target, self.given):
+            outputs = np.maximum(priors @ channel, 1e-200)
+            growth = directions @ channel / outputs
+            size = (growth**2 * outputs).sum(axis=1) + 1e-200
+            logs.append(np.log(size))
+            slopes.append(-(growth**2) @ channel.T / size[:, None])
+        return logs[0] - logs[1], slopes[0] - slopes[1]
+
+
+def _best_witness(given: Array, target: Array) -> _Witness:
+    if (infinite := _infinite(given, target)) is not None:
+        return infinite
+    ratio, size = _Ratio(given, target), len(given)
+    if len(ratio.moves) == 0:
+        return _Witness(0.0, np.full(size, 1 / size), np.zeros(size))
+    prior = best_prior(ratio, size, 20 * min(given.shape) * (given.size + target.size))
+    return _witness(given, target, prior, ratio.directions(prior[None])[0])
+
+
+def _proof(given: Array, target: Array, claim: float, budget: int) -> Cover | Erasures | None:
+    """A short search, then a randomizer, then a long search."""
+    outcome = prove_contraction(given, target, claim, min(budget, _FIRST_CELLS))
+    if not outcome.proved:
+        if (erasures := by_erasures(given, target, claim)) is not None:
+            return erasures
+        if budget > _FIRST_CELLS:
+            outcome = prove_contraction(given, target, claim, budget)
+    return Cover(outcome.cells) if outcome.proved else None
+
+
+def _upper(
+    given: Array, target: Array, lower: float, tol: float
+) -> tuple[float, Cover | Erasures | None]:
+    if lower == math.inf:
+        return math.inf, None
+    budget, scale = _WORK / contraction_work(given, target), max(lower, 1)
+    tight = lower + 0.9 * tol * scale
+    # Just above 1 is tried too, since the less-noisy order turns on it.
+    looser = {lower + margin * scale for margin in _MARGINS} | {1 + tol / 2}
+    for claim in [tight, *sorted(each for each in looser if each > tight)]:
+        share = 1 if claim in (tight, 1 + tol / 2) else _LOOSER_SHARE
+        if (proof := _proof(given, target, claim, int(share * budget))) is not None:
+            return claim, proof
+    return math.inf, None
+
+
+def contraction(pair: Pair, tol: float) -> Contraction:
+    with np.errstate(all="ignore"):
+        witness = _best_witness(pair.given, pair.target)
+    upper, proof = _upper(*distinct_rows(pair.given, pair.target), witness.ratio, tol)
+    return Contraction(
+        lower=witness.ratio,
+        upper=upper,
+        tol=tol,
+        unit="",
+        prior=attach(witness.prior, pair.rows),
+        direction=attach(witness.direction, pair.rows),
+        certificate=proof,
+        _pair=pair,
+    )
