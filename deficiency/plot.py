@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 
 from deficiency._bottlenecks.curve import Curve
 from deficiency._core.labels import axis_labels
+from deficiency._orders.decomposition.certificate import Decomposition
 from deficiency._orders.result import Deficiency
 
-__all__ = ["comparison", "information_plane", "simplex", "witness"]
+__all__ = ["comparison", "decomposition", "information_plane", "simplex", "witness"]
 
-_BLUE, _ORANGE = "#0072b2", "#d55e00"
+_BLUE, _ORANGE, _GREEN = "#0072b2", "#d55e00", "#009e73"
 _MOST_TICKS = 30
 _CORNERS = np.array([[0, 0], [1, 0], [0.5, 3**0.5 / 2]])
 
@@ -44,6 +45,26 @@ def _colour(curve: Curve) -> str:
     return to_hex(nearness * np.array(to_rgb(_ORANGE)) + (1 - nearness) * np.array(to_rgb(_BLUE)))
 
 
+def _draw_curve(ax: Axes, curve: Curve, end: float) -> None:
+    known = "" if curve.converged else ", best known"
+    if curve.method == "dib":
+        style: dict[str, Any] = {"color": _GREEN, "markersize": 4, "linewidth": 0.8, "zorder": 3}
+        rates, sufficiencies = np.unique([curve.rate, curve.sufficiency], axis=1)
+        ax.plot(rates, sufficiencies, "s:", label=f"hard clusterings{known}", **style)
+        return
+    rates, colour = np.union1d(np.linspace(0, end, 600), curve.rate), _colour(curve)
+    lower, upper = curve.bounds(rates)
+    ax.fill_between(rates, lower, upper, color=colour, alpha=0.2, linewidth=0)
+    ax.plot(rates, lower, color=colour, label=f"{curve.name}{known}, band {curve.band:.1e}")
+    if curve.transitions:
+        # The curve has each transition's slope where it is farthest above that slope's line.
+        at = [(lower - each.beta * rates).argmax() for each in curve.transitions]
+        label = "transitions (estimated)"
+        ax.plot(
+            rates[at], lower[at], "o", color=colour, fillstyle="none", clip_on=False, label=label
+        )
+
+
 def information_plane(
     *curves: Curve,
     points: ArrayLike | None = None,
@@ -70,16 +91,7 @@ def information_plane(
     figure, ax = _canvas(ax, (6.4, 4.4))
     end = 1.05 * max(1e-6, *own[:, 0], *(curve.rate.max() for curve in curves))
     for curve in curves:
-        rates = np.union1d(np.linspace(0, end, 600), curve.rate)
-        lower, upper = curve.bounds(rates)
-        colour = _colour(curve)
-        ax.fill_between(rates, lower, upper, color=colour, alpha=0.2, linewidth=0)
-        ax.plot(
-            rates,
-            lower,
-            color=colour,
-            label=f"{curve.name}, band {curve.band:.1e}",
-        )
+        _draw_curve(ax, curve, end)
     for curve, ends in zip(curves, intervals or (), strict=False):
         order, name = np.argsort(curve.rate), curve.name
         rates = np.append(curve.rate[order], end)
@@ -98,6 +110,28 @@ def information_plane(
     ax.set_xlim(0, end)
     ax.set_ylim(bottom=1.1 * own[:, 1].min(initial=0))
     ax.legend(loc="lower right")
+    return figure
+
+
+def decomposition(
+    found: Decomposition,
+    *,
+    names: Sequence[str] = ("the first", "the second"),
+    intervals: ArrayLike | None = None,
+    title: str | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """A bar for each part. `names` are the sources', and `intervals` has each (low, high)."""
+    figure, ax = _canvas(ax, (6.4, 3.0))
+    labels = [*(f"unique to {_shortened(name)}" for name in names), "shared", "synergy"]
+    ax.barh(range(4), [part.value for part in found.parts], color=[_BLUE, _ORANGE, "grey", _GREEN])
+    if intervals is not None:
+        ax.hlines(range(4), *np.transpose(intervals), color="k", label="sampling interval")
+        ax.legend()
+    ax.set_yticks(range(4), labels, parse_math=False)
+    ax.invert_yaxis()
+    ax.set_xlabel(f"information [{found.unit}], by the {found.measure} measure")
+    ax.set_title(title or "", parse_math=False)
     return figure
 
 

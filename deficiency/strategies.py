@@ -4,6 +4,8 @@ A size is an integer or a strategy of integers. Examples include zeros, repeated
 deterministic rows and entries down to 1e-300, and shrink to small matrices of simple fractions.
 """
 
+from fractions import Fraction
+
 import numpy as np
 
 from deficiency._core.checks import as_count, check_choice
@@ -24,6 +26,7 @@ __all__ = [
     "degraded_pairs",
     "distributions",
     "joints",
+    "rational_channels",
     "sources",
 ]
 
@@ -70,6 +73,21 @@ def channels(
             else draw(distributions(width, tiny=tiny))
         )
     return np.array(drawn)
+
+
+@st.composite
+def rational_channels(
+    draw: st.DrawFn, rows: Size = _SMALL, columns: Size = _SMALL, *, max_denominator: int = 12
+) -> np.ndarray:
+    """Matrices of Fractions, for `blackwell_order(..., exact=True)`. Denominators shrink to 1."""
+    height, width = _size(draw, rows, "rows"), _size(draw, columns, "columns")
+    denominators = st.integers(1, as_count(max_denominator, "max_denominator"))
+    drawn = []
+    for _ in range(height):
+        whole = draw(denominators)
+        cuts = draw(st.lists(st.integers(0, whole), min_size=width - 1, max_size=width - 1))
+        drawn.append([Fraction(int(part), whole) for part in np.diff([0, *sorted(cuts), whole])])
+    return np.array(drawn, dtype=object)
 
 
 @st.composite

@@ -90,7 +90,10 @@ class GaussianPoint(Bracket):
         stated = self.rate, self.sufficiency, self.information, self.upper
         found = rate, sufficiency, information, information - sufficiency + self.beta * rate
         least = information - best + self.beta * rates.sum()
-        return np.allclose(stated, found, rtol=0, atol=_TOL) and self.lower <= least + 1e-11
+        # A long projection magnifies the covariance's rounding.
+        spreads = np.sqrt(self._covariance.diagonal()[: self.projection.shape[1]])
+        rounding = _TOL + 1e-14 * np.sum((np.abs(self.projection) @ spreads) ** 2)
+        return np.allclose(stated, found, rtol=0, atol=rounding) and self.lower <= least + 1e-11
 
     def __repr__(self) -> str:
         return (

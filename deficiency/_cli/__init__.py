@@ -5,9 +5,10 @@ import click
 from deficiency import commands
 from deficiency._cli.compare import compare
 from deficiency._cli.curve import curve
+from deficiency._cli.decompose import decompose
 
 
-@click.group(commands=[curve, compare])
+@click.group(commands=[curve, compare, decompose])
 @click.version_option(package_name="deficiency")
 def deficiency() -> None:
     """Certified deficiencies and bottleneck curves of finite channels."""

@@ -1,6 +1,7 @@
 """`deficiency compare`."""
 
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,7 +9,9 @@ import click
 import numpy as np
 
 import deficiency as dfc
+from deficiency._cli.exact import describe_exact, exact_table, print_exact, write_exact
 from deficiency._cli.files import FOLDER, INPUT, OUTPUT, protect_inputs, write_matrix
+from deficiency._cli.ladder import compares_anything, ladder, print_ladder
 from deficiency._cli.sampling import (
     Sample,
     confidence_option,
@@ -148,7 +151,7 @@ def _print(found: _Direction) -> None:
 
 
 def _write_witnesses(found: _Direction, folder: Path) -> None:
-    stem = f"{found.kl.side}-{'reverse' if found.reverse else 'forward'}"
+    stem = _stem(found.kl.side, found.reverse)
     tables = {
         "le-cam-randomizer": found.order.deficiency.randomizer,
         "kl-randomizer": found.kl.randomizer,
@@ -157,6 +160,35 @@ def _write_witnesses(found: _Direction, folder: Path) -> None:
         tables |= {"utility": task.utility, "prior": task.prior.to_frame("prior")}
     for name, table in tables.items():
         write_matrix(table, folder / f"{stem}-{name}.csv")
+
+
+def _fitting(tables: list[Sample], side: Side | None) -> tuple[list[tuple[Side, bool]], list[str]]:
+    """Each (side, whether reversed) whose shapes and labels fit, and why any side does not."""
+    fitting: list[tuple[Side, bool]] = []
+    skipped: dict[Side, str] = {}
+    sides: tuple[Side, ...] = (side,) if side else ("output", "input")
+    for each, reverse in product(sides, (False, True)):
+        a, b = tables[::-1] if reverse else tables
+        try:
+            checked_pair(a.channel, b.channel, "worst", each, (a.name, b.name))
+            fitting.append((each, reverse))
+        except ValueError as error:
+            skipped.setdefault(each, f"{each} side: {str(error).split('. ')[0]}")
+    return fitting, list(skipped.values())
+
+
+def _direction(
+    tables: list[Sample], side: Side, reverse: bool, prior: str, level: float | None, bits: bool
+) -> _Direction:
+    a, b = tables[::-1] if reverse else tables
+    order = dfc.blackwell_order(a.channel, b.channel, side=side)
+    kl = dfc.kl_deficiency(a.channel, b.channel, b.prior if prior == "table" else prior, side=side)
+    sampling = _sampling(a, b, order, prior, level, bits)
+    return _Direction(a.name, b.name, reverse, order, kl.in_bits() if bits else kl, sampling)
+
+
+def _stem(side: Side, reverse: bool) -> str:
+    return f"{side}-{'reverse' if reverse else 'forward'}"
 
 
 @click.command()
@@ -169,6 +201,8 @@ def _write_witnesses(found: _Direction, folder: Path) -> None:
     default="table",
     help="For KL: by default the target's row totals.",
 )
+@click.option("--orders", is_flag=True, help="Add the less-noisy, more-capable and Shannon orders.")
+@click.option("--exact", is_flag=True, help="Give Blackwell's verdicts alone, in exact fractions.")
 @confidence_option
 @click.option("--witnesses", type=FOLDER, help="Write randomizers and decision problems here.")
 @click.option("--plot", "picture", type=OUTPUT, help="Save the picture here.")
@@ -180,6 +214,8 @@ def compare(
     target: Path,
     side: Side | None,
     prior: str,
+    orders: bool,
+    exact: bool,
     level: float | None,
     witnesses: Path | None,
     picture: Path | None,
@@ -194,35 +230,33 @@ def compare(
         read_sample(p, str(p) if same_name else p.name, level, as_json, reading)
         for p in (given, target)
     ]
-    directions = []
-    skipped: list[str] = []
-    sides: tuple[Side, ...] = (side,) if side else ("output", "input")
-    for each in sides:
-        for reverse, (a, b) in enumerate((tables, tables[::-1])):
-            try:
-                checked_pair(a.channel, b.channel, "worst", each, (a.name, b.name))
-            except ValueError as error:
-                if not any(line.startswith(each) for line in skipped):
-                    skipped.append(f"{each} side: {str(error).split('. ')[0]}")
-                continue
-            order = dfc.blackwell_order(a.channel, b.channel, side=each)
-            kl = dfc.kl_deficiency(
-                a.channel, b.channel, b.prior if prior == "table" else prior, side=each
-            )
-            kl, sampling = kl.in_bits() if bits else kl, _sampling(a, b, order, prior, level, bits)
-            directions.append(_Direction(a.name, b.name, bool(reverse), order, kl, sampling))
-    if not directions:
+    if exact and (level or picture):
+        raise ValueError("--exact takes the tables as they stand. Drop --confidence and --plot")
+    fitting, skipped = _fitting(tables, side)
+    ladders = [ladder(a, b, bits) for a, b in (tables, tables[::-1])] if orders else []
+    if not fitting and (picture or not any(map(compares_anything, ladders))):
         raise ValueError(f"the tables cannot be compared. On the {'. On the '.join(skipped)}")
-    estimates = [sampling_report(table, False, level, bits) for table in tables]
+    directions, verdicts = [], []
+    if exact:
+        cells = [exact_table(*each, reading) for each in zip((given, target), tables, strict=True)]
+        for each, reverse in fitting:
+            a, b = (1, 0) if reverse else (0, 1)
+            order = dfc.blackwell_order(cells[a], cells[b], side=each, exact=True)
+            verdicts.append(describe_exact(order, tables[a].name, tables[b].name))
+            if witnesses:
+                write_exact(verdicts[-1], witnesses / _stem(each, reverse))
+    else:
+        directions = [_direction(tables, *each, prior, level, bits) for each in fitting]
+    estimates = [None if exact else sampling_report(table, False, level, bits) for table in tables]
     if as_json:
-        described = [_describe(found) for found in directions]
         print_json(
             {
                 "format_version": 1,
-                "unit": directions[0].kl.unit,
+                "unit": "bits" if bits else "nats",
                 "read": [table.read for table in tables],
                 "sampling": estimates,
-                "comparisons": described,
+                "comparisons": verdicts or [_describe(found) for found in directions],
+                "orders": ladders,
                 "skipped": skipped,
             }
         )
@@ -231,8 +265,12 @@ def compare(
             print_sampling(table.name, estimate)
         for found in directions:
             _print(found)
+        for verdict in verdicts:
+            print_exact(verdict)
         for reason in skipped:
             click.echo(f"\nNot compared on the {reason}.")
+        for report in ladders:
+            print_ladder(report)
     if witnesses:
         for found in directions:
             _write_witnesses(found, witnesses)

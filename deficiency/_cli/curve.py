@@ -1,6 +1,5 @@
 """`deficiency curve`."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -8,43 +7,29 @@ import click
 
 import deficiency as dfc
 from deficiency._cli.curve_band import sampling_band, spread_by_rate
+from deficiency._cli.curve_marks import (
+    judged,
+    parsed_point,
+    print_point,
+    print_score,
+    read_encoder,
+    scored,
+)
 from deficiency._cli.files import FOLDER, INPUT, OUTPUT, protect_inputs, write_matrix
 from deficiency._cli.sampling import confidence_option, print_sampling, read_sample, sampling_report
 from deficiency._core.bracket import REPORT
+from deficiency._core.labels import listed
 from deficiency._core.progress import progress_bar
 from deficiency.commands import print_json, print_table, save_figure, table_options
 
-_SHOWN = 12
+_SHOWN, _LISTED = 12, 16
 # Finer than a plot can show, at half the cost of the default.
 _SAMPLED_BAND = 4e-3
 
 
-def _point(text: str) -> tuple[float, float]:
-    try:
-        rate, sufficiency = map(float, text.split(","))
-    except ValueError:
-        rate = sufficiency = math.nan
-    if not (0 <= rate < math.inf and math.isfinite(sufficiency)):
-        raise ValueError(f"--point is {text!r}. Write RATE,SUFFICIENCY with a rate of at least 0")
-    return rate, sufficiency
-
-
 def _key(curve: dfc.Curve) -> str:
-    """The curve's name in files: db, ib, or m4 for four samples."""
+    """The curve's name in files: db, ib, dib, or m4 for four samples."""
     return curve.name.lower().replace(" = ", "")
-
-
-def _judged(curve: dfc.Curve, rate: float, sufficiency: float) -> dict[str, Any]:
-    lower, upper = curve.bounds(rate)
-    verdict = "achievable" if sufficiency <= lower + 1e-12 else "undecided"
-    return {
-        "rate": rate,
-        "sufficiency": sufficiency,
-        "verdict": "impossible" if sufficiency > upper + 1e-12 else verdict,
-        "best_lower": lower,
-        "best_upper": upper,
-        "distance": max(lower - sufficiency, sufficiency - upper, 0.0),
-    }
 
 
 def _unchecked(curve: dfc.Curve, verified: bool) -> int:
@@ -66,14 +51,13 @@ def _describe(curve: dfc.Curve, own: list[tuple[float, float]], verified: bool) 
         "unchecked_points": _unchecked(curve, verified),
         "points": curve.to_frame().to_dict("records"),
         "transitions": [{"beta": t.beta, **t._asdict()} for t in curve.transitions],
-        "your_points": [_judged(curve, *point) for point in own],
+        "your_points": [judged(curve, *point) for point in own if curve.method != "dib"],
+        "clusters": [point.clusters for point in curve] if curve.method == "dib" else None,
     }
 
 
-def _print(
-    curve: dfc.Curve, own: list[tuple[float, float]], band: Any, everything: bool, verified: bool
-) -> None:
-    name, shown = curve.name, list(curve)
+def _print(curve: dfc.Curve, report: dict[str, Any], everything: bool, verified: bool) -> None:
+    name, shown, band = curve.name, list(curve), report["sampling_band"]
     if not everything and len(curve) > _SHOWN:
         shown = spread_by_rate(curve, _SHOWN)
     click.echo(
@@ -87,6 +71,13 @@ def _print(
         for row, i in zip(rows, map(curve.index, shown), strict=True):
             row.append(f"[{band['low'][i]:.4f}, {band['high'][i]:.4f}]")
     print_table(names, rows)
+    if curve.method == "dib":
+        for point in shown:
+            blocks = " | ".join(listed(block, _LISTED) for block in point.clusters[:_LISTED])
+            more = " | ..." * (point.n_codes > _LISTED)
+            click.echo(f"At beta {point.beta:.4g}: {blocks}{more}")
+    if not curve.converged:
+        click.echo("Where a gap is open, the code is the best known.")
     if unchecked := _unchecked(curve, verified):
         click.echo(
             f"NumPy has checked the proofs of {len(curve) - unchecked} points. The other "
@@ -100,22 +91,18 @@ def _print(
     ]
     if changes:
         more = f"; and {len(changes) - 6} more" if len(changes) > 6 else ""
-        click.echo(f"The number of codes goes from {'; '.join(changes[:6])}{more}.")
-    for point in own:
-        found = _judged(curve, *point)
-        where = {
-            "impossible": f"{found['distance']:.4g} above the outer bound",
-            "achievable": f"{found['distance']:.4g} below the curve",
-            "undecided": "inside the band",
-        }[found["verdict"]]
         click.echo(
-            f"Point ({point[0]:g}, {point[1]:g}) is {found['verdict']} for the {name}: {where}."
+            f"By estimate, not proof, the number of codes goes from {'; '.join(changes[:6])}{more}."
         )
+    for judgement in report["your_points"]:
+        print_point(name, judgement)
+    for score in report["scores"]:
+        print_score(name, score)
 
 
 @click.command()
 @click.argument("table", type=INPUT)
-@click.option("--only", type=click.Choice(["db", "ib"]), help="Compute one curve.")
+@click.option("--only", type=click.Choice(["db", "ib", "dib"]), help="Compute one curve.")
 @click.option("--beta", "betas", type=float, multiple=True, help="Solve at this beta; repeatable.")
 @click.option(
     "--samples",
@@ -124,6 +111,14 @@ def _print(
     multiple=True,
     metavar="M",
     help="Add the curve for M samples of the code; repeatable.",
+)
+@click.option("--deterministic", is_flag=True, help="Add the hard clusterings of the DIB.")
+@click.option(
+    "--score",
+    "codes",
+    type=INPUT,
+    multiple=True,
+    help="Score the encoder in this file, which has TABLE's rows; repeatable.",
 )
 @click.option("--uniform", is_flag=True, help="Use a uniform prior, not the row totals.")
 @click.option(
@@ -147,6 +142,8 @@ def curve(
     only: str | None,
     betas: tuple[float, ...],
     counts: tuple[int, ...],
+    deterministic: bool,
+    codes: tuple[Path, ...],
     uniform: bool,
     points: tuple[str, ...],
     max_cells: int | None,
@@ -162,38 +159,54 @@ def curve(
     """Compute the DB and IB curves of TABLE, whose rows are X and columns are Y."""
     import pandas
 
-    own = [_point(text) for text in points]
-    protect_inputs([table], [output, picture])
+    own = [parsed_point(text) for text in points]
+    protect_inputs([table, *codes], [output, picture])
     if output and output.suffix.lower() not in (".csv", ".json"):
         raise ValueError(f"--output is {output}. Its name must end in .csv or .json")
     sample = read_sample(table, table.name, level, as_json, reading)
     channel, prior = sample.channel, "uniform" if uniform else sample.prior
     sampling = sampling_report(sample, uniform, level, bits)
+    if codes and only == "dib":
+        raise ValueError(
+            "--score needs the IB or the DB. Give --deterministic in place of --only dib"
+        )
+    to_score = {str(path): read_encoder(path, channel, as_json, reading) for path in codes}
     curves = []
-    if only != "ib":
+    if only in (None, "db"):
         curves.append(dfc.db_curve(channel, prior, betas=betas or None))
     for count in sorted(set(counts) - {1}, reverse=True):
         curves.append(
             dfc.db_curve(channel, prior, betas=betas or None, n_samples=count, band=_SAMPLED_BAND)
         )
-    if only != "db" or 1 in counts:
+    if only in (None, "ib") or 1 in counts:
         curves.append(dfc.ib_curve(channel, prior, betas=betas or None, max_cells=max_cells))
+    if deterministic or only == "dib":
+        curves.append(dfc.deterministic_curve(channel, prior, betas=betas or None))
     for found in curves if verify else ():
         _verify(found)
     curves = [found.in_bits() if bits else found for found in curves]
     information, unit = curves[0].information, curves[0].unit
-    report = {"format_version": 1, "unit": unit, "shape": channel.shape, "information": information}
+    report: dict[str, Any] = {
+        "format_version": 1,
+        "unit": unit,
+        "shape": channel.shape,
+        "information": information,
+    }
     report |= {"read": sample.read, "sampling": sampling}
-    bands = [sampling_band(found, sample, uniform, level) if level else None for found in curves]
+    bands = [
+        sampling_band(found, sample, uniform, level) if level and found.method != "dib" else None
+        for found in curves
+    ]
     for found, band in zip(curves, bands, strict=True):
-        report[_key(found)] = _describe(found, own, verify) | {"sampling_band": band}
+        extras = {"sampling_band": band, "scores": scored(found, to_score)}
+        report[_key(found)] = _describe(found, own, verify) | extras
     if as_json:
         print_json(report)
     else:
         click.echo(f"In the table as it stands, I(X;Y) = {information:.10f} {unit}.")
         print_sampling("it", sampling)
-        for found, band in zip(curves, bands, strict=True):
-            _print(found, own, band, everything=bool(betas), verified=verify)
+        for found in curves:
+            _print(found, report[_key(found)], everything=bool(betas), verified=verify)
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
         if output.suffix.lower() == ".json":
@@ -211,8 +224,14 @@ def curve(
                 write_matrix(point.decoder, encoders / f"{_key(found)}-{i:03d}-decoder.csv")
     if picture:
         shaded = [(band["low"], band["high"]) for band in bands if band]
+        marks = [("", point) for point in own] + [
+            (f"{Path(score['file']).stem} ({found.name})", (score["rate"], score["sufficiency"]))
+            for found in curves
+            for score in report[_key(found)]["scores"]
+        ]
+        labels, places = zip(*marks, strict=True) if marks else (None, None)
         figure = dfc.plot.information_plane(
-            *curves, points=own or None, title=table.name, intervals=shaded or None
+            *curves, points=places, labels=labels, title=table.name, intervals=shaded or None
         )
         save_figure(figure, picture)
     for path in filter(None, (output, encoders, picture)):

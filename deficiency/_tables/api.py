@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -73,6 +74,7 @@ def read_table(
     row_labels: bool | None = None,
     totals: bool | None = None,
     missing: str | None = None,
+    exact: bool = False,
     sheet: str | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
@@ -94,6 +96,7 @@ def read_table(
         row_labels: Whether the first column of a wide table holds labels.
         totals: Whether there is a total row or column to leave out.
         missing: `"zero"` reads a blank number as 0; `"drop"` leaves out lines with a blank label.
+        exact: Give the numbers as Fractions, just as they are written.
         sheet: The worksheet, if several hold data.
         delimiter: The character between cells.
         decimal: `"."` or `","`.
@@ -102,7 +105,7 @@ def read_table(
     check_choice(layout or "wide", "layout", ("wide", "long", "samples"))
     check_choice(decimal or ".", "decimal", (".", ","))
     check_choice(missing or "zero", "missing", ("zero", "drop"))
-    given = Options(layout, x, y, count, header, row_labels, decimal, missing)
+    given = Options(layout, x, y, count, header, row_labels, decimal, missing, exact)
     with _naming(path):
         if Path(path).suffix.lower() == ".npy":
             table, totals = _array(Path(path), given), bool(totals)
@@ -111,6 +114,12 @@ def read_table(
         as_weights(table, "cell", 2)
         read = table.attrs.pop("read")
         table, dropped = without_totals(table, read["layout"] != "samples" and totals)
+        if (fractions := read.pop("fractions", None)) is not None:
+            table = fractions.loc[table.index, table.columns]
+        elif exact and (table % 1).any(axis=None):
+            raise ValueError("`exact` needs whole counts, or a wide table of text")
+        elif exact:
+            table = table.map(Fraction)
     if dropped:
         warnings.warn(f"left out {' and '.join(dropped)}", stacklevel=2)
     table.attrs["read"] = read | {"left_out": read["left_out"] + dropped}

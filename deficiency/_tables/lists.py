@@ -18,7 +18,7 @@ from deficiency._tables.numbers import is_number, is_text, parse
 from deficiency._tables.reading import EVIDENT, PLAUSIBLE, Options, Reading, labels
 
 # "0" is what pandas calls the result of groupby(...).size().
-_COUNT = re.compile(r"(.*[_ .])?(freq|frequency|counts?)|n|0", re.I)
+COUNT_NAME = re.compile(r"(.*[_ .])?(freq|frequency|counts?)|n|0", re.I)
 # These may be counts, or may be something that was measured.
 _WEIGHT = re.compile(r"size|w(eigh)?ts?|p|prob|probability|proportion", re.I)
 # With fewer lines than this, it is no sign of anything that labels do, or do not, repeat.
@@ -77,7 +77,7 @@ def _build(grid: Grid, header: bool, columns: list[Column], given: Options, *rol
             )
         if summed and None in (given.x, given.y):
             notes.append(f"took x={x!r} and y={y!r}, summed over {listed(summed)}")
-        if given.counts is None and header and not _COUNT.fullmatch(count):
+        if given.counts is None and header and not COUNT_NAME.fullmatch(count):
             notes.append(f"took column {count!r} as the counts")
     for name in (column.name for column in roles[:2]):
         if (blank := frame[name] == "").any():
@@ -110,7 +110,7 @@ def _pair(variables: list[Column], given: Options) -> list[Column]:
 
 def _long_rank(count: Column, pair: list[Column], variables: list[Column], asked: bool) -> int:
     fill = _fill(pair, [column for column in variables if column not in (count, *pair)])
-    settled, named = asked or len(variables) == 3, bool(_COUNT.fullmatch(count.name))
+    settled, named = asked or len(variables) == 3, bool(COUNT_NAME.fullmatch(count.name))
     if not asked and not any(column.text for column in variables[1:]):  # It may be a matrix.
         keyed = count is variables[-1] and not pair[0].unique
         filled = settled and fill >= 0.7 and all(c.whole and c.levels > 1 for c in pair)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -54,22 +55,24 @@ def decimal_mark(cells: Iterable[Cell], delimiter: str) -> str:
     return "."
 
 
-def parse(cells: list[Cell], delimiter: str, decimal: str | None, missing: str | None) -> Array:
+def parse(
+    cells: list[Cell], delimiter: str, decimal: str | None, missing: str | None, kind: Any = float
+) -> Array:
     decimal = decimal or decimal_mark(cells, delimiter)
     grouping = re.compile(r"['’\s" + ("," if decimal == "." else ".") + r"](?=\d{2})")
 
-    def value(line: int, column: str, text: str) -> float:
+    def value(line: int, column: str, text: str) -> Any:
         if text.isdecimal():
-            return float(text)
+            return kind(text)
         if is_number(text):
             plain = grouping.sub("", text).replace("−", "-")
             top, _, bottom = plain.rstrip("%").partition("/")
             if ("," if decimal == "." else ".") not in top and top.count(decimal) <= 1:
-                number = float(top.replace(decimal, ".")) / float(bottom or 1)
+                number = kind(top.strip().replace(decimal, ".")) / kind(bottom or 1)
                 return number / 100 if text.endswith("%") else number
         blank = text.lower() in _MISSING and "inf" not in text.lower()
         if blank and missing == "zero":
-            return 0.0
+            return kind(0)
         fault = f"holds {text!r}, not a number" if text else "is empty"
         if blank and missing == "refuse":
             raise ValueError(f"line {line}, column {column!r} is missing. Fill it in, or drop it")

@@ -22,6 +22,7 @@ class Options(NamedTuple):
     row_labels: bool | None
     decimal: str | None
     missing: str | None
+    exact: bool
 
 
 class Reading(NamedTuple):

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -91,6 +92,11 @@ def _build(
         warnings.warn(note, stacklevel=5)
     left_out = [f"column {column.name or 1!r}" for column in leading[:-1]]
     table.attrs["read"] = WIDE | {"x": name or None, "left_out": left_out}
+    if given.exact:
+        fractions = parse(cells, grid.delimiter, given.decimal, given.missing, Fraction)
+        table.attrs["read"]["fractions"] = pd.DataFrame(
+            fractions.reshape(values.shape), rows, names
+        )
     return table
 
 

@@ -109,3 +109,21 @@ def cvxpy_db(table: np.ndarray, betas: np.ndarray) -> np.ndarray:
         except cp.SolverError:
             values.append(np.nan)
     return (np.array(values) + (table * np.log(table)).sum()) / size
+
+
+def cvxpy_broja(joint: np.ndarray) -> float:
+    """The least I(S;Y|Z), with the joint as a matrix that has a row for each (y, z)."""
+    import cvxpy as cp
+    from scipy import sparse
+
+    y, z, s = joint.shape
+    coupling = cp.Variable((y * z, s), nonneg=True)
+    by_first = sparse.kron(sparse.eye(y), np.ones((1, z)))
+    by_second = sparse.kron(np.ones((1, y)), sparse.eye(z))
+    marginals = [by_first @ coupling == joint.sum(1), by_second @ coupling == joint.sum(0)]
+    totals = cp.Variable((y * z, 1))
+    marginals.append(totals[:, 0] == cp.sum(coupling, axis=1))
+    loss = cp.sum(cp.rel_entr(coupling, totals @ np.ones((1, s))))
+    second = joint.sum(0)
+    noise = -(second * np.log(second / second.sum(1, keepdims=True))).sum()
+    return noise + cp.Problem(cp.Minimize(loss), marginals).solve(solver=cp.CLARABEL)

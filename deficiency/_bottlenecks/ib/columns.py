@@ -8,6 +8,7 @@ import numpy as np
 
 from deficiency._bottlenecks.ib.codes import FLOOR, climb, distinct, merge_codes
 from deficiency._bottlenecks.ib.core import Core
+from deficiency._bottlenecks.ib.wide import climb_together
 from deficiency._core.information import normalised, row_dot, safe_log
 from deficiency._core.types import Array
 from deficiency._numerics.mixture import fit_weights
@@ -19,6 +20,7 @@ _MOST_SEEDS = 256
 _MOST_ROUNDS = 300
 # Multiply-adds, which end the rounds on a large problem after some seconds.
 _MOST_WORK = 3.5e10
+_WIDE = 48
 _CODE_CELLS = 4_000_000
 
 
@@ -32,7 +34,7 @@ class Columns:
         self.target = normalised(np.where(core.prior > _WEIGHTLESS, core.prior, 0))
         self.most_codes = max(16, _CODE_CELLS // len(core.rows))
         self.n_seeds = _MOST_SEEDS // 4 if min(core.rows.shape) <= 4 else _MOST_SEEDS
-        self.work = 0.0
+        self.work, self.wide = 0.0, min(core.rows.shape) >= _WIDE
         self.codes = np.maximum(core.prior @ core.rows, FLOOR)[None]
         self.weights = np.ones(1)
         self.offsets: Array = self._divergences(self.codes)[0]
@@ -89,7 +91,8 @@ class Columns:
         """The distinct peaks of c above the seeds, highest first, and β log c at each."""
         codes = np.maximum(seeds, FLOOR)
         coefficients = self.core.scores(self.offsets, self.beta) / self.beta
-        heights = climb(self.columns, coefficients, self.beta, codes, 15, 1e-3 * self.tol)
+        ascend = climb_together if self.wide else climb
+        heights = ascend(self.columns, coefficients, self.beta, codes, 15, 1e-3 * self.tol)
         self.work += len(codes) * self.columns.shape[1] * 20 * (2 * len(self.columns) + 15)
         order = np.argsort(-heights, kind="stable")
         order = order[distinct(np.sqrt(codes[order]), 1e-2 * min(self.beta, 0.1) ** 0.5) > 0]

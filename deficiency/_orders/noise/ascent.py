@@ -33,8 +33,8 @@ def _climb(objective: Objective, start: Array, power: int) -> Array:
     return normalised(found.x**power)
 
 
-def best_prior(objective: Objective, size: int, work: int, start: Array | None = None) -> Array:
-    """From `start`, or else from the best of many priors at all distances from the boundary."""
+def good_priors(objective: Objective, size: int, work: int, start: Array | None = None) -> Array:
+    """Climbs from `start`, or from the best of many priors at all distances from the boundary."""
     if start is not None:
         starts = start[None]
     else:
@@ -48,4 +48,4 @@ def best_prior(objective: Objective, size: int, work: int, start: Array | None =
     for prior in starts:
         for power in _POWERS:
             found.append(prior := _climb(objective, prior, power))
-    return found[np.nan_to_num(objective(np.array(found))[0], nan=-np.inf).argmax()]
+    return np.array(found)

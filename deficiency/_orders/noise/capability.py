@@ -11,7 +11,7 @@ from deficiency._core.labels import attach
 from deficiency._core.types import Array
 from deficiency._orders.capacity import solve as capacity
 from deficiency._orders.capacity.certificate import radius
-from deficiency._orders.noise.ascent import best_prior
+from deficiency._orders.noise.ascent import good_priors
 from deficiency._orders.noise.cells import (
     capability_work,
     distinct_rows,
@@ -52,11 +52,10 @@ class _Search:
 
     def _climb(self, start: Array | None) -> None:
         given, target = self.pair.given, self.pair.target
-        prior = best_prior(
-            partial(_gains, given, target), len(given), given.size + target.size, start
-        )
-        if (gain := information(target, prior) - information(given, prior)) > self.gain:
-            self.gain, self.prior = gain, prior
+        objective, work = partial(_gains, given, target), given.size + target.size
+        for prior in good_priors(objective, len(given), work, start):
+            if (gain := information(target, prior) - information(given, prior)) > self.gain:
+                self.gain, self.prior = gain, prior
 
     def prove(self, margin: float, most_cells: int) -> tuple[float, Cover] | None:
         while True:

@@ -1,6 +1,7 @@
 """Find the greatest ratio of χ², and prove that there is none much greater."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from deficiency._core.information import normalised
 from deficiency._core.labels import attach
 from deficiency._core.types import Array
-from deficiency._orders.noise.ascent import best_prior
+from deficiency._orders.noise.ascent import good_priors
 from deficiency._orders.noise.cells import (
     NOISE,
     contraction_work,
@@ -34,7 +35,8 @@ class _Witness(NamedTuple):
 def _witness(given: Array, target: Array, prior: Array, direction: Array) -> _Witness:
     direction = direction / max(np.abs(direction).max(), 1e-300)
     direction[np.abs(direction) < 10 * NOISE] = 0
-    direction[prior.argmax()] -= direction.sum()
+    if abs(direction.sum()) > NOISE / 10 * np.abs(direction).sum():
+        direction[prior.argmax()] -= direction.sum()
     return _Witness(chi_square_ratio(given, target, prior, direction), prior, direction)
 
 
@@ -45,20 +47,22 @@ def _left_null_space(matrix: Array) -> Array:
     return left[:, (values > NOISE * values.max(initial=0)).sum() :]
 
 
-def _infinite(given: Array, target: Array) -> _Witness | None:
-    """A move that makes an output where there was none, and that `given` shows only faintly."""
+def _hidden_moves(given: Array, target: Array) -> Iterator[_Witness]:
+    """Moves that make an output where there was none, and that `given` shows only faintly."""
     patterns, groups = np.unique(target == 0, axis=1, return_inverse=True)
     for group, face in enumerate(patterns.T):
-        unseen = given.any(axis=0) & ~given[face].any(axis=0)
-        hidden = _left_null_space(given[:, unseen]) if unseen.any() else np.eye(len(given))
+        unseen = given[:, given.any(axis=0) & ~given[face].any(axis=0)]
+        hidden = _left_null_space(unseen) if unseen.size else np.eye(len(given))
         columns = target[:, (groups.ravel() == group) & target.any(axis=0)]
-        if hidden.size and columns.size:
-            moves = hidden @ (hidden.T @ (columns / columns.max(axis=0)))
-            prior = normalised(face + 0.0 if face.any() else np.ones(len(face)))
-            found = _witness(given, target, prior, moves[:, np.abs(moves).max(axis=0).argmax()])
-            if found.ratio == math.inf:
-                return found
-    return None
+        if not (hidden.size and columns.size):
+            continue
+        moves = hidden @ (hidden.T @ (columns / columns.max(axis=0)))
+        move = moves[:, np.abs(moves).max(axis=0).argmax()]
+        if unseen.size:  # Hide each entry to its own precision, and not just to the largest one's.
+            effects = move[:, None] * unseen / (np.abs(move) @ unseen + 1e-300)
+            move = move * (1 - np.linalg.lstsq(effects.T, effects.sum(axis=0), rcond=1e-9)[0])
+        prior = normalised(face + 0.0 if face.any() else np.ones(len(face)))
+        yield _witness(given, target, prior, move)
 
 
 class _Ratio:
@@ -96,13 +100,14 @@ class _Ratio:
 
 
 def _best_witness(given: Array, target: Array) -> _Witness:
-    if (infinite := _infinite(given, target)) is not None:
-        return infinite
-    ratio, size = _Ratio(given, target), len(given)
-    if len(ratio.moves) == 0:
-        return _Witness(0.0, np.full(size, 1 / size), np.zeros(size))
-    prior = best_prior(ratio, size, 20 * min(given.shape) * (given.size + target.size))
-    return _witness(given, target, prior, ratio.directions(prior[None])[0])
+    size = len(given)
+    found = [_Witness(0.0, np.full(size, 1 / size), np.zeros(size)), *_hidden_moves(given, target)]
+    ratio = _Ratio(given, target)
+    if len(ratio.moves) and all(each.ratio < math.inf for each in found):
+        priors = good_priors(ratio, size, 20 * min(given.shape) * (given.size + target.size))
+        moves = zip(priors, ratio.directions(priors), strict=True)
+        found += [_witness(given, target, *move) for move in moves]
+    return max(found, key=lambda each: each.ratio)
 
 
 def _proof(given: Array, target: Array, claim: float, budget: int) -> Cover | Erasures | None:

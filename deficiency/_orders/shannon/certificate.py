@@ -50,7 +50,8 @@ def best_strategies(given: Array, stakes: Array, count: int) -> tuple[Array, Str
     by_decoders, by_encoders = listing_sizes(given.shape, stakes.shape)
     if by_decoders <= by_encoders:
         return _over_decoders(given, stakes, count)
-    earned, (decoders, encoders) = _over_decoders(given.T, stakes.T, count)
+    # The earnings are symmetric in the two tables, with encoders and decoders changing places.
+    earned, (decoders, encoders) = _over_decoders(stakes.T, given.T, count)
     return earned, Strategies(encoders, decoders)
 
 

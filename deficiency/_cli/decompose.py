@@ -1,0 +1,111 @@
+"""`deficiency decompose`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+import deficiency as dfc
+from deficiency._cli.files import INPUT, OUTPUT, protect_inputs
+from deficiency._cli.sampling import confidence_option, unit_scale, workers
+from deficiency._core.types import Array
+from deficiency.commands import print_json, print_table, save_figure, table_options
+
+_RESAMPLE_TOL = 1e-5
+
+
+def _parts(shape: tuple[int, ...], measure: str, counts: Array) -> list[float]:
+    found = dfc.partial_information(counts.reshape(shape), measure=measure, tol=_RESAMPLE_TOL)
+    return [part.value for part in found.parts]
+
+
+def _intervals(joint: Array, measure: str, level: float, bits: bool) -> Array:
+    """(low, high) for each part."""
+    statistic, table = partial(_parts, joint.shape, measure), joint.reshape(-1, joint.shape[2])
+    found = dfc.confidence_interval(statistic, table, level=level, workers=workers())
+    return unit_scale(bits) * np.maximum([found.low, found.high], 0).T
+
+
+def _account(path: Path, shape: tuple[int, ...], read: dict[str, Any]) -> str:
+    size = read["observations"]
+    amount = f"{size:,} observations" if size else "shares, with no sample size"
+    source = f"column {read['count']!r}" if read["count"] else "one a line"
+    return (
+        f"Read {path.name} as {read['layout']}, {' x '.join(map(str, shape))}: the sources are "
+        f"{read['first']!r} and {read['second']!r}, the target is {read['target']!r}; {amount} "
+        f"({source}); left out {', '.join(read['left_out']) or 'nothing'}."
+    )
+
+
+def _print(
+    found: dfc.Decomposition, read: dict[str, Any], ranges: Any, level: float | None
+) -> None:
+    names = [f"unique to {read['first']}", f"unique to {read['second']}", "shared", "synergy"]
+    heads = ["part", found.unit, "gap"]
+    rows = [[n, f"{p.value:.8f}", f"{p.gap:.0e}"] for n, p in zip(names, found.parts, strict=True)]
+    if level:
+        heads.append(f"{100 * level:g}% sampling interval")
+        rows = [[*row, f"[{a:.4f}, {b:.4f}]"] for row, (a, b) in zip(rows, ranges, strict=True)]
+    click.echo(f"Together they tell {found.information:.8f} {found.unit} about {read['target']}.")
+    print_table(heads, rows)
+    if read["observations"] and not level:
+        click.echo("These are the table's own parts. For their sampling error, give --confidence.")
+
+
+@click.command()
+@click.argument("table", type=INPUT)
+@click.option("--first", help="The column of one source; by default the first.")
+@click.option("--second", help="The column of the other.")
+@click.option("--target", help="The column that they tell about; by default the last.")
+@click.option("--count", help="The column that holds counts, in a long table.")
+@click.option("--records", is_flag=True, help="Each line is one observation.")
+@click.option("--measure", type=click.Choice(["broja", "output", "input"]), default="broja")
+@confidence_option
+@click.option("--plot", "picture", type=OUTPUT, help="Save the picture here.")
+@click.option("--bits", is_flag=True, help="Print bits.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@table_options(layout=False)
+def decompose(
+    table: Path,
+    first: str | None,
+    second: str | None,
+    target: str | None,
+    measure: str,
+    level: float | None,
+    picture: Path | None,
+    bits: bool,
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Split what two columns of TABLE tell about a third: unique, shared and synergistic parts."""
+    from deficiency._tables.triples import read_triples
+
+    protect_inputs([table], [picture])
+    joint, read = read_triples(table, [first, second, target], **reading)
+    if level and not read["observations"]:
+        raise ValueError(
+            f"{table.name} holds probabilities, and --confidence needs the sample size"
+        )
+    if not as_json:
+        click.echo(_account(table, joint.shape, read))
+    found = dfc.partial_information(joint, measure=measure)
+    found = found.in_bits() if bits else found
+    ranges = _intervals(joint, measure, level, bits) if level else None
+    if as_json:
+        parts = {
+            p.name: {"value": p.value, "lower": p.lower, "upper": p.upper} for p in found.parts
+        }
+        for name, (low, high) in zip(parts, () if ranges is None else ranges, strict=False):
+            parts[name] |= {"sampling_low": low, "sampling_high": high}
+        report = {"format_version": 1, "unit": found.unit, "read": read, "measure": measure}
+        print_json(report | {"information": found.information, "level": level, "parts": parts})
+    else:
+        _print(found, read, ranges, level)
+    if picture:
+        names, title = (read["first"], read["second"]), f"About {read['target']}"
+        save_figure(
+            dfc.plot.decomposition(found, names=names, intervals=ranges, title=title), picture
+        )
+        click.echo(f"Saved {picture}", err=as_json)

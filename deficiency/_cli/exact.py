@@ -1,0 +1,66 @@
+"""`deficiency compare --exact`."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import click
+
+import deficiency as dfc
+from deficiency._cli.files import write_matrix
+from deficiency._cli.sampling import Sample
+from deficiency.commands import print_table
+
+_MOST_PRINTED = 150
+
+
+def exact_table(path: Path, sample: Sample, reading: dict[str, Any]) -> Any:
+    """The cells behind `sample.channel`, as Fractions. Counts and a joint's rows are normalised."""
+    options = {name: value for name, value in reading.items() if name not in ("kind", "transpose")}
+    with warnings.catch_warnings(action="ignore"):  # The first reading has given them all.
+        table = dfc.read_table(path, exact=True, **options)
+    table = (table.T if reading["transpose"] else table).loc[sample.channel.index]
+    sums = table.sum(axis=1)
+    if reading["kind"] == "counts" or sums.sum() in (1, 100) or (sums == 100).all():
+        return table.div(sums, axis=0)
+    return table
+
+
+def _witnesses(order: dfc.ExactComparison) -> dict[str, Any]:
+    if (task := order.decision_problem) is None:
+        return {"randomizer": order.randomizer.map(str)}
+    return {"prior": task.prior.to_frame("prior").map(str), "utility": task.utility.map(str)}
+
+
+def describe_exact(order: dfc.ExactComparison, given: str, target: str) -> dict[str, Any]:
+    task = order.decision_problem
+    earned = task and {"target": str(task.target_utility), "given": str(task.given_utility)}
+    names = {"side": order.side, "given": given, "target": target}
+    return names | {"holds": order.holds, "utilities": earned, **_witnesses(order)}
+
+
+def print_exact(report: dict[str, Any]) -> None:
+    given, target, earned = report["given"], report["target"], report["utilities"]
+    verb = "can" if report["holds"] else "cannot"
+    click.echo(
+        f"\n{report['side'].capitalize()} side: {given} {verb} stand in for {target} exactly."
+    )
+    if earned:
+        table = report["prior"].join(report["utility"], lsuffix=" ")
+        click.echo(
+            f"  With this prior and these utilities, {target} earns {earned['target']} and "
+            f"{given} at most {earned['given']}."
+        )
+    else:
+        table = report["randomizer"]
+        click.echo("  This randomizer does it.")
+    if table.size <= _MOST_PRINTED:
+        print_table(["", *map(str, table.columns)], table.itertuples())
+    else:
+        click.echo("  It is too large to print: use --witnesses.")
+
+
+def write_exact(report: dict[str, Any], stem: Path) -> None:
+    for name in ("randomizer", "prior", "utility"):
+        if name in report:
+            write_matrix(report[name], stem.with_name(f"{stem.name}-exact-{name}.csv"))

@@ -1,0 +1,89 @@
+import math
+from dataclasses import replace
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import deficiency as dfc
+from tests.support import assert_proves, random_channel
+
+MEASURES = ("broja", "output", "input")
+COUNTS = np.array([[[8, 1], [2, 3], [1, 1]], [[2, 2], [1, 6], [0, 5]]])
+
+
+def gate(function):
+    joint = np.zeros((2, 2, 4))
+    for y, z in np.ndindex(2, 2):
+        joint[y, z, function(y, z)] = 1
+    return joint
+
+
+@pytest.mark.parametrize(
+    ("joint", "measure", "values"),
+    [
+        (gate(lambda y, z: y & z), "broja", (0, 0, 0.2157616, 0.3465736)),
+        *((gate(lambda y, z: 2 * y + z), m, (math.log(2), math.log(2), 0, 0)) for m in MEASURES),
+        *((gate(lambda y, z: y ^ z), m, (0, 0, 0, math.log(2))) for m in MEASURES),
+    ],
+)
+def test_gates_of_two_fair_bits(joint, measure, values):
+    found = dfc.partial_information(joint, measure=measure)
+    assert found.verify()
+    for part, value in zip(found.parts, values, strict=True):
+        assert_proves(part, value, digits=7)
+
+
+def test_a_table_of_counts_in_bits():
+    found = dfc.partial_information(COUNTS).in_bits()
+    values = [math.log(2) * part.value for part in found.unique]
+    assert values == pytest.approx([0.0022226, 0.0340080], abs=1e-6)
+    assert found.verify()
+    for axis in (0, 1):
+        np.testing.assert_allclose(found.witness.sum(axis), COUNTS.sum(axis) / 32, atol=1e-12)
+
+
+def test_broja_matches_cvxpy():
+    joint = random_channel(1, 24).reshape(4, 3, 2)
+    slices = [cp.Variable((4, 3), nonneg=True) for _ in range(2)]
+    marginals = [cp.sum(slices[s], axis=a) == joint[..., s].sum(a) for s in (0, 1) for a in (0, 1)]
+    loss = sum(cp.sum(cp.rel_entr(each, slices[0] + slices[1])) for each in slices)
+    least = cp.Problem(cp.Minimize(loss), marginals).solve()
+    noise = dfc.entropy(joint.sum(0).ravel()) - dfc.entropy(joint.sum((0, 2)))
+    assert_proves(dfc.partial_information(joint).unique[0], noise + least, digits=6)
+
+
+@pytest.mark.parametrize("side", ["input", "output"])
+def test_the_other_measures_come_from_the_kl_deficiencies(side):
+    tables = [COUNTS.sum(axis) for axis in (1, 0)]
+    pairs = [dfc.from_joint(table if side == "input" else table.T) for table in tables]
+    left = [
+        dfc.mutual_information(*own) - dfc.kl_deficiency(other[0], *own, side=side).value
+        for own, other in (pairs, pairs[::-1])
+    ]
+    assert_proves(dfc.partial_information(COUNTS, measure=side).shared, min(left), digits=7)
+
+
+def test_forged_evidence_fails():
+    part = dfc.partial_information(COUNTS).shared
+    evidence, proof = part._evidence, part._evidence.proof
+    for forged in (proof._replace(u=1.1 * proof.u), proof._replace(joint=proof.joint[::-1])):
+        assert not replace(part, _evidence=evidence._replace(proof=forged)).verify()
+    assert not replace(part, upper=part.upper - 1e-6, lower=0).verify()
+    other = dfc.partial_information(COUNTS + 1, measure="input").shared
+    assert not replace(other, _evidence=other._evidence._replace(joint=evidence.joint)).verify()
+
+
+def test_any_tables_give_a_bound_that_does_not_depend_on_their_level():
+    found = dfc.partial_information(COUNTS)
+    joint, _, proof = found.shared._evidence
+    lifted = proof._replace(u=proof.u + 1).shared(joint)[1]
+    assert lifted == pytest.approx(found.shared.upper, abs=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (2, 2, 2, 2)])
+def test_another_number_of_axes_is_named(shape):
+    with pytest.raises(
+        ValueError, match="three axes: the first source, the second, and the target"
+    ):
+        dfc.partial_information(np.ones(shape))

@@ -1,0 +1,48 @@
+"""Each way in which the interior-point method eliminates, against cvxpy, and its memory."""
+
+import tracemalloc
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import deficiency as dfc
+from tests.support import assert_proves, overlap, random_channel
+
+# Few inputs with many codes keep the duals, and with few outputs too they are factored along rows.
+SHAPES = [(6, 4, 40), (5, 40, 20), (3, 100, 4)]
+
+
+@pytest.mark.parametrize("prior", ["uniform", "worst"])
+@pytest.mark.parametrize(("x", "z", "y"), SHAPES)
+def test_the_output_side_closes_on_cvxpys_values(x, z, y, prior):
+    given, target = random_channel(x, z, 0, 30), random_channel(x, y, 1)
+    ours, theirs = (
+        dfc.kl_deficiency(given, target, prior, side="output", solver=solver, tol=tol)
+        for solver, tol in (("auto", 1e-8), ("cvxpy", 1e-4))
+    )
+    assert (ours.verify(), overlap(ours, theirs), ours.value > 0.01) == (True, True, True)
+    randomizer = cp.Variable((z, y), nonneg=True)
+    rows = cp.sum(cp.abs(given @ randomizer - target), axis=1) / 2
+    loss = cp.Minimize(cp.max(rows) if prior == "worst" else cp.sum(rows) / x)
+    value = cp.Problem(loss, [cp.sum(randomizer, axis=1) == 1]).solve()
+    assert_proves(dfc.le_cam_deficiency(given, target, prior, side="output"), value, digits=6)
+
+
+def test_a_decoder_with_many_rows_closes_on_cvxpys_value():
+    arguments = {"channel": random_channel(7, 3), "decoder": random_channel(40, 3), "beta": 0.1}
+    ours = dfc.deficiency_bottleneck(**arguments)
+    assert ours.verify()
+    assert overlap(ours, dfc.deficiency_bottleneck(**arguments, solver="cvxpy", tol=1e-4))
+
+
+@pytest.mark.parametrize("prior", ["uniform", "worst"])
+def test_a_wide_target_takes_memory_in_proportion_to_its_size(prior):
+    given, target = random_channel(200, 4), random_channel(200, 300)
+    dfc.le_cam_deficiency(np.eye(2), np.eye(2), side="output")  # So that it is compiled.
+    tracemalloc.start()
+    found = dfc.le_cam_deficiency(given, target, prior, side="output")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found.verify()
+    assert peak < 30 * target.nbytes
