@@ -18,17 +18,21 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 from torch import Tensor
 
-from neural._checks import check_number
+from neural._checks import check_count, check_number
 from neural._evaluation import BATCH
 from neural._examples import Examples
+from neural._models.bottleneck import Bottleneck
 from neural._models.stock import stock_model
 from neural._prediction import predict
 from neural._runtime import in_mode
 from neural._schema import Schema, has_names
 from neural._training.fit import fit
+from neural._training.history import History
 
-# With no `epochs`, training takes about this many steps, and at least this many epochs.
-_STEPS, _LEAST_EPOCHS = 500, 10
+# With no `epochs`, training takes about this many steps, within these numbers of epochs.
+_STEPS, _LEAST_EPOCHS, _MOST_EPOCHS = 500, 10, 125
+# A regressor's trial run holds out this share of the rows, if there are this many.
+_TRIAL_SHARE, _LEAST_TRIAL_ROWS = 0.2, 50
 
 
 def _merged(inputs: Tensor, targets: Tensor, weights: np.ndarray) -> Examples:
@@ -80,15 +84,15 @@ class _Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(frame.shape[1])])
         return frame.set_axis(list(names), axis=1)
 
-    def _split(self, examples: Examples) -> tuple[Examples, Examples | None]:
-        if self.patience is None:
-            return examples, None
-        check_number(self.validation_fraction, "validation_fraction", below=1)
-        size = round(self.validation_fraction * examples.size)
+    def _split(self, examples: Examples, share: float) -> tuple[Examples, Examples]:
+        size = round(share * examples.size)
         if not 0 < size < examples.size:
             raise ValueError(f"patience cannot hold out {size} of {examples.size} distinct samples")
         order = np.random.default_rng(self._seed).permutation(examples.size)
         return examples.rows(order[size:]), examples.rows(order[:size])
+
+    def _default_epochs(self, schema: Schema, examples: Examples) -> int:
+        return max(_LEAST_EPOCHS, min(_STEPS * self.batch_size // examples.size, _MOST_EPOCHS))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on an array, or a DataFrame with numeric, boolean, text or categorical columns."""
@@ -105,32 +109,30 @@ class _Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         frame, targets, weights = frame[weights > 0], targets[weights > 0], weights[weights > 0]
         schema = Schema.of(frame, classes=classes)
         self._seed = int(check_random_state(self.random_state).randint(2**31))
-        train, held_out = self._split(_merged(schema.encode(frame), targets, weights))
-        self._train(schema, train, held_out)
-        return self
-
-    def _train(self, schema: Schema, train: Any, held_out: Examples | None) -> None:
-        def chosen(*names: str) -> dict[str, Any]:
-            return {name: getattr(self, name) for name in names}
-
-        shape = chosen("code", "code_size", "dropout", "noise") | {"widths": tuple(self.widths)}
-        _, model = stock_model(schema, *train[:2], seed=self._seed, weights=train.weights, **shape)
-        epochs = self.epochs
-        if epochs is None:
-            epochs = max(_LEAST_EPOCHS, min(_STEPS * self.batch_size // train.size, _STEPS // 4))
-        self.history_ = fit(
-            model,
-            train,
-            held_out=held_out,
-            epochs=epochs,
-            seed=self._seed,
-            progress=False,
-            **chosen("beta", "n_samples", "objective", "batch_size", "learning_rate"),
-            **chosen("patience", "device"),
-        )
+        train, held_out = _merged(schema.encode(frame), targets, weights), None
+        if self.patience is not None:
+            check_number(self.validation_fraction, "validation_fraction", below=1)
+            train, held_out = self._split(train, self.validation_fraction)
+        check_count(self.batch_size, "batch_size")
+        epochs = self._default_epochs(schema, train) if self.epochs is None else self.epochs
+        model, self.history_ = self._trained(schema, train, held_out, epochs, self.patience)
         # In float64 a row's result does not depend, even by rounding, on the batch around it.
         self.model_: Any = model.to("cpu", torch.float64).eval()
         self._n_features_out = self.code_size
+        return self
+
+    def _trained(
+        self, schema: Schema, train: Any, held_out: Any, epochs: int, patience: int | None
+    ) -> tuple[Bottleneck, History]:
+        def chosen(*names: str) -> dict[str, Any]:
+            return {name: getattr(self, name) for name in names}
+
+        shape = chosen("widths", "code", "code_size", "dropout", "noise")
+        inputs, targets, weights = train
+        _, model = stock_model(schema, inputs, targets, seed=self._seed, weights=weights, **shape)
+        options = chosen("beta", "n_samples", "objective", "batch_size", "learning_rate", "device")
+        options |= {"epochs": epochs, "patience": patience, "seed": self._seed}
+        return model, fit(model, train, held_out=held_out, progress=False, **options)
 
     def _inputs(self, X: Any) -> Tensor:
         check_is_fitted(self, "model_")
@@ -227,7 +229,8 @@ class VDBRegressor(RegressorMixin, _Estimator):
     """A regressor with a stochastic code and a Gaussian decoder, for one target or several.
 
     Its arguments and attributes are `VDBClassifier`'s. The decoder's mean is linear in the code,
-    so predictions need no samples.
+    so predictions need no samples. With no `epochs` or `patience`, a trial run on four fifths of
+    the rows chooses how long to train.
     """
 
     def __init__(
@@ -241,15 +244,23 @@ class VDBRegressor(RegressorMixin, _Estimator):
         code: str = "gaussian",
         code_size: int = 16,
         dropout: float = 0.0,
-        noise: float = 0.3,
+        noise: float = 0.2,
         batch_size: int = 100,
-        learning_rate: float = 1e-2,
+        learning_rate: float = 5e-3,
         patience: int | None = None,
         validation_fraction: float = 0.1,
         device: str = "auto",
         random_state: Any = None,
     ) -> None:
         self._keep(locals())
+
+    def _default_epochs(self, schema: Schema, examples: Examples) -> int:
+        most = super()._default_epochs(schema, examples)
+        if self.patience is not None or examples.size < _LEAST_TRIAL_ROWS:
+            return most
+        _, trial = self._trained(schema, *self._split(examples, _TRIAL_SHARE), most, most // 4)
+        # A falling learning rate needs about twice the epochs to go as far.
+        return min(most, 2 * (trial.best_epoch or most))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -148,7 +148,7 @@ def _from_table(path: Path, text: pd.DataFrame, schema: Schema, options: Any) ->
     features, read = schema.features or [], text.attrs["read"]
     if missing := [name for name in features if name not in text.columns]:
         raise ValueError(f"{path} has no column {missing[0]!r}, which the model was trained on")
-    used = [name for name in (*features, schema.label) if name in text.columns]
+    used = [name for name in (*features, schema.label) if name is not None and name in text.columns]
     _check_filled(path, text, used)
     as_text = [*schema.categories, *([schema.label] if schema.classes else [])]
     frame = _frame(path, text, [name for name in used if name not in as_text], options)

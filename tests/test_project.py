@@ -16,7 +16,7 @@ from neural._experiments.plan import read_plan
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-PEERS = {"against_dit": "dit", "against_embo": "embo"}
+PEERS = {"against_dit": "dit", "against_embo": "embo", "orders": "dit"}
 
 
 def python(code):
@@ -67,7 +67,20 @@ def test_the_manuals_code_runs(page, command, tmp_path, monkeypatch):
                     assert status == 0, err
 
 
-SCRIPTS = sorted(set((ROOT / "examples").rglob("*.py")) - {ROOT / "examples/benchmarks/timing.py"})
+# .ci/run runs the gallery, by building the manual, and the example that downloads a model.
+ELSEWHERE = ("timing", "pretrained_backbone", "lightning_loop", "explain_robustness")
+SCRIPTS = [
+    script
+    for script in sorted((ROOT / "examples").rglob("*.py"))
+    if script.stem not in ELSEWHERE and script.parent.name != "gallery"
+]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_bottleneck_trains_under_lightning(tmp_path, monkeypatch):
+    pytest.importorskip("lightning", reason="needs the extra 'examples'")
+    monkeypatch.chdir(tmp_path)
+    assert runpy.run_path(str(ROOT / "examples" / "lightning_loop.py"))["main"]() < 0.05
 
 
 @pytest.mark.filterwarnings("ignore")

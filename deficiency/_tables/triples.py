@@ -48,7 +48,9 @@ def _roles(
         raise ValueError(f"it has no column {listed(absent)}, only {listed(frame.columns, 20)}")
     if len(set(asked)) < len(asked):
         raise ValueError("one column is named for two roles")
-    free = [name for name in frame if name not in (*asked, *frame.attrs["read"]["identifiers"])]
+    free = [
+        name for name in frame.columns if name not in (*asked, *frame.attrs["read"]["identifiers"])
+    ]
     if count is None and not records:
         count = _count_column(frame, free, names.count(None))
     free = [name for name in free if name != count]
@@ -76,7 +78,7 @@ def read_triples(
                 raise ValueError(f"line {blank.idxmax()}, column {name!r} is empty. Label it")
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-    spare = [name for name in frame if name not in (*names, count)]
+    spare = [name for name in frame.columns if name not in (*names, count)]
     weights = pd.Series(1.0, frame.index)
     if count is not None:
         weights = read_records(path, text=[*names, *spare], **options).loc[frame.index, count]

@@ -52,5 +52,32 @@ def main(quick: bool) -> None:
             )
 
 
+def partitions(quick: bool) -> None:
+    heading("Partitions of", "Ours", "embo", "Closed", "embo's objective less ours")
+    for shape in [(4, 3)] if quick else [(12, 4), (200, 2)]:
+        table = channel(*shape)
+
+        def theirs(table=table):
+            options = {"alpha": 0, "numbeta": 20, "maxbeta": 50}
+            return embo.InformationBottleneck(pxy=table / len(table), **options).get_bottleneck()
+
+        their_time, (_, kept, entropies, betas) = timed(theirs)
+        betas = math.log(2) / betas
+        our_time, curve = timed(
+            dfc.deterministic_curve, table, betas=math.log(2) / np.linspace(0.01, 50, 20)
+        )
+        best = np.array([curve[np.abs(curve.beta - beta).argmin()].value for beta in betas])
+        margins = curve.information + math.log(2) * (betas * entropies - kept) - best
+        times, closed = (duration(our_time), duration(their_time)), sum(p.converged for p in curve)
+        row(
+            "×".join(map(str, shape)),
+            *times,
+            f"{closed}/20",
+            f"{margins.min():.0e} to {margins.max():.0e}",
+        )
+
+
 if __name__ == "__main__":
-    main(is_quick(__doc__))
+    quick = is_quick(__doc__)
+    main(quick)
+    partitions(quick)

@@ -10,14 +10,12 @@ import itertools
 import time
 from collections import defaultdict
 from statistics import median
-from unittest import mock
 
 import torch
 from torch import nn
 from torch.nn import functional
 
 import neural
-from neural._training.trainer import Trainer
 
 BETA, BATCH, CODE = 1e-3, 100, 256
 PLAIN = "plain float32, M = 1"
@@ -56,16 +54,11 @@ def fitted(
         neural.GaussianEncoder(neural.MLP(784, 1024, 1024), 1024, CODE),
         neural.SoftmaxDecoder(CODE, 10),
     )
-    marks, run_epoch = [], Trainer.run_epoch
-
-    def timed(trainer: Trainer, epoch: int) -> float:
-        marks.append(clock(device))
-        return run_epoch(trainer, epoch)
-
-    with mock.patch.object(Trainer, "run_epoch", timed):
-        settings = {"beta": BETA, "learning_rate": 1e-4, "averaging": 0.999, "progress": False}
-        neural.fit(model, (inputs, labels), epochs=epochs, device=device, **settings, **options)
-    return [*marks, clock(device)]
+    marks = [clock(device)]
+    settings = {"beta": BETA, "learning_rate": 1e-4, "averaging": 0.999, "progress": False}
+    settings["callbacks"] = [lambda *_: marks.append(clock(device))]
+    neural.fit(model, (inputs, labels), epochs=epochs, device=device, **settings, **options)
+    return marks
 
 
 def main() -> None:
@@ -75,7 +68,7 @@ def main() -> None:
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     arguments = parser.parse_args()
     device = arguments.device
-    size, epochs, rounds = (200, 2, 1) if arguments.quick else (60_000, 3, 4)
+    size, epochs, rounds = (200, 2, 1) if arguments.quick else (10_000, 3, 3)
     torch.manual_seed(0)
     inputs = 2 * torch.rand(size, 784) - 1
     labels = (inputs @ torch.randn(784, 10)).argmax(1)

@@ -150,7 +150,7 @@ def train(
     elif size := round(validation * len(own.inputs)):
         examples, unseen = split_off(own, size)
     shape = {"backbone": backbone, "widths": _widths(widths), "code": code, "code_size": code_size}
-    recipe, model = stock_model(own.schema, *examples, seed=options["seed"], **shape)
+    recipe, model = stock_model(own.schema, examples[0], examples[1], seed=options["seed"], **shape)
     metadata = {"architecture": recipe, "schema": own.schema}
     history = neural.fit(model, examples, held_out=unseen, run=out, metadata=metadata, **options)
     kept = (history.best_epoch or len(history)) - 1

@@ -15,8 +15,6 @@ from matplotlib.figure import Figure
 import deficiency as dfc
 from neural._experiments.summaries import corruption_errors, detail
 
-_BITS = 1 / math.log(2)
-
 
 def _panels(
     rows: int, columns: int, size: tuple[float, float], **options: Any
@@ -48,21 +46,21 @@ def curve(folder: Path, runs: pd.DataFrame) -> Figure:
     figure, (own, equal, rates, gaps) = _panels(2, 2, (5.4, 3.9))
     counts = np.array(json.loads(runs["class_counts"].iloc[0]))
     labels = np.eye(len(counts)), counts / counts.sum()
-    grid = np.geomspace(0.01, max(10, 2 * _BITS * runs["train_rate"].max()), 300)
+    grid = np.geomspace(0.01, max(10, 2 * runs["train_rate"].max()), 300)
     for ceiling, style in ((dfc.db_curve(*labels), "-"), (dfc.ib_curve(*labels), ":")):
         for ax in (own, equal):
             name = f"{ceiling.method.upper()} ceiling"
             ax.plot(
                 grid,
-                ceiling.in_bits().bounds(grid)[1],
+                ceiling.bounds(grid)[1],
                 "k",
                 linestyle=style,
                 linewidth=1,
                 label=name,
             )
     for name, colour, rows in _models(runs, by_beta=False):
-        means = rows.groupby("beta").mean(numeric_only=True) * _BITS
-        spreads = rows.groupby("beta").std(numeric_only=True).fillna(0) * _BITS
+        means = rows.groupby("beta").mean(numeric_only=True)
+        spreads = rows.groupby("beta").std(numeric_only=True).fillna(0)
         for ax, measure in ((own, "own_sufficiency"), (equal, "sufficiency")):
             train, test = ((means[f"{s}_rate"], means[f"{s}_{measure}"]) for s in ("train", "test"))
             ax.plot(*map(_chords, train), "--", color=colour, linewidth=1)
@@ -82,14 +80,14 @@ def curve(folder: Path, runs: pd.DataFrame) -> Figure:
     for ax, title in ((own, "each model's own M"), (equal, f"{samples} samples for all")):
         ax.set(
             xscale="log",
-            xlabel="rate [bits]",
-            ylabel="sufficiency J [bits]",
+            xlabel="rate [nats]",
+            ylabel="sufficiency J [nats]",
             xlim=(grid[0], grid[-1]),
         )
         ax.set_title(f"J with {title} (dashed: train)", fontsize=10)
     own.legend(loc="lower right", fontsize=8)
-    rates.set(xscale="log", yscale="log", xlabel="β", ylabel="test rate [bits]")
-    gaps.set(xscale="log", xlabel="β", ylabel=f"train J − test J, {samples} samples [bits]")
+    rates.set(xscale="log", yscale="log", xlabel="β", ylabel="test rate [nats]")
+    gaps.set(xscale="log", xlabel="β", ylabel=f"train J − test J, {samples} samples [nats]")
     return figure
 
 
@@ -98,13 +96,13 @@ def learning(folder: Path, runs: pd.DataFrame) -> Figure:
     for name, colour, rows in _models(detail(folder, "history", runs)):
         means = rows.groupby("epoch").mean(numeric_only=True)
         for ax, split in ((train, "train"), (test, "held_out")):
-            path = _BITS * means[[f"{split}_rate", f"{split}_sufficiency"]].to_numpy()
+            path = means[[f"{split}_rate", f"{split}_sufficiency"]].to_numpy()
             ax.plot(*path.T, ".-", color=colour, markersize=3, linewidth=0.8, label=name)
             ax.plot(*path[-1], "*", color=colour, markersize=11, markeredgecolor="k")
         errors.plot(means.index, 100 * means["held_out_error"], color=colour)
     for ax, title in ((train, "train"), (test, "test")):
         ax.set(
-            xlabel="rate [bits]", ylabel="sufficiency J [bits]", title=f"{title} (star: last epoch)"
+            xlabel="rate [nats]", ylabel="sufficiency J [nats]", title=f"{title} (star: last epoch)"
         )
     errors.set(xlabel="epoch", ylabel="test error [%]")
     train.legend(fontsize=8)
@@ -170,7 +168,7 @@ def robustness(folder: Path, runs: pd.DataFrame) -> Figure:
         ylabel="error [%], ± sd over seeds",
         title=f"{runs['dataset'].iloc[0]}: {size:,} images for each corruption and severity",
     )
-    figure.legend(loc="outside lower center", ncols=len(models), frameon=False)
+    figure.legend(loc="outside lower center", ncols=min(len(models), 5), frameon=False)
     return figure
 
 

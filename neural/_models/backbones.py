@@ -13,7 +13,7 @@ class _Layers(nn.Sequential):
     def __getitem__(self, index: Any) -> Any:
         # Sequential would hand a slice's layers to the subclass's constructor.
         if isinstance(index, slice):
-            return nn.Sequential(OrderedDict(list(self._modules.items())[index]))  # type: ignore[arg-type]
+            return nn.Sequential(OrderedDict(list(self._modules.items())[index]))
         return super().__getitem__(index)
 
 

@@ -106,7 +106,8 @@ def _start(model: Bottleneck, code: Any, rows: np.ndarray, fresh: bool) -> Bottl
     )
     if fresh:
         means, scales = torch.randn_like(means), torch.full_like(scales, 0.5)
-        for part in decoder.modules():
+        parts: list[Any] = list(decoder.modules())
+        for part in parts:
             if hasattr(part, "reset_parameters") and all(
                 w.requires_grad for w in part.parameters()
             ):

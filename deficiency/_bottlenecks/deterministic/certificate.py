@@ -91,11 +91,11 @@ class Relaxation:
 class QuantiserProblem(PartitionProblem):
     """The IB with few codes at β = 0. I(Z;Y) is convex in the encoder, so a partition is best."""
 
-    method = "ib"
+    method: ClassVar[Method] = "ib"
 
 
 class QuantiserExhaustion(Exhaustion):
-    method = "ib"
+    method: ClassVar[Method] = "ib"
 
     def holds(self, problem: IbProblem) -> bool:
         return self.beta == 0 and super().holds(problem)

@@ -23,7 +23,7 @@ from deficiency._core.types import Array, Indices, Method
 class IbProblem(Problem):
     """Each code's own prediction is scored, so the sufficiency is I(Z;Y) at most."""
 
-    method = "ib"
+    method: ClassVar[Method] = "ib"
 
     @property
     def n_samples(self) -> int:

@@ -117,7 +117,7 @@ class Sampled(Family):
         codes = [*rivals, self.problem.code(encoder, decoder)]
         return min(codes, key=lambda code: code.value(beta) if code.rate else code.deficiency)
 
-    def draft(self, beta: float) -> Code:
+    def draft(self, beta: float, neighbours: Sequence[Array] = ()) -> Code:
         return self._unproved(beta, ())[0]
 
     def solve(self, beta: float) -> tuple[Code, Line]:

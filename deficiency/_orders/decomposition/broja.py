@@ -134,7 +134,7 @@ def best_coupling(joint: Array, tol: float) -> Coupling:
         # The gap is about μ, so a bracket is not worth computing long before that is small.
         if path.mu > 10 * tol and step < _MOST_STEPS // 4:
             continue
-        u, v = _repaired(*np.split(path.duals, [len(first)]), first, second)
+        u, v = _repaired(path.duals[: len(first)], path.duals[len(first) :], first, second)
         found = Coupling(_with_marginals(path.joint, first, second), u, v)
         achieved, proved = found.shared(joint)
         if achieved > lower:
