@@ -1,5 +1,13 @@
 site_name: deficiency
-theme: readthedocs
+theme:
+  name: material
+  font: false
+  features: [navigation.sections, navigation.footer, content.code.copy, search.highlight]
+hooks:
+  - docs/hooks.py
+exclude_docs: |
+  *.py
+  __pycache__/
 use_directory_urls: false
 plugins:
   - search
@@ -14,20 +22,29 @@ plugins:
               warn_missing_types: false
 markdown_extensions:
   - tables
-  - fenced_code
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - pymdownx.arithmatex:
+      generic: true
 nav:
   - index.md
+  - concepts.md
+  - gallery.md
   - Tutorials:
       - tutorials/compute.md
       - tutorials/validate.md
       - tutorials/conjecture.md
   - Guides:
-      - conventions.md
+      - orders.md
+      - codes.md
+      - decomposition.md
       - tables.md
       - sampling.md
       - training.md
-      - commands.md
+      - sweeps.md
   - Reference:
+      - conventions.md
+      - commands.md
       - api.md
       - mathematics.md
       - limits.md

@@ -52,7 +52,15 @@ _LAYOUT_OPTIONS = (
 
 
 def table_options(*, layout: bool = True) -> Callable[[Any], Any]:
-    """A decorator that adds `read_channel`'s options or, without `layout`, `read_records`'."""
+    """A decorator that adds `read_channel`'s options or, without `layout`, `read_records`'.
+
+    Examples:
+        >>> import click
+        >>> from deficiency import commands
+        >>> command = click.command()(commands.table_options(layout=False)(lambda **_: None))
+        >>> [option.name for option in command.params]
+        ['header', 'sheet', 'delimiter', 'decimal', 'encoding']
+    """
 
     def decorate(command: Any) -> Any:
         for option in reversed((_LAYOUT_OPTIONS if layout else ()) + _FILE_OPTIONS):
@@ -63,7 +71,15 @@ def table_options(*, layout: bool = True) -> Callable[[Any], Any]:
 
 
 def read_input(path: Path, as_json: bool, **options: Any) -> tuple[Any, Any, dict[str, Any]]:
-    """`read_channel`, and its account of what it read, which is printed unless `as_json`."""
+    """`read_channel`, and its account of what it read, which is printed unless `as_json`.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from deficiency import commands
+        >>> _, _, read = commands.read_input(Path("examples/data/hair_eye.csv"), as_json=True)
+        >>> read["layout"]
+        'wide'
+    """
     from deficiency._tables import read_channel
 
     with warnings.catch_warnings():
@@ -89,7 +105,13 @@ def _account(path: Path, shape: tuple[int, int], read: dict[str, Any], transpose
 
 
 def as_text(label: Any) -> Any:
-    """Put an apostrophe before a label that a spreadsheet would run as a formula."""
+    """Put an apostrophe before a label that a spreadsheet would run as a formula.
+
+    Examples:
+        >>> from deficiency import commands
+        >>> commands.as_text("=1+1")
+        "'=1+1"
+    """
     risky = isinstance(label, str) and re.match(r"(?![+-]?\d+\.?\d*$)[=+\-@\t\r]", label)
     return f"'{label}" if risky else label
 
@@ -109,7 +131,13 @@ def _plain(value: Any) -> Any:
 
 
 def print_json(report: Any, path: Path | None = None) -> None:
-    """Strict JSON, to a file or standard output: infinity becomes "inf", and NaN becomes null."""
+    """Strict JSON, to a file or standard output: infinity becomes "inf", and NaN becomes null.
+
+    Examples:
+        >>> from deficiency import commands
+        >>> commands.print_json(float("inf"))
+        "inf"
+    """
     text = json.dumps(_plain(report), indent=2)
     if path is None:
         click.echo(text)
@@ -118,7 +146,14 @@ def print_json(report: Any, path: Path | None = None) -> None:
 
 
 def print_table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Aligned columns, in which labels are never read as markup."""
+    """Aligned columns, in which labels are never read as markup.
+
+    Examples:
+        >>> from deficiency import commands
+        >>> commands.print_table(["rate"], [[0.25]])
+        rate
+        0.25
+    """
     from rich.console import Console
     from rich.table import Table
 
@@ -131,7 +166,16 @@ def print_table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 
 def save_figure(figure: Any, path: Path) -> None:
-    """Save and close a matplotlib figure, making its folder if need be."""
+    """Save and close a matplotlib figure, making its folder if need be.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> import deficiency as dfc
+        >>> from deficiency import commands
+        >>> from deficiency.channels import bsc
+        >>> figure = dfc.plot.information_plane(dfc.db_curve(bsc(0.1)))
+        >>> commands.save_figure(figure, Path("figures/curve.png"))
+    """
     import matplotlib.pyplot as plt
 
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -153,7 +197,16 @@ def _say(prefix: str, message: object) -> None:
 
 
 def run(group: click.Group) -> None:
-    """Run a command. A warning is one line; bad input is one line and exit status 2."""
+    """Run a command. A warning is one line; bad input is one line and exit status 2.
+
+    Examples:
+        >>> import sys
+        >>> import click
+        >>> from deficiency import commands
+        >>> sys.argv[1:] = ["greet"]
+        >>> commands.run(click.Group(commands=[click.Command("greet", callback=lambda: print("hi"))]))
+        hi
+    """
     if isinstance(sys.stdout, io.TextIOWrapper):  # A label need not fit the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -82,6 +82,11 @@ def information_plane(
         title: Shown as plain text.
         intervals: For each curve, (low, high) on the sufficiency of each point: its sampling band.
         ax: Axes to draw on.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> from deficiency.channels import bsc
+        >>> dfc.plot.information_plane(dfc.db_curve(bsc(0.1))).savefig("curve.png")
     """
     if len({curve.unit for curve in curves}) != 1:
         raise ValueError("pass at least one curve, and all in the same unit")
@@ -121,7 +126,13 @@ def decomposition(
     title: str | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """A bar for each part. `names` are the sources', and `intervals` has each (low, high)."""
+    """A bar for each part. `names` are the sources', and `intervals` has each (low, high).
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> parts = dfc.partial_information([[[8, 1], [2, 3]], [[2, 2], [1, 6]]])
+        >>> dfc.plot.decomposition(parts).savefig("parts.png")
+    """
     figure, ax = _canvas(ax, (6.4, 3.0))
     labels = [*(f"unique to {_shortened(name)}" for name in names), "shared", "synergy"]
     ax.barh(range(4), [part.value for part in found.parts], color=[_BLUE, _ORANGE, "grey", _GREEN])
@@ -136,7 +147,13 @@ def decomposition(
 
 
 def witness(found: Deficiency, *, ax: Axes | None = None) -> Figure:
-    """The randomizer as a heat map."""
+    """The randomizer as a heat map.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> from deficiency.channels import bsc
+        >>> dfc.plot.witness(dfc.kl_deficiency(bsc(0.3), bsc(0.1), side="input")).savefig("r.png")
+    """
     figure, ax = _canvas(ax, (5.2, 4.4))
     values = np.asarray(found.randomizer)
     image = ax.imshow(values, vmin=0, vmax=1, cmap="Blues", aspect="auto")
@@ -157,7 +174,14 @@ def witness(found: Deficiency, *, ax: Axes | None = None) -> Figure:
 
 
 def simplex(found: Deficiency, *, ax: Axes | None = None) -> Figure:
-    """For three outputs: the rows of `target`, their approximations, and what `given` can reach."""
+    """For three outputs: the rows of `target`, their approximations, and what `given` can reach.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> from deficiency.channels import bec
+        >>> found = dfc.kl_deficiency(bec(0.5), bec(0.2), side="input")
+        >>> dfc.plot.simplex(found).savefig("simplex.png")
+    """
     from scipy.spatial import ConvexHull
 
     if found.approximation.shape[1] != 3:
@@ -186,7 +210,14 @@ def simplex(found: Deficiency, *, ax: Axes | None = None) -> Figure:
 
 
 def comparison(*results: Deficiency, titles: Sequence[str] | None = None) -> Figure:
-    """A column for each result: its witness, above its simplex if it has three outputs."""
+    """A column for each result: its witness, above its simplex if it has three outputs.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> from deficiency.channels import bec
+        >>> found = dfc.kl_deficiency(bec(0.5), bec(0.2), side="input")
+        >>> dfc.plot.comparison(found).savefig("comparison.png")
+    """
     import matplotlib.pyplot as plt
 
     rows = 2 if any(found.approximation.shape[1] == 3 for found in results) else 1

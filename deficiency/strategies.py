@@ -48,7 +48,14 @@ def _tidy(weights: Array) -> Array:
 
 @st.composite
 def distributions(draw: st.DrawFn, size: Size = _SMALL, *, tiny: bool = True) -> Array:
-    """Probability vectors. Without `tiny`, only ratios of small integers."""
+    """Probability vectors. Without `tiny`, only ratios of small integers.
+
+    Examples:
+        >>> from hypothesis import find
+        >>> from deficiency import strategies
+        >>> find(strategies.distributions(2), lambda p: p[0] == 0).tolist()
+        [0.0, 1.0]
+    """
     length = _size(draw, size, "size")
     kind = draw(st.integers(0, 3))
     if kind == 1:
@@ -62,7 +69,15 @@ def distributions(draw: st.DrawFn, size: Size = _SMALL, *, tiny: bool = True) ->
 def channels(
     draw: st.DrawFn, rows: Size = _SMALL, columns: Size = _SMALL, *, tiny: bool = True
 ) -> Array:
-    """Matrices whose rows are `distributions`."""
+    """Matrices whose rows are `distributions`.
+
+    Examples:
+        >>> from hypothesis import find
+        >>> from deficiency import strategies
+        >>> example = find(strategies.channels(2, 3), lambda _: True)
+        >>> example.shape
+        (2, 3)
+    """
     height, width = _size(draw, rows, "rows"), _size(draw, columns, "columns")
     drawn: list[Array] = []
     for _ in range(height):
@@ -79,7 +94,15 @@ def channels(
 def rational_channels(
     draw: st.DrawFn, rows: Size = _SMALL, columns: Size = _SMALL, *, max_denominator: int = 12
 ) -> np.ndarray:
-    """Matrices of Fractions, for `blackwell_order(..., exact=True)`. Denominators shrink to 1."""
+    """Matrices of Fractions, for `blackwell_order(..., exact=True)`. Denominators shrink to 1.
+
+    Examples:
+        >>> from hypothesis import find
+        >>> from deficiency import strategies
+        >>> example = find(strategies.rational_channels(2, 3), lambda _: True)
+        >>> type(example[0, 0]).__name__
+        'Fraction'
+    """
     height, width = _size(draw, rows, "rows"), _size(draw, columns, "columns")
     denominators = st.integers(1, as_count(max_denominator, "max_denominator"))
     drawn = []
@@ -94,7 +117,15 @@ def rational_channels(
 def sources(
     draw: st.DrawFn, rows: Size = _SMALL, columns: Size = _SMALL, *, tiny: bool = True
 ) -> tuple[Array, Array]:
-    """`(channel, prior)` pairs, as the bottlenecks take them."""
+    """`(channel, prior)` pairs, as the bottlenecks take them.
+
+    Examples:
+        >>> from hypothesis import find
+        >>> from deficiency import strategies
+        >>> example = find(strategies.sources(2, 3), lambda _: True)
+        >>> [part.shape for part in example]
+        [(2, 3), (2,)]
+    """
     channel = draw(channels(rows, columns, tiny=tiny))
     return channel, draw(distributions(len(channel), tiny=tiny))
 
@@ -102,7 +133,15 @@ def sources(
 def joints(
     rows: Size = _SMALL, columns: Size = _SMALL, *, tiny: bool = True
 ) -> st.SearchStrategy[Array]:
-    """Non-negative matrices that sum to 1."""
+    """Non-negative matrices that sum to 1.
+
+    Examples:
+        >>> from hypothesis import find
+        >>> from deficiency import strategies
+        >>> example = find(strategies.joints(2, 2), lambda _: True)
+        >>> float(example.sum())
+        1.0
+    """
 
     def join(source: tuple[Array, Array]) -> Array:
         channel, prior = source
@@ -115,7 +154,15 @@ def joints(
 def channel_pairs(
     draw: st.DrawFn, rows: Size = _SMALL, columns: Size = _SMALL, *, side: Side, tiny: bool = True
 ) -> tuple[Array, Array]:
-    """Unrelated `(given, target)` pairs whose shapes can be compared on `side`."""
+    """Unrelated `(given, target)` pairs whose shapes can be compared on `side`.
+
+    Examples:
+        >>> from hypothesis import find
+        >>> from deficiency import strategies
+        >>> example = find(strategies.channel_pairs(3, side="output"), lambda _: True)
+        >>> [len(channel) for channel in example]
+        [3, 3]
+    """
     check_choice(side, "side", ("input", "output"))
     given = draw(channels(rows, columns, tiny=tiny))
     shape = (rows, given.shape[1]) if side == "input" else (len(given), columns)
@@ -132,7 +179,15 @@ def degraded_chains(
     length: Size = 3,
     tiny: bool = True,
 ) -> tuple[Array, ...]:
-    """Tuples of channels in which each simulates the next on `side`, by construction."""
+    """Tuples of channels in which each simulates the next on `side`, by construction.
+
+    Examples:
+        >>> from hypothesis import find
+        >>> from deficiency import strategies
+        >>> example = find(strategies.degraded_chains(side="input", length=4), lambda _: True)
+        >>> len(example)
+        4
+    """
     check_choice(side, "side", ("input", "output"))
     chain = [draw(channels(rows, columns, tiny=tiny))]
     for _ in range(_size(draw, length, "length") - 1):
@@ -147,5 +202,14 @@ def degraded_chains(
 def degraded_pairs(
     rows: Size = _SMALL, columns: Size = _SMALL, *, side: Side, tiny: bool = True
 ) -> st.SearchStrategy[tuple[Array, ...]]:
-    """`(given, target)` pairs in which `given` simulates `target` on `side`, by construction."""
+    """`(given, target)` pairs in which `given` simulates `target` on `side`, by construction.
+
+    Examples:
+        >>> from hypothesis import find
+        >>> import deficiency as dfc
+        >>> from deficiency import strategies
+        >>> example = find(strategies.degraded_pairs(2, 2, side="output"), lambda _: True)
+        >>> dfc.blackwell_order(*example, side="output").holds
+        True
+    """
     return degraded_chains(rows, columns, side=side, length=2, tiny=tiny)

@@ -175,6 +175,12 @@ class VDBClassifier(ClassifierMixin, _Estimator):
         model_: The trained `Bottleneck`.
         history_: Its `History`.
         classes_: The labels, in the order of `predict_proba`'s columns.
+
+    Examples:
+        >>> import neural
+        >>> model = neural.VDBClassifier(random_state=0).fit([[0], [1], [5], [6]], list("aabb"))
+        >>> model.predict([[0.5], [5.5]]).tolist()
+        ['a', 'b']
     """
 
     def __init__(
@@ -231,6 +237,13 @@ class VDBRegressor(RegressorMixin, _Estimator):
     Its arguments and attributes are `VDBClassifier`'s. The decoder's mean is linear in the code,
     so predictions need no samples. With no `epochs` or `patience`, a trial run on four fifths of
     the rows chooses how long to train.
+
+    Examples:
+        >>> import neural
+        >>> inputs = [[i] for i in range(21)]
+        >>> model = neural.VDBRegressor(random_state=0).fit(inputs, range(0, 42, 2))
+        >>> model.score(inputs, range(0, 42, 2)) > 0.95
+        True
     """
 
     def __init__(

@@ -159,6 +159,14 @@ def evaluate(model: Bottleneck, data: Any, *, n_samples: int | None, seed: int =
 
     `n_samples` codes are drawn for each input; None sums a categorical code exactly. More samples
     carry more information, so compare models at equal `n_samples`.
+
+    Examples:
+        >>> import neural
+        >>> model = neural.Architecture((2,), 2, widths=(8,), code_size=2).build()
+        >>> data = neural.tasks.bsc(0).sample(200)
+        >>> history = neural.fit(model, data, beta=0.01, epochs=10, learning_rate=0.05)
+        >>> neural.evaluate(model, data, n_samples=12).error
+        0.0
     """
     return measure(model, fitted_batches(model, data), n_samples, seed)
 
@@ -166,7 +174,15 @@ def evaluate(model: Bottleneck, data: Any, *, n_samples: int | None, seed: int =
 def log_likelihood(
     model: Bottleneck, data: Any, *, n_samples: int = 5000, seed: int = 0
 ) -> Estimate:
-    """An autoencoder's log p(x), by importance sampling from its encoder: a lower bound in mean."""
+    """An autoencoder's log p(x), by importance sampling from its encoder: a lower bound in mean.
+
+    Examples:
+        >>> import torch
+        >>> import neural
+        >>> model = neural.Architecture((3,), None, widths=(8,), code_size=2).build()
+        >>> round(neural.log_likelihood(model, torch.eye(3)).value)  # About 3 log ½, untrained.
+        -2
+    """
     check_count(n_samples, "n_samples")
     batches = fitted_batches(model, data)
 

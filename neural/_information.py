@@ -91,6 +91,13 @@ def information_bounds(
     """Estimate I(X;Z) from both sides, in nats, on a sample of inputs.
 
     The time grows with the square of their number, so at most `max_inputs` are drawn from them.
+
+    Examples:
+        >>> import neural
+        >>> model = neural.Architecture((2,), 2, widths=(8,), code_size=2).build()
+        >>> data = neural.tasks.bsc(0).sample(200)
+        >>> round(neural.information_bounds(model, data[0]).lower, 1)  # One bit gets through.
+        0.7
     """
     check_count(max_inputs, "max_inputs", least=2)
     batches = input_batches(model, inputs)

@@ -49,19 +49,41 @@ def vdb_loss(log_likelihood: Tensor, rate: Tensor, *, beta: float) -> Tensor:
         log_likelihood: log d(y|zⱼ), of shape (M, batch).
         rate: D(e(Z|x) ‖ r(Z)), of shape (batch,).
         beta: The price of rate.
+
+    Examples:
+        >>> import torch
+        >>> import neural
+        >>> logs = torch.tensor([[0.9], [0.1]]).log()
+        >>> round(neural.vdb_loss(logs, torch.zeros(1), beta=1).item(), 4)
+        0.6931
     """
     _check(log_likelihood, rate, beta)
     return _with_rate(log_mean_exp(log_likelihood), rate, beta)
 
 
 def vib_loss(log_likelihood: Tensor, rate: Tensor, *, beta: float) -> Tensor:
-    """mean over the batch of −(1/M) Σⱼ log d(y|zⱼ) + β · rate. Arguments are `vdb_loss`'s."""
+    """mean over the batch of −(1/M) Σⱼ log d(y|zⱼ) + β · rate. Arguments are `vdb_loss`'s.
+
+    Examples:
+        >>> import torch
+        >>> import neural
+        >>> logs = torch.tensor([[0.9], [0.1]]).log()
+        >>> round(neural.vib_loss(logs, torch.zeros(1), beta=1).item(), 4)
+        1.204
+    """
     _check(log_likelihood, rate, beta)
     return _with_rate(widened(log_likelihood).mean(0), rate, beta)
 
 
 def iwae_loss(log_weights: Tensor) -> Tensor:
-    """mean over the batch of −log (1/M) Σⱼ wⱼ, for log w = log d(x|z) r(z) / e(z|x), (M, batch)."""
+    """mean over the batch of −log (1/M) Σⱼ wⱼ, for log w = log d(x|z) r(z) / e(z|x), (M, batch).
+
+    Examples:
+        >>> import torch
+        >>> import neural
+        >>> round(neural.iwae_loss(torch.tensor([[0.9], [0.1]]).log()).item(), 4)
+        0.6931
+    """
     if log_weights.ndim != 2 or not len(log_weights):
         raise ValueError(f"log_weights has shape {tuple(log_weights.shape)}. It must be (M, batch)")
     return -log_mean_exp(log_weights).mean()

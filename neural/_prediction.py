@@ -105,6 +105,15 @@ def predict(
 
     A row's result does not depend on the other rows. If the model was trained on a table, a
     DataFrame's columns are matched by name.
+
+    Examples:
+        >>> import torch
+        >>> import neural
+        >>> model = neural.Architecture((2,), 2, widths=(8,), code_size=2).build()
+        >>> data = neural.tasks.bsc(0).sample(200)
+        >>> history = neural.fit(model, data, beta=0.01, epochs=10, learning_rate=0.05)
+        >>> neural.predict(model, torch.eye(2)).labels.tolist()
+        [0, 1]
     """
     check_count(seed, "seed", least=0)
     batches = input_batches(model, inputs)

@@ -127,7 +127,13 @@ def _idx(folder: Folder, name: str, shape: tuple[int, ...]) -> tuple[np.ndarray,
 
 
 def mnist(folder: Folder = None, *, train: bool = True) -> Split:
-    """MNIST's training or test set, from the IDX files; torchvision's folder also works."""
+    """MNIST's training or test set, from the IDX files; torchvision's folder also works.
+
+    Examples:
+        >>> import neural
+        >>> tuple(neural.datasets.mnist("data").inputs.shape[1:])
+        (1, 28, 28)
+    """
     prefix = "train" if train else "t10k"
     images, path = _idx(folder, f"{prefix}-images-idx3-ubyte", (28, 28))
     labels, _ = _idx(folder, f"{prefix}-labels-idx1-ubyte", ())
@@ -138,7 +144,13 @@ def mnist(folder: Folder = None, *, train: bool = True) -> Split:
 
 
 def cifar10(folder: Folder = None, *, train: bool = True) -> Split:
-    """CIFAR-10's training or test set, from its binary version."""
+    """CIFAR-10's training or test set, from its binary version.
+
+    Examples:
+        >>> import neural
+        >>> tuple(neural.datasets.cifar10("data").inputs.shape[1:])
+        (3, 32, 32)
+    """
     source, batches = locate(folder, _CIFAR, "test_batch.bin"), {}
     pattern = "data_batch_?.bin" if train else "test_batch.bin"
     for path, name, file in members(source, lambda path: path.match(pattern)):
@@ -171,7 +183,13 @@ def _check_complete(name: str, source: Path, sizes: list[int], official: int) ->
 
 
 def mnist_c(folder: Folder = None) -> Iterator[Corrupted]:
-    """MNIST-C's 15 corrupted test sets, read one at a time."""
+    """MNIST-C's 15 corrupted test sets, read one at a time.
+
+    Examples:
+        >>> import neural
+        >>> "fog" in [each.name for each in neural.datasets.mnist_c("data")]
+        True
+    """
     source, sizes = locate(folder, _MNIST_C, "*/test_images.npy"), []
     found = members(source, lambda path: path.name == "test_labels.npy")
     labels = {path.parent.name: _array(name, file) for path, name, file in found}
@@ -187,7 +205,13 @@ def mnist_c(folder: Folder = None) -> Iterator[Corrupted]:
 
 
 def cifar10_c(folder: Folder = None) -> Iterator[Corrupted]:
-    """CIFAR-10-C's 15 corruptions at five severities, with one corruption in memory at a time."""
+    """CIFAR-10-C's 15 corruptions at five severities, with one corruption in memory at a time.
+
+    Examples:
+        >>> import neural
+        >>> sorted({each.severity for each in neural.datasets.cifar10_c("data")})
+        [1, 2, 3, 4, 5]
+    """
     source, sizes = locate(folder, _CIFAR_C, "labels.npy"), []
     found = [_array(*member[1:]) for member in members(source, lambda p: p.name == "labels.npy")]
     if len(found) != 1 or len(found[0]) % _SEVERITIES:

@@ -21,6 +21,13 @@ def validations(
     """Each network at its own rate and sufficiency, with one marker for each number of samples.
 
     Where a network's rate only bounds I(X;Z), a line leads left to the true rate.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> import neural
+        >>> from deficiency.channels import bsc
+        >>> report = neural.validate(bsc(0.1), beta=0.1, steps=100)
+        >>> neural.plot.validations([report], dfc.db_curve(bsc(0.1))).savefig("network.png")
     """
     figure = dfc.plot.information_plane(*curves, title=title)
     if curves[0].unit == "bits":
@@ -32,7 +39,14 @@ def validations(
 def gaussian_validations(
     results: Sequence[Validation], task: GaussianTask, *, title: str | None = None
 ) -> Figure:
-    """Networks of a Gaussian task over its closed-form IB curve, in the networks' unit."""
+    """Networks of a Gaussian task over its closed-form IB curve, in the networks' unit.
+
+    Examples:
+        >>> import neural
+        >>> task = neural.tasks.gaussian()
+        >>> report = neural.validate(task, beta=0.1, steps=100)
+        >>> neural.plot.gaussian_validations([report], task).savefig("network.png")
+    """
     least, unit = min(found.exact.beta for found in results), results[0].exact.unit
     betas = np.geomspace(min(least, 1) / 2, 1, 200)
     points = [dfc.gaussian_bottleneck(task.covariance, task.n_features, beta=b) for b in betas]
@@ -46,7 +60,13 @@ def gaussian_validations(
 
 
 def estimator_bias(table: pd.DataFrame, *, title: str | None = None) -> Figure:
-    """`benchmark_estimator`'s table: bias ± spread by sample size, with a line for each task."""
+    """`benchmark_estimator`'s table: bias ± spread by sample size, with a line for each task.
+
+    Examples:
+        >>> import neural
+        >>> table = neural.benchmark_estimator(lambda x, y: 0.0, sizes=[10, 100])
+        >>> neural.plot.estimator_bias(table).savefig("bias.png")
+    """
     figure, ax = plt.subplots(layout="constrained")
     ax.axhline(0, color="k", linewidth=0.8)
     lines, names = [], []

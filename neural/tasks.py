@@ -104,7 +104,13 @@ class GaussianTask:
 
 
 def gaussian(correlations: Any = (0.9, 0.6, 0.3)) -> GaussianTask:
-    """A regression task with a closed-form IB, and a transition at each squared correlation."""
+    """A regression task with a closed-form IB, and a transition at each squared correlation.
+
+    Examples:
+        >>> import neural
+        >>> round(neural.tasks.gaussian([0.8]).information, 4)
+        0.5108
+    """
     values = np.array(correlations, dtype=np.float64, ndmin=1)
     if values.ndim != 1 or not values.size or not (np.abs(values) < 1).all():
         raise ValueError(f"correlations is {correlations!r}. Give numbers above −1 and below 1")
@@ -112,7 +118,15 @@ def gaussian(correlations: Any = (0.9, 0.6, 0.3)) -> GaussianTask:
 
 
 def from_channel(channel: Any, prior: Any = "uniform") -> Task:
-    """Any channel, with one-hot inputs."""
+    """Any channel, with one-hot inputs.
+
+    Examples:
+        >>> import neural
+        >>> from deficiency.channels import bsc
+        >>> inputs, labels = neural.tasks.from_channel(bsc(0.1)).sample(5)
+        >>> tuple(inputs.shape)
+        (5, 2)
+    """
     dfc.mutual_information(channel, prior)  # Raises the exact side's errors for bad input.
     rows = np.asarray(channel, dtype=np.float64).clip(min=0)
     if isinstance(prior, str):
@@ -124,36 +138,72 @@ def from_channel(channel: Any, prior: Any = "uniform") -> Task:
 
 
 def bsc(p: float = 0.1) -> Task:
-    """The binary symmetric channel."""
+    """The binary symmetric channel.
+
+    Examples:
+        >>> import neural
+        >>> round(neural.tasks.bsc(0.1).information, 4)
+        0.3681
+    """
     return from_channel(dfc.channels.bsc(p))
 
 
 def bec(e: float = 0.5) -> Task:
-    """The binary erasure channel."""
+    """The binary erasure channel.
+
+    Examples:
+        >>> import neural
+        >>> round(neural.tasks.bec(0.5).information, 4)
+        0.3466
+    """
     return from_channel(dfc.channels.bec(e))
 
 
 def z_channel(p: float = 0.3) -> Task:
-    """The Z-channel."""
+    """The Z-channel.
+
+    Examples:
+        >>> import neural
+        >>> neural.tasks.z_channel(0.3)
+        Task(2×2, 2 features)
+    """
     return from_channel(dfc.channels.z_channel(p))
 
 
 def deterministic(n_inputs: int = 8, n_classes: int = 4) -> Task:
-    """Y = X mod `n_classes`."""
+    """Y = X mod `n_classes`.
+
+    Examples:
+        >>> import neural
+        >>> round(neural.tasks.deterministic(8, 4).information, 4)
+        1.3863
+    """
     check_count(n_inputs, "n_inputs")
     check_count(n_classes, "n_classes")
     return from_channel(np.eye(n_classes)[np.arange(n_inputs) % n_classes])
 
 
 def random(n_inputs: int = 8, n_classes: int = 3, *, seed: int = 0) -> Task:
-    """Rows drawn uniformly from the simplex."""
+    """Rows drawn uniformly from the simplex.
+
+    Examples:
+        >>> import neural
+        >>> neural.tasks.random(8, 3)
+        Task(8×3, 8 features)
+    """
     check_count(n_inputs, "n_inputs")
     check_count(n_classes, "n_classes")
     return from_channel(np.random.default_rng(seed).dirichlet(np.ones(n_classes), n_inputs))
 
 
 def hair_eye() -> Task:
-    """Eye colour given hair colour, in Snee's (1974) survey of 592 students."""
+    """Eye colour given hair colour, in Snee's (1974) survey of 592 students.
+
+    Examples:
+        >>> import neural
+        >>> round(neural.tasks.hair_eye().information, 3)
+        0.124
+    """
     counts = [[68, 20, 15, 5], [119, 84, 54, 29], [26, 17, 14, 14], [7, 94, 10, 16]]
     return from_channel(*dfc.from_joint(counts))
 
@@ -162,6 +212,11 @@ def hidden(task: Task, dimension: int = 64, *, seed: int = 0) -> Task:
     """The same channel behind continuous inputs: a noisy box for each x, randomly rotated.
 
     The boxes do not overlap and the noise says nothing about Y, so the exact curves are unchanged.
+
+    Examples:
+        >>> import neural
+        >>> neural.tasks.hidden(neural.tasks.bsc(), dimension=16)
+        Task(2×2, 16 features)
     """
     if not isinstance(task, Task):
         raise ValueError("only a finite task can be hidden")

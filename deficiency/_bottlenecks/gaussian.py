@@ -125,6 +125,11 @@ def gaussian_bottleneck(covariance: ArrayLike, n_inputs: int, *, beta: float) ->
         covariance: Of the vector (X, Y).
         n_inputs: X is the first `n_inputs` coordinates.
         beta: The price of rate, above 0. At 0 the best rate is infinite.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> round(dfc.gaussian_bottleneck([[1, 0.8], [0.8, 1]], 1, beta=0.1).rate, 4)
+        1.3863
     """
     values, beta = _checked_covariance(covariance), as_number(beta, "beta", positive=True)
     if as_count(n_inputs, "n_inputs") >= len(values):

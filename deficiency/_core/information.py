@@ -85,12 +85,25 @@ def soft_maximum(scores: Array, prior: Array, beta: float) -> Array:
 
 
 def entropy(p: ArrayLike) -> float:
-    """The entropy −Σ p log p of a distribution, in nats."""
+    """The entropy −Σ p log p of a distribution, in nats.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> round(dfc.entropy([0.5, 0.5]), 4)
+        0.6931
+    """
     values = as_distribution(p, "p")
     return abs(float(values @ safe_log(values)))
 
 
 def mutual_information(channel: ArrayLike, prior: Any = "uniform") -> float:
-    """I(X;Y) in nats, for X drawn from `prior` and Y from row X of `channel`."""
+    """I(X;Y) in nats, for X drawn from `prior` and Y from row X of `channel`.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> from deficiency.channels import bsc
+        >>> round(dfc.mutual_information(bsc(0.1)), 4)
+        0.3681
+    """
     values = as_channel(channel, "channel")
     return information(values, as_prior(prior, len(values), axis_labels(channel, 0), "channel"))

@@ -20,6 +20,12 @@ def from_joint(table: ArrayLike, *, totals: bool | None = None) -> tuple[Labelle
     A row of zeros keeps its place, with prior 0 and the distribution of Y as its channel row.
     A DataFrame gives a DataFrame and a Series. Its margins, such as `pandas.crosstab` adds, are
     left out with a warning. `totals=False` keeps them, and True drops them in any case.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> channel, prior = dfc.from_joint([[30, 10], [5, 5]])
+        >>> channel.tolist(), prior.tolist()
+        ([[0.75, 0.25], [0.5, 0.5]], [0.8, 0.2])
     """
     if totals is not False and axis_labels(table, 1) is not None:
         as_weights(table, "table", 2)
@@ -53,6 +59,12 @@ def from_samples(x: Any, y: Any) -> tuple[Labelled, Labelled]:
     """Return the empirical `(channel, prior)` of paired observations, labelled by their values.
 
     Labels are sorted. The two sequences are paired by position.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> channel, prior = dfc.from_samples(["a", "a", "b"], ["yes", "no", "no"])
+        >>> channel.loc["a"].tolist()
+        [0.5, 0.5]
     """
     return from_joint(tally(x, y), totals=False)
 

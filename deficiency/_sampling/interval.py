@@ -82,6 +82,12 @@ def confidence_interval(
         seed: For the draws.
         workers: Processes to use. With more than one, `statistic` must be a top-level function.
         progress: Show a bar on a terminal when the work takes more than a second.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> found = dfc.confidence_interval(lambda counts: counts[0, 0] / 100, [[40, 10], [10, 40]])
+        >>> round(found.low, 1), round(found.high, 1)
+        (0.3, 0.5)
     """
     if not callable(statistic) or not counts:
         raise ValueError("pass a function, and then at least one table of counts")

@@ -78,6 +78,12 @@ def blackwell_test(
     likeliest ordered pair, and asks how often samples of that pair, with the same row totals, have
     as large a deficiency. A large p-value does not show that the order holds. The tables must be
     independent samples. Other arguments are those of `confidence_interval`.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> erasures, flips = [[100, 0, 100], [0, 100, 100]], [[180, 20], [20, 180]]
+        >>> dfc.blackwell_test(erasures, flips, side="output").p_value
+        0.005
     """
     names, shared = ("given_counts", "target_counts"), int(side == "input")
     given_counts = reorder(given_counts, shared, axis_labels(target_counts, shared), *names)

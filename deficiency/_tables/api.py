@@ -101,6 +101,11 @@ def read_table(
         delimiter: The character between cells.
         decimal: `"."` or `","`.
         encoding: Of a text file.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> dfc.read_table("examples/data/hair_eye.csv").iloc[0].tolist()
+        [68.0, 20.0, 15.0, 5.0]
     """
     check_choice(layout or "wide", "layout", ("wide", "long", "samples"))
     check_choice(decimal or ".", "decimal", (".", ","))
@@ -139,6 +144,12 @@ def read_channel(
             `"channel"` makes it uniform. By default the sums decide.
         transpose: The file's columns are X.
         options: Those of `read_table`.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> channel, prior = dfc.read_channel("examples/data/hair_eye.csv")
+        >>> channel.attrs["read"]["observations"]
+        592
     """
     check_choice(kind or "counts", "kind", ("counts", "channel"))
     table = read_table(path, **options)
@@ -162,6 +173,11 @@ def read_records(
     The columns named in `text`, or all for None, stay text; the others must be numbers. Other
     options are those of `read_table`. The frame's `attrs["read"]` lists the columns that hold
     mostly `text`, and the `identifiers`, which only name or number the lines.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> dfc.read_records("examples/data/hair_eye.csv", text=None).shape
+        (4, 5)
     """
     with _naming(path):
         grid = read_grid(Path(path), sheet, encoding, delimiter)

@@ -22,6 +22,12 @@ def _checked_figures(names: Any) -> dict[str, Any]:
     return {name: FIGURES[name] for name in names}
 
 
+def _with_spread(mean: float, spread: float) -> str:
+    if pd.isna(mean):
+        return ""
+    return f"{mean:.4g}" if pd.isna(spread) else f"{mean:.4g} ± {spread:.2g}"
+
+
 def _print_differences(folder: Path) -> None:
     if (path := folder / "differences.csv").exists():
         table = pd.read_csv(path)
@@ -43,10 +49,7 @@ def _present(folder: Path, names: Any, as_json: bool) -> dict[str, Any]:
         rows = (
             (
                 *(row["name"], row["beta"], row["seeds"]),
-                *(
-                    f"{row[m]:.4g}" + (f" ± {row[f'{m}_sd']:.2g}" if row["seeds"] > 1 else "")
-                    for m in measures
-                ),
+                *(_with_spread(row[m], row[f"{m}_sd"]) for m in measures),
             )
             for row in summary.to_dict("records")
         )

@@ -92,6 +92,14 @@ def fit(
         patience: End the run after this many epochs with no lower `log_loss + beta * rate` on
             `held_out`, and keep the best epoch's weights.
         decoder_learning_rate: The decoder's step size, if it is not `learning_rate`.
+
+    Examples:
+        >>> import neural
+        >>> model = neural.Architecture((2,), 2, widths=(8,), code_size=2).build()
+        >>> data = neural.tasks.bsc(0).sample(200)
+        >>> history = neural.fit(model, data, beta=0.01, epochs=10, learning_rate=0.05)
+        >>> len(history), history.train[-1].error
+        (10, 0.0)
     """
     check_count(epochs, "epochs")
     settings = Settings(

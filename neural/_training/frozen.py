@@ -26,6 +26,17 @@ def estimate_deficiency(
     noiseless labels. An imperfect encoder, a finite `n_samples` and too low an entropy all raise
     the estimate, so it bounds the deficiency from above, up to its standard error. Other options
     go to `fit`.
+
+    Examples:
+        >>> import torch
+        >>> import neural
+        >>> from deficiency.channels import bsc
+        >>> encoder = neural.CategoricalEncoder(torch.nn.Identity(), 2, 2)
+        >>> model = neural.Bottleneck(encoder, neural.TableDecoder(bsc(0.1)))
+        >>> data = neural.tasks.bsc(0).sample(1000)
+        >>> found = neural.estimate_deficiency(model, data, data, epochs=20, learning_rate=0.5)
+        >>> round(found.value, 1)  # It is −log 0.9.
+        0.1
     """
     check_number(conditional_entropy, "conditional_entropy")
     trainable = [weight for weight in model.decoder.parameters() if weight.requires_grad]

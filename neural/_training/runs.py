@@ -164,6 +164,14 @@ def load_run(folder: str | os.PathLike[str], model: Bottleneck | None = None) ->
 
     The weights go into `model`. It can be left out if the run's `metadata` has an `"architecture"`,
     as those of `vdb train` and `vdb sweep` do.
+
+    Examples:
+        >>> import neural
+        >>> model = neural.Architecture((2,), 2, widths=(8,), code_size=2).build()
+        >>> data = neural.tasks.bsc(0).sample(200)
+        >>> history = neural.fit(model, data, beta=0.01, epochs=2, run="runs/example")
+        >>> neural.load_run("runs/example", model).finished
+        True
     """
     run = RunFolder(folder)
     config, saved = run.read_config(), run.load()

@@ -201,6 +201,14 @@ def audit(
         tolerance: By default a tenth of the reference plus 2e-5 nats, and at most 1e-3, or 3e-3
             for the IB or a Gaussian code.
         seed: For the nodes on which a continuous code is integrated.
+
+    Examples:
+        >>> import torch
+        >>> import neural
+        >>> from deficiency.channels import bsc
+        >>> model = neural.Architecture((2,), 2, code="categorical", code_size=2).build()
+        >>> neural.audit(model, torch.eye(2), bsc(0.1), beta=0.1).passed  # It is untrained.
+        False
     """
     if tolerance is not None:
         check_number(tolerance, "tolerance")

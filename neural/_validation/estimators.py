@@ -76,6 +76,12 @@ def benchmark_estimator(
         sizes: The numbers of samples.
         seeds: How many samples of each size to draw, or their seeds.
         progress: Show a bar on a terminal.
+
+    Examples:
+        >>> import neural
+        >>> table = neural.benchmark_estimator(lambda x, y: 0.0, [neural.tasks.bsc()], sizes=[10])
+        >>> table["bias"].round(4).tolist()
+        [-0.3681]
     """
     if not callable(estimator):
         raise ValueError(f"estimator is {estimator!r}. It must be a function of x and y")

@@ -118,6 +118,11 @@ def validate(
         tolerance: By default `audit`'s, or 1% of a Gaussian task's optimum.
         progress: Show a bar on a terminal.
         components: Give a Gaussian code a `MixtureMarginal` of this many, in place of N(0, I).
+
+    Examples:
+        >>> import neural
+        >>> neural.validate(neural.tasks.bsc(), beta=0.1, steps=500).passed
+        True
     """
     check_choice(encoder or "gaussian", "encoder", ("categorical", "gaussian"))
     check_count(steps, "steps")

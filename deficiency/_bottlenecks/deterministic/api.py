@@ -34,6 +34,11 @@ def deterministic_bottleneck(
     The result's `clusters` lists the blocks. With β = 0 and `n_codes` it is the best quantiser.
     It is exact for up to 16 distinct rows, or 4,096 if Y is binary. A larger table gets the best
     partition found, with the IB's lower bound. Size limits: the IB's, and |X| ≤ 10,000.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> dfc.deterministic_bottleneck([[0.9, 0.1], [0.1, 0.9], [0.8, 0.2]], n_codes=2).clusters
+        [[0, 2], [1]]
     """
     beta, problem = as_number(beta, "beta"), _problem(channel, prior, n_codes)
     family = Deterministic(problem, _TOL, _SHARE)
@@ -54,6 +59,12 @@ def deterministic_curve(
     """The partitions that are best at some β. Arguments are `ib_curve`'s.
 
     Only the points themselves are partitions: the chords between them share time between two.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> from deficiency.channels import bsc
+        >>> [point.n_codes for point in dfc.deterministic_curve(bsc(0.1), betas=[0.1, 0.9])]
+        [2, 1]
     """
     wanted, band = checked_betas(betas), as_number(band, "band", positive=True)
     family = Deterministic(_problem(channel, prior, None), _TOL, _CURVE_SHARE)

@@ -52,6 +52,13 @@ def information_bottleneck(
         max_cells: The budget of the branch and bound for each β. More costs time, but no memory.
         seed: For the restarts that `n_codes` needs.
         progress: Show a bar on a terminal when the search takes more than a second.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> from deficiency.channels import bsc
+        >>> point = dfc.information_bottleneck(bsc(0.1), beta=0.5)
+        >>> point.n_codes, point.converged, point.verify()
+        (2, True, True)
     """
     request = checked_request(beta, rate, n_codes)
     tol, seed = as_number(tol, "tol", positive=True), as_count(seed, "seed", least=0)
@@ -76,6 +83,13 @@ def ib_curve(
 
     `tol` is 1e-6 by default. A curve that chooses its own betas then lets a costly point settle for
     a tenth of the band.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> from deficiency.channels import bsc
+        >>> (transition,) = dfc.ib_curve(bsc(0.1)).transitions
+        >>> round(transition.beta, 2)
+        0.64
     """
     wanted, band = checked_betas(betas), as_number(band, "band", positive=True)
     aim = _TOL if tol is None else as_number(tol, "tol", positive=True)

@@ -71,6 +71,12 @@ def deficiency_bottleneck(
         solver: `"cvxpy"` solves the same program with Clarabel, as an independent reference.
         seed: For the restarts that `n_codes` needs.
         progress: Show a bar on a terminal when a search takes more than a second.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> from deficiency.channels import bsc
+        >>> round(dfc.deficiency_bottleneck(bsc(0.1), beta=0).rate, 4)
+        0.3681
     """
     request = checked_request(beta, rate, n_codes)
     n_samples, tol = _checked_options(n_samples, tol, solver)
@@ -123,6 +129,13 @@ def db_curve(
         band: Choose betas until the curve's two bounds are within `band` · I(X;Y) at every rate.
             With `n_samples`, `tol` is then a tenth of that by default.
         progress: Show a bar on a terminal when the work takes more than a second.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> from deficiency.channels import bsc
+        >>> curve = dfc.db_curve(bsc(0.1))
+        >>> [round(end, 3) for end in curve.bounds(0.5)]
+        [0.368, 0.368]
     """
     wanted, band = checked_betas(betas), as_number(band, "band", positive=True)
     n_samples, aim = _checked_options(n_samples, tol, solver)

@@ -23,6 +23,13 @@ def bottleneck_objective(
     """E[−log (1/M) Σⱼ d(Y|Zⱼ)] − H(Y|X) + β I(X;Z) in nats, computed without sampling.
 
     `n_samples` is M. At 1 this is the VIB's objective, and at None (M = ∞) it is the DB's.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> from deficiency.channels import bsc
+        >>> same = [[1, 0], [0, 1]]
+        >>> round(dfc.bottleneck_objective(bsc(0.1), "uniform", same, bsc(0.1), beta=1), 4)
+        0.6931
     """
     beta, source = as_number(beta, "beta"), checked_source(channel, prior)
     decoder = reorder(decoder, 0, axis_labels(encoder, 1), "decoder", "encoder's columns")

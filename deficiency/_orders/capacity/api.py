@@ -17,6 +17,11 @@ def capacity(channel: ArrayLike, *, tol: float = 1e-8) -> Capacity:
     """max over priors of I(X;Y), in nats, with the `prior` that achieves it.
 
     Size limit: |X|·|Y| ≤ 1e7.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> dfc.capacity(dfc.channels.z_channel(0.5)).prior.round(3).tolist()
+        [0.6, 0.4]
     """
     tol = as_number(tol, "tol", positive=True)
     check_size("the capacity", "|X|·|Y|", int(np.prod(getattr(channel, "shape", 0))), _MOST_CELLS)

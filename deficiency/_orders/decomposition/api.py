@@ -66,6 +66,12 @@ def partial_information(
             keep P(y, s) and P(z, s). `"output"` and `"input"` build it from that side's KL
             deficiency of each source for the other.
         tol: The widest acceptable bracket on each part.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> exclusive_or = [[[1, 0], [0, 1]], [[0, 1], [1, 0]]]
+        >>> round(dfc.partial_information(exclusive_or).in_bits().synergy.value, 6)
+        1.0
     """
     check_choice(measure, "measure", ("broja", "output", "input"))
     values, tol = _checked_joint(joint), as_number(tol, "tol", positive=True)

@@ -41,6 +41,12 @@ def kl_deficiency(
         tol: The widest acceptable bracket.
         solver: `"cvxpy"` solves the same program with Clarabel, as an independent reference.
         progress: Show a bar on a terminal when the work takes more than a second.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> from deficiency.channels import bsc
+        >>> round(dfc.kl_deficiency(bsc(0.3), bsc(0.1), side="input").value, 4)
+        0.1163
     """
     tol = as_number(tol, "tol", positive=True)
     check_choice(solver, "solver", ("auto", "cvxpy"))

@@ -31,6 +31,12 @@ def le_cam_deficiency(
     It is the most that `target` can earn over `given` on a task with utilities in [0, 1]; the
     result's `decision_problem` is such a task. Arguments and size limits are those of
     `kl_deficiency`, but the default prior is the worst case.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> from deficiency.channels import bec, bsc
+        >>> round(dfc.le_cam_deficiency(bec(0.5), bsc(0.1), side="output").value, 6)
+        0.15
     """
     tol = as_number(tol, "tol", positive=True)
     return warned(solve(checked_pair(given, target, prior, side), tol, progress))
@@ -43,6 +49,12 @@ def le_cam_distance(
 
     The result is that direction's, and its bracket holds the distance. Its `reverse` is the other
     direction, and `verify()` checks both. The size limits of `kl_deficiency` apply to each.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> from deficiency.channels import bsc
+        >>> round(dfc.le_cam_distance(bsc(0.1), bsc(0.3), side="output").value, 6)
+        0.2
     """
     tol = as_number(tol, "tol", positive=True)
     pair = checked_pair(a, b, "worst", side, ("a", "b"))
@@ -85,6 +97,15 @@ def blackwell_order(
     With `exact`, there is no tolerance. Entries are then Fractions, text such as `"1/5"`, or
     counts, and the randomizer or the decision problem comes back in Fractions. The randomizer and
     `target` may have 1,000 entries between them.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> from deficiency.channels import bec, bsc
+        >>> dfc.blackwell_order(bec(0.1), bsc(0.1), side="output").holds
+        True
+        >>> given, target = [["4/5", 0, "1/5"], [0, "4/5", "1/5"]], [[9, 1], [1, 9]]
+        >>> print(*dfc.blackwell_order(given, target, side="output", exact=True).randomizer[2])
+        1/2 1/2
     """
     if exact:
         return exact_order(given, target, side)

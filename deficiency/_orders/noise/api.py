@@ -45,6 +45,12 @@ def contraction_coefficient(
     With no `given` it is the identity, and η is the strong data-processing constant of `target`.
     It may be infinite. The bracket closes for up to about four inputs, and `tol` is relative above
     1. Size limit: 500 rows and columns.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> from deficiency.channels import bsc
+        >>> round(dfc.contraction_coefficient(bsc(0.1)).value, 6)
+        0.64
     """
     return warned(contraction(_checked_pair(given, target), as_number(tol, "tol", positive=True)))
 
@@ -53,6 +59,12 @@ def less_noisy_order(given: ArrayLike, target: ArrayLike, *, tol: float = 1e-6) 
     """Whether I(U; given's output) ≥ I(U; target's output) for every U – X.
 
     It holds if `contraction_coefficient` is at most 1 + `tol`, and has that function's limits.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> from deficiency.channels import bec, bsc
+        >>> [dfc.less_noisy_order(bec(lost), bsc(0.1)).holds for lost in (0.36, 0.3601)]
+        [True, False]
     """
     tol = as_number(tol, "tol", positive=True)
     found = contraction(_checked_pair(given, target), tol)
@@ -64,6 +76,12 @@ def more_capable_order(given: ArrayLike, target: ArrayLike, *, tol: float = 1e-6
     """Whether I(X; given's output) ≥ I(X; target's output) − `tol` nats under every prior.
 
     Its limits are those of `contraction_coefficient`.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> from deficiency.channels import bec, bsc
+        >>> round(dfc.more_capable_order(bec(0.5), bsc(0.1)).deficiency.value, 4)
+        0.0215
     """
     tol = as_number(tol, "tol", positive=True)
     found = capability_gap(_checked_pair(given, target), tol)

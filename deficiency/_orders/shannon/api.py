@@ -35,6 +35,12 @@ def shannon_order(given: ArrayLike, target: ArrayLike, *, tol: float = 1e-8) -> 
     It holds if the worst row is within `tol` in total variation. The shapes need not match, and
     labels are not aligned. Size limits, for `given` of A×B and `target` of X×Y: X·Y ≤ 200, and
     the smaller of Y^B·X·A and A^X·Y·B is at most 1e7, which admits 6×6 against 6×6.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> channel = dfc.channels.z_channel(0.3)
+        >>> dfc.shannon_order(channel, channel[::-1]).holds
+        True
     """
     tol = as_number(tol, "tol", positive=True)
     _check_limits(getattr(given, "shape", ()), getattr(target, "shape", ()))
