@@ -204,7 +204,8 @@ def run(group: click.Group) -> None:
         >>> import click
         >>> from deficiency import commands
         >>> sys.argv[1:] = ["greet"]
-        >>> commands.run(click.Group(commands=[click.Command("greet", callback=lambda: print("hi"))]))
+        >>> greet = click.Command("greet", callback=lambda: print("hi"))
+        >>> commands.run(click.Group(commands=[greet]))
         hi
     """
     if isinstance(sys.stdout, io.TextIOWrapper):  # A label need not fit the terminal's encoding.

@@ -1,6 +1,7 @@
 """Lower and upper estimates of I(X;Z) for a trained encoder (Poole et al. 2019)."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch import distributions as td
+from torch.utils.data import DataLoader, IterableDataset
 
 from neural._checks import check_count
 from neural._evaluation import estimate
@@ -35,7 +37,8 @@ class InformationBounds:
         lower_se: The standard error of `lower`.
         upper_se: The standard error of `upper`.
         leave_one_out: As `lower`, without j = i.
-        rate: The model's own rate.
+        rate: The model's own rate or, for a categorical code with no marginal, that against the
+            uniform one.
         ceiling: log `size`.
         size: The number of inputs.
         capped: Whether `lower` is within a nat of `ceiling`, so that I(X;Z) may be far above it.
@@ -110,9 +113,15 @@ def information_bounds(
             raise ValueError("there is one input, and I(X;Z) needs at least two")
         others = torch.cat(list(_sums_over_others(blocks, drawn)))
         if model.marginal is None and codes.is_finite(blocks[0]):
-            rates = codes.pooled_rate(torch.cat([codes.finite_log_weights(c) for c in blocks]))
+            # A marginal pooled from these same inputs would bound nothing, so take the uniform.
+            entropies = torch.cat([code.entropy() for code in blocks])
+            rates = math.log(codes.finite_log_weights(blocks[0]).shape[1]) - entropies
         else:
             rates = torch.cat([model.rate(code) for code in blocks])
+    if isinstance(batches.stream, DataLoader | IterableDataset) and size >= max_inputs:
+        warnings.warn(
+            f"took the first {size:,} inputs, which must be in random order", stacklevel=2
+        )
     ceiling = math.log(size)
     lower = estimate(own - torch.logaddexp(own, others) + ceiling)
     left_out, rate = estimate(own - others + math.log(size - 1)), estimate(rates)

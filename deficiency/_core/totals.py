@@ -68,3 +68,19 @@ def without_totals(table: Any, totals: bool | None) -> tuple[Any, list[str]]:
             table, dropped = table.iloc[:-1], [*dropped, f"the {name}"]
         table = table.T
     return table, dropped
+
+
+def total_lines(labels: Any, counts: Any, named: Any) -> Any:
+    """Which of the `named` lines of a long table are totals: "all" may be a category instead."""
+    plain = labels[~labels.map(is_total).any(axis=1)]
+    slack, adding = rounding_slack(counts.to_numpy()), named.copy()
+    for line, cells in labels[named].iterrows():
+        fixed = cells[~cells.map(is_total) & (cells != "")]
+        covered = plain.index[(plain[fixed.index] == fixed).all(axis=1)]
+        adding[line] = abs(counts[covered].sum() - counts[line]) <= slack * (1 + len(covered))
+    if adding.any() and not adding[named].all():
+        raise ValueError(
+            f"line {(named & ~adding).idxmax()} is named as a total, but is not the sum "
+            "of its lines. Remove the totals, or rename that label"
+        )
+    return adding

@@ -26,7 +26,7 @@ File = str | os.PathLike[str]
 
 
 @contextmanager
-def _naming(path: File) -> Iterator[None]:
+def naming(path: File) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
@@ -111,7 +111,7 @@ def read_table(
     check_choice(decimal or ".", "decimal", (".", ","))
     check_choice(missing or "zero", "missing", ("zero", "drop"))
     given = Options(layout, x, y, count, header, row_labels, decimal, missing, exact)
-    with _naming(path):
+    with naming(path):
         if Path(path).suffix.lower() == ".npy":
             table, totals = _array(Path(path), given), bool(totals)
         else:
@@ -153,7 +153,7 @@ def read_channel(
     """
     check_choice(kind or "counts", "kind", ("counts", "channel"))
     table = read_table(path, **options)
-    with _naming(path):
+    with naming(path):
         return channel_of(table, kind, transpose)
 
 
@@ -179,15 +179,18 @@ def read_records(
         >>> dfc.read_records("examples/data/hair_eye.csv", text=None).shape
         (4, 5)
     """
-    with _naming(path):
+    with naming(path):
         grid = read_grid(Path(path), sheet, encoding, delimiter)
         first = [cell for cell in grid.rows[0].cells if cell]
         if header is None:  # pandas names unnamed columns 0, 1, 2 and so on.
             numbered = len(first) > 2 and first == [str(i) for i in range(len(first))]
             header = numbered or has_names(grid)
         found = [c for c in grid.columns(header) if keep_row_numbers or not c.row_numbers]
+        if not found:
+            raise ValueError("it holds only row numbers")
         columns = {column.name: column.cells for column in found}
-        labels(grid.rows[0].cells[-len(columns) :] if header else [], "column")
+        # pandas and R leave the first column, which names the lines, without a name of its own.
+        labels([column.name for column in found][not found[0].name :], "column")
         kept = list(columns if text is None else text)
         if absent := [name for name in kept if name not in columns]:
             raise ValueError(f"it has no column {listed(absent)}, only {listed(columns, 20)}")

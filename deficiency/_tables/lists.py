@@ -12,7 +12,7 @@ import pandas as pd
 
 from deficiency._core.joints import tally
 from deficiency._core.labels import listed
-from deficiency._core.totals import is_total
+from deficiency._core.totals import is_total, total_lines
 from deficiency._tables.grid import Column, Grid
 from deficiency._tables.numbers import is_number, is_text, parse
 from deficiency._tables.reading import EVIDENT, PLAUSIBLE, Options, Reading, labels
@@ -69,6 +69,7 @@ def _build(grid: Grid, header: bool, columns: list[Column], given: Options, *rol
             raise ValueError(f"line {weights.idxmin()} has a negative count")
         summed = [column.name for column in spare if not column.row_numbers]
         totals = frame[summed].map(is_total).any(axis=1) | frame[x].map(is_total) & (frame[y] == "")
+        totals = total_lines(frame[[x, y, *summed]], weights, totals)
         frame, left_out = frame[~totals], left_out + ["lines of totals"] * bool(totals.any())
         if given.counts is None and (twice := frame[[x, y, *summed]].duplicated()).any():
             raise ValueError(

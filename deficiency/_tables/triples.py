@@ -8,9 +8,9 @@ import pandas as pd
 
 from deficiency._core.checks import check_size
 from deficiency._core.labels import listed
-from deficiency._core.totals import is_total
+from deficiency._core.totals import is_total, total_lines
 from deficiency._core.types import Array
-from deficiency._tables.api import File, read_records
+from deficiency._tables.api import File, naming, read_records
 from deficiency._tables.lists import COUNT_NAME
 
 _MOST_CELLS = 2_000_000
@@ -67,23 +67,24 @@ def read_triples(
 ) -> Triples:
     """`names` are the columns of the two sources and the target. Those left as None go in order."""
     frame = read_records(path, text=None, **options)
-    left_out = frame.attrs["read"]["left_out"]
-    try:
+    left_out, identifiers = (frame.attrs["read"][key] for key in ("left_out", "identifiers"))
+    with naming(path):
         names, count = _roles(frame, names, count, records)
-        if count is not None:
-            totals = frame.drop(columns=count).map(is_total).any(axis=1)
-            frame, left_out = frame[~totals], left_out + ["lines of totals"] * bool(totals.any())
-        for name in names:
-            if (blank := frame[name] == "").any():
-                raise ValueError(f"line {blank.idxmax()}, column {name!r} is empty. Label it")
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
     spare = [name for name in frame.columns if name not in (*names, count)]
     weights = pd.Series(1.0, frame.index)
     if count is not None:
-        weights = read_records(path, text=[*names, *spare], **options).loc[frame.index, count]
-    if (weights < 0).any():
-        raise ValueError(f"{path}: line {weights.idxmin()} has a negative count")
+        weights = read_records(path, text=[*names, *spare], **options)[count]
+    with naming(path):
+        if count is not None:
+            labels = frame[[*names, *(name for name in spare if name not in identifiers)]]
+            totals = total_lines(labels, weights, labels.map(is_total).any(axis=1))
+            frame, weights = frame[~totals], weights[~totals]
+            left_out = left_out + ["lines of totals"] * bool(totals.any())
+        if (weights < 0).any():
+            raise ValueError(f"line {weights.idxmin()} has a negative count")
+        for name in names:
+            if (blank := frame[name] == "").any():
+                raise ValueError(f"line {blank.idxmax()}, column {name!r} is empty. Label it")
     codes = [pd.factorize(frame[name])[0] for name in names]
     shape = [int(code.max(initial=0)) + 1 for code in codes]
     check_size("a decomposition", "|Y|·|Z|·|S|", shape[0] * shape[1] * shape[2], _MOST_CELLS)

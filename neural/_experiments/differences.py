@@ -23,7 +23,7 @@ def crossed_interval(differences: np.ndarray) -> tuple[float, float, float]:
     by_seed, by_image = differences.mean(1), differences.mean(0)
     residual = differences - by_seed[:, None] - by_image + mean
     shared = (residual**2).sum() / ((n_seeds - 1) * (n_images - 1) * differences.size)
-    of_seeds = by_seed.var(ddof=1) / n_seeds
+    of_seeds = max(by_seed.var(ddof=1) / n_seeds, shared)  # Few seeds may agree by chance.
     of_images = max(by_image.var(ddof=1) / n_images - shared, 0.0)
     if (variance := of_seeds + of_images) == 0:
         return mean, mean, mean

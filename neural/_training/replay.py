@@ -1,10 +1,12 @@
 """Record a training step once and replay it, but only where that gives what running it gives."""
 
+import re
 import warnings
 from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
+from importlib import import_module
 from typing import Any, Protocol
 
 import torch
@@ -19,6 +21,7 @@ _WARM_UP = 3
 _MOST_RECORDINGS = 6
 # Kernels that add in any order differ by rounding. A wrong replay differs by the whole update.
 _AGREEMENT = 0.02
+_GLOBAL_HOOKS = re.compile(r"_global_(forward|backward|optimizer)\w*_hooks")
 _SAFE_LAYERS = (
     *(nn.Sequential, nn.Identity, nn.Flatten, nn.Linear, nn.Conv1d, nn.Conv2d, nn.Dropout),
     *(nn.BatchNorm1d, nn.BatchNorm2d, nn.LayerNorm, nn.MaxPool2d, nn.AdaptiveAvgPool2d),
@@ -52,7 +55,10 @@ def known_to_be_safe(model: nn.Module) -> bool:
         counts = getattr(module, "momentum", 0) is None
         if not stock or hooks or counts or "forward" in vars(module):
             return False
-    return not any(weight._backward_hooks for weight in model.parameters())
+    for registry in (torch.nn.modules.module, import_module("torch.optim.optimizer")):
+        if any(vars(registry)[name] for name in vars(registry) if _GLOBAL_HOOKS.fullmatch(name)):
+            return False
+    return not any(w._backward_hooks or w._post_accumulate_grad_hooks for w in model.parameters())
 
 
 def _is_step_hook(name: str) -> bool:
@@ -120,5 +126,6 @@ class ReplayedStep:
         self.recorder.rehearse(work, watch=False)
         for kind, parts in state.items():
             now = _flat(parts)
-            if (replayed[kind] - now).norm() > _AGREEMENT * (now - _flat(before[kind])).norm():
+            allowed = _AGREEMENT * (now - _flat(before[kind])).norm()
+            if not (replayed[kind] - now).norm() <= allowed:
                 raise NotReplayable(f"a replayed step differs from a real one in its {kind}")

@@ -141,7 +141,7 @@ def validate(
         width = channel.n_features
         optimum = dfc.gaussian_bottleneck(channel.covariance, width, beta=beta)
         size = width if code_size is None else code_size
-        options |= {"code_size": size, "batch_size": 1024, "learning_rate": 0.03}
+        options |= {"code_size": size, "batch_size": 1024, "learning_rate": 0.1}
         model = _best_of(restarts or 1, partial(_linear_model, width, size), channel, **options)
         return judge_regression(model, channel, optimum, tolerance, seed)
 

@@ -125,3 +125,13 @@ def test_a_curve_scores_a_file_and_prints_clusters_and_ranges(command, tmp_path)
     assert (
         0 < score["inefficiency"] <= score["inefficiency_bounds"][1] < score["inefficiency"] + 2e-6
     )
+
+
+def test_a_category_called_all_is_data_unless_it_adds_up(command, long_table, tmp_path):
+    called_all = long_table.replace({"y1": "all"})
+    totals = long_table.groupby(["b", "c"], as_index=False)["Freq"].sum().assign(**{"$a": "All"})
+    for table in (called_all, pd.concat([long_table, totals], ignore_index=True)):
+        assert decomposed(command, table, tmp_path / "t.csv")["read"]["observations"] == 32
+        options = "--x", "b", "--y", "c", "--beta", 1, "--json"
+        found = json.loads(command("deficiency", "curve", tmp_path / "t.csv", *options)[1])
+        assert found["read"]["observations"] == 32

@@ -180,3 +180,22 @@ def test_rows_are_aligned_by_label_or_refused():
     assert dfc.less_noisy_order(given.iloc[::-1], given)
     with pytest.raises(ValueError, match="must share their inputs"):
         dfc.more_capable_order(np.eye(3), np.eye(2))
+
+
+@pytest.mark.parametrize(
+    ("steps", "truth"), [((1, 1.0625), 1.0625**2), ((1, 4), 16), ((0, 1), math.inf)]
+)
+def test_channels_too_weak_for_floats_stay_open(steps, truth):
+    given, target = (bsc(0.5 - step * 2.0**-40) for step in steps)
+    with pytest.warns(dfc.ConvergenceWarning):
+        found = dfc.contraction_coefficient(target, given)
+    assert found.lower <= truth <= found.upper
+
+
+def test_a_move_that_cancels_between_equal_rows_shows_no_infinity():
+    given, target = [[0.6, 0.4], [0.6, 0.4], [0.4, 0.6]], [[0.999, 0.001]] * 2 + [[0.5, 0.5]]
+    ends = {"lower": math.inf, "upper": math.inf, "certificate": None}
+    direction = np.array([1, -1 - 2e-13, 2e-13])
+    assert not replace(
+        dfc.contraction_coefficient(target, given), direction=direction, **ends
+    ).verify()

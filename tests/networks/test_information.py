@@ -27,7 +27,7 @@ def gaussian_channel(scale, size=2, marginal=None):
 
 
 def assert_brackets(bounds, truth):
-    assert bounds.lower - 3 * bounds.lower_se < truth < bounds.upper + 3 * bounds.upper_se
+    assert bounds.lower - 3 * bounds.lower_se - 1e-12 < truth < bounds.upper + 3 * bounds.upper_se
     assert max(bounds.lower_se, bounds.upper_se, bounds.upper - bounds.lower) < 0.05
     assert not bounds.capped
 
@@ -122,3 +122,13 @@ def test_a_failing_estimator_is_recorded_and_the_rest_go_on():
     assert table["bias"][2] == pytest.approx(0.5 + np.log([0.19, 0.64, 0.91]).sum() / 2)
     legend = neural.plot.estimator_bias(table).axes[0].get_legend()
     assert legend.get_texts()[0].get_text() == "_$ (4 failed)"
+
+
+def test_a_code_with_more_values_than_the_sample_shows_is_still_bounded_above():
+    encoder = neural.CategoricalEncoder(nn.Identity(), 200, 200)
+    encoder.head.load_state_dict({"weight": 50 * torch.eye(200), "bias": torch.zeros(200)})
+    model = neural.Bottleneck(encoder, neural.SoftmaxDecoder(200, 2))
+    inputs = tasks.deterministic(200, 2).sample(200)[0]
+    assert neural.information_bounds(model, inputs).upper >= math.log(200) - 1e-5
+    with pytest.warns(UserWarning, match="random order"):
+        neural.information_bounds(model, torch.utils.data.DataLoader(inputs, 50), max_inputs=100)

@@ -188,7 +188,7 @@ def test_an_estimate_that_beats_the_bound_is_flagged():
         for e in (honest, leaked)
     ]
     assert flags[0] == ()
-    assert "beats the proven 12-sample bound" in flags[1][0]
+    assert "beats the proven DB bound" in flags[1][0]
 
 
 def test_hidden_cells_do_not_overlap_and_samples_follow_the_channel():

@@ -46,13 +46,18 @@ def _best_splits(first: Array, second: Array) -> Array:
     return np.minimum.reduceat(best, starts, axis=1).ravel()
 
 
+def _subset_sums(rows: Array) -> Array:
+    sums = np.zeros((1, rows.shape[1]))
+    for row in rows:
+        sums = np.vstack([sums, sums + row])
+    return sums
+
+
 def _over_subsets(joint: Array, beta: float, n_codes: int | None) -> Indices:
     """`least[k][S]` is the cost of subset S in at most k blocks. With no limit, k stays 0."""
-    blocks = np.zeros((1, joint.shape[1]))
-    for row in joint[:-1]:
-        blocks = np.vstack([blocks, blocks + row])
-    costs = np.concatenate([block_costs(blocks, beta), block_costs(blocks + joint[-1], beta)])
-    least = np.full((n_codes or 1, len(blocks)), np.inf)
+    low, high = _subset_sums(joint[:_LOW_BITS]), _subset_sums(joint[_LOW_BITS:])
+    costs = np.concatenate([block_costs(low + rest, beta) for rest in high])
+    least = np.full((n_codes or 1, len(costs) // 2), np.inf)
     least[:, 0] = 0
     fewer = int(n_codes is not None)
     for row in range(len(joint) - 1):

@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 
-from deficiency._core.bracket import ROUNDING
 from deficiency._core.cover import Outcome
 from deficiency._core.information import row_dot, safe_log
 from deficiency._core.subdivision import Verdicts, subdivide
@@ -12,6 +11,8 @@ from deficiency._core.types import Array, Indices
 
 # Singular values below this share of the largest are rounding, and so is this share of a sum.
 NOISE = 1e-13
+# A change of this share is so far above that noise that its ratios are accurate.
+CLEAR = 1e-6
 _BATCH_NUMBERS = 1_000_000
 
 
@@ -36,10 +37,20 @@ def least_variance(given: Array, target: Array, spread: Array) -> Array:
     return lift + inverse @ (target - given @ lift)
 
 
-def solves(given: Array, target: Array, lift: Array) -> Array:
-    """Whether given @ lift = target up to rounding, for each column."""
-    error = np.abs(given @ lift - target).max(axis=-2)
-    return error <= ROUNDING * target.max(axis=0)
+def is_resolved(given: Array) -> bool:
+    """Whether each move of the prior changes the output either clearly, or only by rounding.
+
+    In between, the rounding of an equation could change a ratio by any amount.
+    """
+    scaled = given / given.max(axis=0)
+    contrasts = np.linalg.svd(scaled - scaled.mean(axis=0), compute_uv=False)
+    return bool(((contrasts > CLEAR) | (contrasts < NOISE / 10)).all())
+
+
+def _solve(given: Array, target: Array, lifts: Array, outputs: Array) -> Array:
+    """Whether given @ L = target for each L, with each entry as near as rounding allows."""
+    scales = given @ np.abs(lifts) + target + outputs
+    return (np.abs(given @ lifts - target) <= NOISE * scales).all(axis=(1, 2))
 
 
 def _lifts(given: Array, target: Array, cells: Array) -> Array:
@@ -76,7 +87,7 @@ def _contraction_verdicts(given: Array, target: Array, claim: float, cells: Arra
     kept = (sizes > 0) & (each != centre.argmax(axis=2)[..., None])
     scales = kept / np.sqrt(np.where(kept, sizes, 1))
     matrices = matrices * scales[..., None] * scales[..., None, :]
-    sound = solves(given, target, lifts).all(axis=1) & np.isfinite(matrices).all(axis=(1, 2, 3))
+    sound = _solve(given, target, lifts, centre) & np.isfinite(matrices).all(axis=(1, 2, 3))
     matrices[~sound] = -np.eye(len(each))
     violations = -np.linalg.eigvalsh(matrices)[:, :, 0].min(axis=1) - NOISE
     return Verdicts(violations, np.zeros(len(cells)), _metric(cells))

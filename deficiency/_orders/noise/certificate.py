@@ -11,7 +11,14 @@ from deficiency._core.information import information
 from deficiency._core.labels import attach
 from deficiency._core.types import Array, Labelled
 from deficiency._orders.capacity.certificate import radius
-from deficiency._orders.noise.cells import NOISE, distinct_rows, prove_capability, prove_contraction
+from deficiency._orders.noise.cells import (
+    CLEAR,
+    NOISE,
+    distinct_rows,
+    is_resolved,
+    prove_capability,
+    prove_contraction,
+)
 from deficiency._orders.pair import Pair
 from deficiency._orders.verdict import Verdict
 
@@ -29,7 +36,7 @@ def chi_square_ratio(given: Array, target: Array, prior: Array, direction: Array
     visible = seen > blur
     if not sure.any() or visible[base == 0].any():
         return 0.0
-    clear = wanted > doubt * (ROUNDING / NOISE)
+    clear = wanted > CLEAR * np.abs(direction).max() * target.max(axis=0)
     if clear[outputs == 0].any() or (clear.any() and not visible.any()):
         return math.inf
     with np.errstate(all="ignore"):
@@ -46,6 +53,10 @@ def erased(channel: Array, kept: float) -> Array:
 
 def erased_pair(given: Array, target: Array, claim: float) -> tuple[Array, Array]:
     return erased(given, min(claim, 1)), erased(target, 1 / max(claim, 1))
+
+
+def is_provable(given: Array, target: Array) -> bool:
+    return is_resolved(given) or np.array_equal(given, target)
 
 
 class Cover(NamedTuple):
@@ -66,7 +77,7 @@ class Erasures(NamedTuple):
     def proves_contraction(self, given: Array, target: Array, claim: float) -> bool:
         source, goal = erased_pair(given, target, claim)
         return is_stochastic(self.randomizer, (source.shape[1], goal.shape[1])) and bool(
-            (np.abs(source @ self.randomizer - goal) <= ROUNDING * goal).all()
+            (np.abs(source @ self.randomizer - goal) <= NOISE * goal).all()
         )
 
 
@@ -115,7 +126,10 @@ class Contraction(Maximum):
             return False
         if self.certificate is None:
             return self.upper == math.inf
-        return self.certificate.proves_contraction(*distinct_rows(given, target), self.upper)
+        given, target = distinct_rows(given, target)
+        return is_provable(given, target) and self.certificate.proves_contraction(
+            given, target, self.upper
+        )
 
     def __repr__(self) -> str:
         return f"Contraction({self._summary()})"

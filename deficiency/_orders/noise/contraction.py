@@ -16,7 +16,13 @@ from deficiency._orders.noise.cells import (
     distinct_rows,
     prove_contraction,
 )
-from deficiency._orders.noise.certificate import Contraction, Cover, Erasures, chi_square_ratio
+from deficiency._orders.noise.certificate import (
+    Contraction,
+    Cover,
+    Erasures,
+    chi_square_ratio,
+    is_provable,
+)
 from deficiency._orders.noise.erasures import by_erasures
 from deficiency._orders.pair import Pair
 
@@ -124,7 +130,7 @@ def _proof(given: Array, target: Array, claim: float, budget: int) -> Cover | Er
 def _upper(
     given: Array, target: Array, lower: float, tol: float
 ) -> tuple[float, Cover | Erasures | None]:
-    if lower == math.inf:
+    if lower == math.inf or not is_provable(given, target):
         return math.inf, None
     budget, scale = _WORK / contraction_work(given, target), max(lower, 1)
     tight = lower + 0.9 * tol * scale
