@@ -62,7 +62,7 @@ def shares(trial, trials: int) -> list[str]:
 
 
 def main(quick: bool) -> None:
-    trials = 1 if quick else 300
+    trials = 1 if quick else 200
     heading("Population", "Observations", "95% interval holds I(X;Y)", "Warned of sparsity")
     for name, joint, size in POPULATIONS[: 1 if quick else None]:
         row(name, size, *shares(partial(covers, joint, size), trials))

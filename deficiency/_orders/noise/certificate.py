@@ -109,11 +109,14 @@ class Contraction(Maximum):
         If no move from `prior` stays a distribution, they lie just inside the boundary.
         """
         prior, direction = np.array(self.prior), np.asarray(self.direction)
-        falling = direction < 0
-        if not prior[falling].all():
+
+        def room(move: Array) -> float:
+            return float((prior[move < 0] / -move[move < 0]).min(initial=1))
+
+        if max(room(direction), room(-direction)) < _NEAR_BOUNDARY:
             prior = (prior + _NEAR_BOUNDARY) / (1 + _NEAR_BOUNDARY * len(prior))
-        length = (prior[falling] / -direction[falling]).min() if falling.any() else 0.0
-        moved = np.maximum(prior + length * direction, 0)
+        move = max(direction, -direction, key=room)  # Either way has the same ratio.
+        moved = np.maximum(prior + room(move) * move, 0)
         return attach(prior, self._pair.rows), attach(moved, self._pair.rows)
 
     def _claims_hold(self) -> bool:
