@@ -11,16 +11,18 @@ from collections.abc import Callable
 
 import numpy as np
 
-from deficiency._core.information import safe_log
+from deficiency._core.information import row_dot, safe_log
 from deficiency._core.types import Array
 from deficiency._orders.decomposition.certificate import Coupling, log_totals
 
 # Entries of a marginal below this are left out of the search, and get this u or v.
 _NEGLIGIBLE, _LEFT_OUT = 1e-15, -200.0
 _MOST_STEPS = 80
-_REACH, _LEAST_CENTRING = 0.99, 0.01
+_REACH, _LEAST_CENTRING = 0.9, 0.01
+# Below this μ, a direction is solved a second time for what rounding left.
+_REFINED_BELOW = 1e-6
 # Added to the scaled normal matrix, which is singular: u may rise by what v falls.
-_DAMPINGS = (1e-15, 1e-13, 1e-10, 1e-6, 1.0)
+_DAMPINGS = (4e-15, 1e-13, 1e-10, 1e-6, 1.0)
 
 
 def _independent(first: Array, second: Array) -> Array:
@@ -43,27 +45,44 @@ def _repaired(u: Array, v: Array, first: Array, second: Array) -> tuple[Array, A
     return u - (excess * rarer).max(axis=1)[:, None], v - (excess * ~rarer).max(axis=0)[:, None]
 
 
+def _damped(blocks: Array, damping: float) -> Array:
+    """An unknown that no cell depends on gets a diagonal of 1."""
+    diagonals = np.einsum("...ii->...i", blocks := blocks.copy())
+    diagonals[:] = np.where(diagonals > 0, diagonals * (1 + damping), 1)
+    return blocks
+
+
 def _normal_solver(freedom: Array, along: Array) -> Callable[[Array], Array]:
-    """Solves for (du, dv), where each cell responds as diag(freedom) + along alongᵀ."""
+    """Solves for (du, dv), where each cell responds as diag(freedom) + along alongᵀ.
+
+    Each y's own block is eliminated, which leaves one system for all of dv.
+    """
     from scipy.linalg.lapack import dpotrf, dpotrs
 
     n_first, n_second, n_targets = freedom.shape
-    size, each = n_first + n_second, np.arange(n_targets)
     cells = along[..., None] * along[:, :, None, :]
-    cells[:, :, each, each] += freedom
-    blocks = np.zeros((size, n_targets, size, n_targets))
-    blocks[:n_first, :, n_first:] = cells.transpose(0, 2, 1, 3)
-    blocks[np.arange(size), :, np.arange(size)] = np.concatenate(
-        [cells.sum(axis=1), cells.sum(axis=0)]
-    )
-    matrix = blocks.reshape(size * n_targets, -1)
-    diagonal = np.where(matrix.diagonal() > 0, matrix.diagonal(), 1)
+    np.einsum("yzss->yzs", cells)[:] += freedom
+    between = cells.transpose(0, 2, 1, 3).reshape(n_first, n_targets, -1)
     for damping in _DAMPINGS:
-        np.fill_diagonal(matrix, diagonal * (1 + damping))
-        factor, failed = dpotrf(matrix.T, lower=True, clean=False)
+        try:
+            whitening = np.linalg.inv(np.linalg.cholesky(_damped(cells.sum(axis=1), damping)))
+        except np.linalg.LinAlgError:
+            continue
+        links = (whitening @ between).reshape(n_first * n_targets, -1)
+        matrix = -(links.T @ links)
+        by_block = matrix.reshape(n_second, n_targets, n_second, n_targets)
+        np.einsum("zszt->zst", by_block)[:] += _damped(cells.sum(axis=0), damping)
+        factor, failed = dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
         if not failed:
             break
-    return lambda right: dpotrs(factor, right.ravel(), lower=True)[0].reshape(right.shape)
+
+    def solve(right: Array) -> Array:
+        own = (whitening @ right[:n_first, :, None]).ravel()
+        second = dpotrs(factor, right[n_first:].ravel() - own @ links, lower=True)[0]
+        first = (own - links @ second).reshape(n_first, 1, n_targets) @ whitening
+        return np.concatenate([first.ravel(), second]).reshape(right.shape)
+
+    return solve
 
 
 class _Path:
@@ -78,7 +97,7 @@ class _Path:
 
     @staticmethod
     def _marginals(joint: Array) -> Array:
-        return np.concatenate([joint.sum(axis=1), joint.sum(axis=0)])
+        return np.concatenate([np.einsum("yzs->ys", joint), joint.sum(axis=0)])
 
     def _spread(self, duals: Array) -> Array:
         return duals[: self.split, None] + duals[self.split :]
@@ -89,15 +108,15 @@ class _Path:
         logs = safe_log(joint / np.maximum(totals, 1e-300))
         residual = (logs - self._spread(self.duals) - slack) * self.open
         freedom = joint / (1 + slack)
-        along = freedom / np.sqrt((freedom * slack).sum(axis=2, keepdims=True) + 1e-300)
+        along = freedom / np.sqrt(row_dot(freedom, slack)[..., None] + 1e-300)
         solve, shortfall = _normal_solver(freedom, along), self.goal - self._marginals(joint)
 
         def response(push: Array) -> Array:
-            return freedom * push + along * (along * push).sum(axis=2, keepdims=True)
+            return freedom * push + along * row_dot(along, push)[..., None]
 
         def direction(change: Array, rounds: int) -> tuple[Array, Array, Array]:
             move, duals = response(change * inverse - residual), 0 * self.duals
-            for _ in range(rounds):  # A second round removes the first one's rounding.
+            for _ in range(rounds):
                 duals += (more := solve(shortfall - self._marginals(move)))
                 move += response(self._spread(more))
             return move, (change - slack * move) * inverse, duals
@@ -105,14 +124,13 @@ class _Path:
         def length(move: Array, rise: Array, reach: float) -> float:
             return reach / max(reach, -(move * inverse).min(), -(rise / slack).min())
 
-        products = joint * slack
+        products, mu = joint * slack, self.mu
         move, rise, _ = direction(-products, 1)
         trust = length(move, rise, 1.0)
         reached = ((joint + trust * move) * (slack + trust * rise)).sum()
-        centring = np.clip((reached / self.mu) ** 2, _LEAST_CENTRING, 1)
-        move, rise, duals = direction(
-            centring * self.mu * self.start - products - trust * move * rise, 2
-        )
+        centring = min(max((reached / mu) ** 2, _LEAST_CENTRING), 1)
+        change = centring * mu * self.start - products - trust * move * rise
+        move, rise, duals = direction(change, 2 if mu < _REFINED_BELOW else 1)
         step = length(move, rise, _REACH)
         self.joint, self.slack = joint + step * move, slack + step * rise
         self.duals = self.duals + step * duals
