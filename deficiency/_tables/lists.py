@@ -53,6 +53,20 @@ def _fill(pair: list[Column], others: list[Column]) -> float:
     return 1.0 if len(keys) == 2 and any(key.text and not key.unique for key in keys) else fill
 
 
+def label_notes(name: str, cells: pd.Series) -> Iterator[str]:
+    """Warnings about labels that may not be what they seem."""
+    # They may be one label typed twice, or two labels, such as the genotypes AA and Aa.
+    seen = cells.drop_duplicates()
+    plain = seen.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    if alike := listed(seen[plain.duplicated(keep=False)]):
+        yield f"{name!r} has labels that look alike, and are kept apart: {alike}"
+    words = seen[~seen.map(is_number)]
+    if (seen == "NA").any():
+        yield f"kept 'NA' as a label of {name!r}; if it means missing, leave it blank"
+    elif len(words) == 1 and len(seen) > 2:
+        yield f"kept {listed(words)} as a label of {name!r}, whose other labels are numbers"
+
+
 def _build(grid: Grid, header: bool, columns: list[Column], given: Options, *roles: Column) -> Any:
     """`roles` are the columns of X, Y and, in a long table, the counts."""
     labels([column.name for column in columns][not columns[0].name :], "column")
@@ -86,13 +100,7 @@ def _build(grid: Grid, header: bool, columns: list[Column], given: Options, *rol
                 remedy = "Give it a label, or give `missing`='drop'"
                 raise ValueError(f"line {blank.idxmax()}, column {name!r} is empty. {remedy}")
             frame, left_out = frame[~blank], [*left_out, f"{blank.sum()} line(s) with no {name!r}"]
-        # They may be one label typed twice, or two labels, such as the genotypes AA and Aa.
-        seen = frame[name].drop_duplicates()
-        plain = seen.str.normalize("NFKC").str.casefold().str.rstrip(".")
-        if alike := listed(seen[plain.duplicated(keep=False)]):
-            notes.append(f"{name!r} has labels that look alike, and are kept apart: {alike}")
-        if (seen == "NA").any():
-            notes.append(f"kept 'NA' as a label of {name!r}; if it means missing, leave it blank")
+        notes += label_notes(name, frame[name])
     for note in notes:
         warnings.warn(note, stacklevel=5)
     table = tally(frame[x], frame[y], weights[frame.index].to_numpy(), sort=False)

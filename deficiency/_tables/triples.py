@@ -1,6 +1,7 @@
 """Three named columns of records or of a long table, as a joint table."""
 
 import math
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from deficiency._core.labels import listed
 from deficiency._core.totals import is_total, total_lines
 from deficiency._core.types import Array
 from deficiency._tables.api import File, naming, read_records
-from deficiency._tables.lists import COUNT_NAME
+from deficiency._tables.lists import COUNT_NAME, label_notes
 
 _MOST_CELLS = 2_000_000
 # A long table names each cell once, and at least one cell in this many.
@@ -85,6 +86,8 @@ def read_triples(
         for name in names:
             if (blank := frame[name] == "").any():
                 raise ValueError(f"line {blank.idxmax()}, column {name!r} is empty. Label it")
+            for note in label_notes(name, frame[name]):
+                warnings.warn(note, stacklevel=2)
     codes = [pd.factorize(frame[name])[0] for name in names]
     shape = [int(code.max(initial=0)) + 1 for code in codes]
     check_size("a decomposition", "|Y|·|Z|·|S|", shape[0] * shape[1] * shape[2], _MOST_CELLS)

@@ -1,6 +1,7 @@
 """Bounds that hold on a whole cell of priors. docs/mathematics.md proves them."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ def is_resolved(given: Array) -> bool:
     return bool(((contrasts > CLEAR) | (contrasts < NOISE / 10)).all())
 
 
-def _solve(given: Array, target: Array, lifts: Array, outputs: Array) -> Array:
+def _solve(given: Array, target: Array, lifts: Array, outputs: Array) -> Any:
     """Whether given @ L = target for each L, with each entry as near as rounding allows."""
     scales = given @ np.abs(lifts) + target + outputs
     return (np.abs(given @ lifts - target) <= NOISE * scales).all(axis=(1, 2))
