@@ -56,7 +56,11 @@ def test_each_experiments_quick_preset_runs(command, image_folder, tmp_path, mon
     assert pd.read_csv(tmp_path / "results.csv")["train_size"].max() <= 300
 
 
-@pytest.mark.parametrize("folder", sorted(RESULTS.glob("*/")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "folder",
+    sorted(path.parent for path in RESULTS.glob("*/summary.csv")),
+    ids=lambda path: path.name,
+)
 def test_a_saved_summary_has_the_runs_of_its_configuration(folder):
     jobs = read_plan(ROOT / "examples" / "experiments" / f"{folder.name}.toml", None).jobs
     summary = pd.read_csv(folder / "summary.csv")
