@@ -17,6 +17,9 @@ from deficiency._sampling.replicates import replicates
 # Far below the sampling error of any table that could be gathered.
 _TOL = 1e-7
 _MOST_EM_STEPS = 5000
+_NOISE_WIDTHS = 3
+# A p-value above this rejects nothing, and is not worth a second look.
+_SECOND_LOOK = 0.15
 
 
 @dataclass(frozen=True)
@@ -35,11 +38,11 @@ class OrderTest:
 
 
 def likeliest_order(given: Array, target: Array, start: Array, side: Side) -> tuple[Array, Array]:
-    """The ordered channels under which the counts are likeliest, by EM from the randomizer `start`.
+    """The channel and randomizer under which the counts are likeliest, by EM from `start`.
 
     Each count of `target` passed through `given` unseen, and so also informs that channel.
     """
-    channel, randomizer = normalised(given + 0.5), normalised(start + 0.01)
+    channel, randomizer = normalised(given + 0.5), normalised(start)
     for _ in range(_MOST_EM_STEPS):
         fitted = channel @ randomizer if side == "output" else randomizer @ channel
         ratios = target / np.maximum(fitted, 1e-300)
@@ -48,10 +51,16 @@ def likeliest_order(given: Array, target: Array, start: Array, side: Side) -> tu
         else:
             unseen, passed = channel * (randomizer.T @ ratios), randomizer * (ratios @ channel.T)
         before = channel, randomizer
-        channel, randomizer = normalised(given + unseen), normalised(passed + 1e-100)
+        channel, randomizer = normalised(given + unseen), normalised(passed + 1e-100 * (start > 0))
         if max(np.abs(before[0] - channel).max(), np.abs(before[1] - randomizer).max()) < 1e-8:
             break
-    return channel, normalised(channel @ randomizer if side == "output" else randomizer @ channel)
+    return channel, randomizer
+
+
+def _sharpened(randomizer: Array, size: float) -> Array:
+    """Without the entries that noise could account for, which puts a pair on the order's edge."""
+    clear = randomizer >= randomizer.max(axis=1, keepdims=True) * min(_NOISE_WIDTHS / size**0.5, 1)
+    return randomizer * (clear | (randomizer == randomizer.max(axis=0)))
 
 
 def _replicate(
@@ -98,8 +107,19 @@ def blackwell_test(
     )
     if observed.upper <= _TOL:
         return OrderTest(1.0, observed.upper, n_resamples)
-    channels = likeliest_order(given, target, observed.randomizer, side)
-    replicate = partial(_replicate, channels, [table.sum(axis=1) for table in tables], side)
-    draws = np.array(replicates(replicate, n_resamples, seed, workers, progress))
-    as_large = int((draws >= observed.lower - _TOL).sum())
-    return OrderTest((1 + as_large) / (1 + n_resamples), observed.upper, n_resamples)
+    sizes = [table.sum(axis=1) for table in tables]
+
+    def p_value(channel: Array, randomizer: Array) -> float:
+        garbled = normalised(channel @ randomizer if side == "output" else randomizer @ channel)
+        replicate = partial(_replicate, (channel, garbled), sizes, side)
+        draws = np.array(replicates(replicate, n_resamples, seed, workers, progress))
+        return (1 + int((draws >= observed.lower - _TOL).sum())) / (1 + n_resamples)
+
+    channel, randomizer = likeliest_order(given, target, observed.randomizer + 0.01, side)
+    found = p_value(channel, randomizer)
+    if found <= _SECOND_LOOK:
+        # Noise leaves the likeliest pair further inside the order than the truth may be, and its
+        # samples then fail too seldom.
+        start = _sharpened(randomizer, min(size.min() for size in sizes))
+        found = max(found, p_value(*likeliest_order(given, target, start, side)))
+    return OrderTest(found, observed.upper, n_resamples)

@@ -72,6 +72,7 @@ def test_ctrl_c_ends_a_search_within_a_few_rounds(betas, monkeypatch):
         return expand(self, *arguments)
 
     monkeypatch.setattr(BoxSearch, "expand", interrupted)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     with pytest.raises(KeyboardInterrupt):
         dfc.ib_curve(random_channel(100, 10), betas=betas, max_cells=10**9)
     for thread in threading.enumerate()[threads:]:

@@ -90,7 +90,9 @@ def test_em_finds_the_likeliest_ordered_pair(side):
         return loss(channel, channel @ randomizer if side == "output" else randomizer @ channel)
 
     best = minimize(by_logits, np.tile([1.0, 0, 0, 1], 2)).fun
-    assert loss(*likeliest_order(given, target, np.eye(2), side)) == pytest.approx(best, abs=1e-3)
+    channel, randomizer = likeliest_order(given, target, np.eye(2) + 0.01, side)
+    garbled = channel @ randomizer if side == "output" else randomizer @ channel
+    assert loss(channel, garbled) == pytest.approx(best, abs=1e-3)
 
 
 @pytest.mark.parametrize("side", SIDES)
