@@ -78,7 +78,7 @@ SCRIPTS = [
 
 @pytest.mark.filterwarnings("ignore")
 def test_a_bottleneck_trains_under_lightning(tmp_path, monkeypatch):
-    pytest.importorskip("lightning", reason="needs the extra 'examples'")
+    pytest.importorskip("lightning", reason="needs the extra 'dev'")
     monkeypatch.chdir(tmp_path)
     assert runpy.run_path(str(ROOT / "examples" / "lightning_loop.py"))["main"]() < 0.05
 
