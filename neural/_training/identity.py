@@ -1,8 +1,10 @@
 """What makes two runs the same run, so that one may go on from the other's checkpoint."""
 
 import json
+import math
 import zlib
 from collections.abc import Iterator
+from dataclasses import MISSING, fields
 from typing import Any
 
 import torch
@@ -10,8 +12,10 @@ from torch import Tensor
 
 from neural._batches import Batches
 from neural._examples import Examples, tensors
+from neural._models.architecture import Architecture
 from neural._runtime import seeded
-from neural._training.settings import DEFAULTS
+from neural._schema import Schema
+from neural._training.settings import Settings
 
 _STREAMED = 10_000
 
@@ -46,21 +50,40 @@ def stream_checksums(batches: Batches | None) -> dict[str, str]:
 
 def _differences(old: Any, new: Any, name: str = "") -> Iterator[str]:
     if isinstance(old, dict) and isinstance(new, dict):
-        # What only one side records, as an older release may not, cannot be compared.
-        for key in (key for key in old if key in new):
-            yield from _differences(old[key], new[key], key)
+        for key in old | new:
+            yield from _differences(old.get(key), new.get(key), key)
     elif old != new and json.dumps(old) != json.dumps(new):  # NaN equals itself only as text.
         yield f"{name} was {old!r} and is now {new!r}"
 
 
+def _with_defaults(config: dict[str, Any]) -> dict[str, Any]:
+    """A copy with the fields that the release which wrote it did not yet have."""
+    metadata = dict(config.get("metadata", {}))
+    for name, kind in (("architecture", Architecture), ("schema", Schema)):
+        if isinstance(metadata.get(name), dict):
+            metadata[name] = _defaults(kind) | metadata[name]
+    settings = _defaults(Settings) | config.get("settings", {})
+    return config | {"settings": settings, "metadata": metadata}
+
+
+def _defaults(kind: Any) -> dict[str, Any]:
+    found = {}
+    for field in fields(kind):
+        if field.default is not MISSING:
+            found[field.name] = field.default
+        elif field.default_factory is not MISSING:
+            found[field.name] = field.default_factory()
+    return found
+
+
 def changes(stored: dict[str, Any], config: dict[str, Any]) -> list[str]:
     """How `config` differs from a stored one, other than by going on for more epochs."""
-    old, new = DEFAULTS | stored.get("settings", {}), dict(config["settings"])
-    if new["epochs"] > old.get("epochs", new["epochs"]):
-        new["epochs"] = old["epochs"]
-        if isinstance(new["beta"], list):
-            new["beta"] = new["beta"][: old["epochs"]]
-    found = list(_differences(stored | {"settings": old}, config | {"settings": new}))
-    if stored.get("weights", {}).keys() != config["weights"].keys():
-        found.append("the model's weights have other names")
-    return found
+    old = _with_defaults(stored)
+    # A whole section that an older release did not record cannot be compared.
+    new = {name: section for name, section in _with_defaults(config).items() if name in old}
+    settings, old_epochs = new["settings"], old["settings"].get("epochs", math.inf)
+    if settings["epochs"] > old_epochs:
+        settings["epochs"] = old_epochs
+        if isinstance(settings["beta"], list):
+            settings["beta"] = settings["beta"][:old_epochs]
+    return list(_differences(old, new))

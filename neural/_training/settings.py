@@ -1,7 +1,7 @@
 """Everything that determines the course of a run, apart from its model and data."""
 
 import math
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from neural._checks import check_choice, check_count, check_number
@@ -56,6 +56,3 @@ class Settings:
         if self.schedule == "constant":
             return learning_rate
         return learning_rate * (1 + math.cos(math.pi * epoch / self.epochs)) / 2
-
-
-DEFAULTS = {field.name: field.default for field in fields(Settings) if field.default is not MISSING}

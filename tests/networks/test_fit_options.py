@@ -218,6 +218,14 @@ def test_metadata_may_hold_paths_and_nan(tmp_path):
     assert len(fit(**options)) == 4
 
 
+@pytest.mark.parametrize(("first", "second"), [({}, {"fold": 2}), ({"fold": 2}, {})])
+def test_metadata_that_only_one_call_has_makes_another_run(first, second, tmp_path):
+    with pytest.raises(Killed):
+        fit(run=tmp_path, metadata=first, callbacks=killed_in_epoch(2))
+    with pytest.raises(neural.RunError, match="fold was"):
+        fit(run=tmp_path, metadata=second)
+
+
 def test_a_reader_always_finds_a_whole_checkpoint(tmp_path, monkeypatch):
     replace, lengths = Path.replace, []
 
