@@ -152,10 +152,11 @@ def _from_table(path: Path, text: pd.DataFrame, schema: Schema, options: Any) ->
     _check_filled(path, text, used)
     as_text = [*schema.categories, *([schema.label] if schema.classes else [])]
     frame = _frame(path, text, [name for name in used if name not in as_text], options)
-    identifiers = text[[name for name in read["identifiers"] if name not in used]]
-    unused = [f"column {name!r}" for name in text.columns if name not in used]
+    unused = [name for name in text.columns if name not in used]
+    identifiers = text[[n for n in unused if n in read["identifiers"] or text[n].is_unique]]
+    left_out = read["left_out"] + [f"column {name!r}" for name in unused]
     inputs, labels = schema.encode(frame).float(), frame.get(schema.label)
-    return _finished(path, inputs, labels, schema, identifiers, read["left_out"] + unused)
+    return _finished(path, inputs, labels, schema, identifiers, left_out)
 
 
 def _is_npz(path: Path) -> bool:

@@ -10,6 +10,8 @@ import numpy as np
 
 from deficiency._tables.numbers import is_number, is_text, parse
 
+# With fewer lines than this, it is no sign of anything that labels do, or do not, repeat.
+FEW_LINES = 6
 _ROW_NUMBER_NAMES = ("", "Unnamed: 0", "rownames", "row.names", "...1")
 _ID_NAME = re.compile(r"(?i:index|.*[_ .]id)|.*[a-z](Id|ID)")
 
@@ -36,7 +38,8 @@ class Column:
     @property
     def identifies(self) -> bool:
         named = self.name in _ROW_NUMBER_NAMES or _ID_NAME.fullmatch(self.name)
-        distinct = self.unique and (named or self.text or self.counts_up)
+        unlike_data = (self.text or self.counts_up) and len(self.cells) >= FEW_LINES
+        distinct = self.unique and (named or unlike_data)
         return bool(self.row_numbers or self.name.lower() == "id" or distinct)
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 from deficiency._core.joints import tally
 from deficiency._core.labels import listed
 from deficiency._core.totals import is_total, total_lines
-from deficiency._tables.grid import Column, Grid
+from deficiency._tables.grid import FEW_LINES, Column, Grid
 from deficiency._tables.numbers import is_number, is_text, parse
 from deficiency._tables.reading import EVIDENT, PLAUSIBLE, Options, Reading, labels
 
@@ -21,8 +21,6 @@ from deficiency._tables.reading import EVIDENT, PLAUSIBLE, Options, Reading, lab
 COUNT_NAME = re.compile(r"(.*[_ .])?(freq|frequency|counts?)|n|0", re.I)
 # These may be counts, or may be something that was measured.
 _WEIGHT = re.compile(r"size|w(eigh)?ts?|p|prob|probability|proportion", re.I)
-# With fewer lines than this, it is no sign of anything that labels do, or do not, repeat.
-_FEW_LINES = 6
 
 
 def has_names(grid: Grid) -> bool:
@@ -140,7 +138,7 @@ def _look_like_records(columns: list[Column], serial: list[Column]) -> bool:
     totals, least, most = values.sum(axis=0), values.min(axis=1), values.max(axis=1)
     # Votes on items also repeat, but each item has about as many, and any column may have none.
     votes = totals.std() <= 0.05 * totals.mean() and least.max() < 1
-    if n_lines < _FEW_LINES or (votes and (len(columns) > 2 or totals[0] == 1)):
+    if n_lines < FEW_LINES or (votes and (len(columns) > 2 or totals[0] == 1)):
         return False
     if len(columns) <= 3 and _distinct(numeric[:2]) <= 0.7 * n_lines:
         return all(column.whole for column in numeric)
@@ -153,7 +151,7 @@ def _look_like_records(columns: list[Column], serial: list[Column]) -> bool:
 def list_readings(grid: Grid, given: Options) -> Iterator[Reading]:
     header = has_names(grid) if given.header is None else given.header
     columns, asked = grid.columns(header), {given.x, given.y, given.counts} - {None}
-    names, many = [column.name for column in columns], len(grid.rows) - header >= _FEW_LINES
+    names, many = [column.name for column in columns], len(grid.rows) - header >= FEW_LINES
     if absent := asked - set(names):
         raise ValueError(f"it has no column {listed(absent)}, only {listed(names, 20)}")
     serial = [c for c in columns if c.row_numbers or (c.counts_up and (many or len(names) > 3))]

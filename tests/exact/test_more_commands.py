@@ -80,6 +80,12 @@ def decomposed(command, table, path, *options):
     return err if status else json.loads(out)
 
 
+def test_a_few_distinct_labels_are_variables_and_not_names(command, tmp_path):
+    copies = pd.DataFrame({"left": ["a", "b"], "right": [0, 1], "coin": ["h", "t"], "n": [5, 5]})
+    found = decomposed(command, copies, tmp_path / "t.csv")
+    assert found["parts"]["shared"]["value"] == pytest.approx(np.log(2))
+
+
 def test_records_and_a_long_table_decompose_alike(command, long_table, tmp_path):
     records = long_table.loc[long_table.index.repeat(long_table["Freq"]), ["c", "$a", "b"]]
     for table, options in (
