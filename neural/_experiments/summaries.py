@@ -73,8 +73,8 @@ def _robustness(runs: pd.DataFrame, errors: pd.DataFrame) -> pd.DataFrame:
     by_run = runs.set_index("run").loc[errors.index]
     rises = errors.sub(by_run["test_error"], axis=0)
     baseline = by_run["code"] == "deterministic"
-    if "pixels" in by_run:  # A control that scales its inputs otherwise is no baseline.
-        baseline &= by_run["pixels"] == by_run["pixels"].iloc[0]
+    if "pixels" in by_run and by_run.loc[baseline, "pixels"].nunique() > 1:
+        baseline &= by_run["pixels"] == "symmetric"  # The other scaling is then a control.
     return pd.DataFrame(
         {
             "corrupted_error": errors.mean(axis=1),

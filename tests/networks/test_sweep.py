@@ -134,6 +134,15 @@ def test_corruption_errors_follow_their_definitions(tmp_path):
     assert found["relative_mce"].tolist() == pytest.approx([1, (0.05 / 0.1 + 0.4 / 0.4) / 2])
 
 
+def test_a_control_with_other_pixels_is_no_baseline_wherever_it_stands(tmp_path):
+    jobs = [Job(dataset="mnist", code="deterministic", pixels=p) for p in ("unit", "symmetric")]
+    runs = pd.DataFrame(map(asdict, jobs)).assign(run=[0, 1], status="done", corrupted_size=9)
+    runs.assign(test_error=0.1).to_csv(tmp_path / "results.csv")
+    errors = pd.DataFrame({"run": [0, 1], "corruption": "fog", "error": [0.4, 0.2]})
+    errors.to_csv(tmp_path / "corruptions.csv")
+    assert finished_runs(tmp_path)["mce"].tolist() == pytest.approx([2, 1])
+
+
 def test_a_setting_of_the_wrong_type_is_named(command, config, tmp_path):
     _, _, err = command("vdb", "sweep", config([1]), "--set", "epochs=1.5", "--out", tmp_path)
     assert "Expected 'int', got 'float' - at 'epochs'" in err
