@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core.caching import FunctionCache
 
+from deficiency._numerics.linking import STEP_COMPILER
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -38,22 +40,25 @@ def kernel(function: _Function) -> _Function:
     return cast(_Function, compiled)
 
 
-def step(function: _Function) -> _Function:
-    """Compile a function that only kernels call. Having no entry from Python saves compile time."""
-    options = {"fastmath": _FREE_SUMS, "no_cpython_wrapper": True, "_nrt": True}
+def _for_kernels(function: _Function, **options: Any) -> _Function:
+    """Having no entry from Python saves compile time."""
+    options |= {"no_cpython_wrapper": True, "pipeline_class": STEP_COMPILER}
     return cast(_Function, numba.njit(function, **options, **_OPTIONS))
+
+
+def step(function: _Function) -> _Function:
+    """Compile a function that only kernels call."""
+    return _for_kernels(function, fastmath=_FREE_SUMS, _nrt=True)
 
 
 def bare(function: _Function) -> _Function:
     """A `step` that allocates nothing, and so need not count references to its many arrays."""
-    options = {"fastmath": _FREE_SUMS, "no_cpython_wrapper": True, "_nrt": False}
-    return cast(_Function, numba.njit(function, **options, **_OPTIONS))
+    return _for_kernels(function, fastmath=_FREE_SUMS, _nrt=False)
 
 
 def inlined(function: _Function) -> _Function:
     """A `step` so short that calling it would cost more than running it."""
-    options = {"fastmath": _FREE_SUMS, "no_cpython_wrapper": True, "forceinline": True}
-    return cast(_Function, numba.njit(function, **options, **_OPTIONS))
+    return _for_kernels(function, fastmath=_FREE_SUMS, forceinline=True)
 
 
 def ordered(function: _Function) -> _Function:
