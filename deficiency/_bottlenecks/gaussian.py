@@ -1,37 +1,64 @@
 """The IB of jointly Gaussian variables, in closed form (Chechik et al. 2005)."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deficiency._core.bracket import Bracket
+from deficiency._core.bracket import Bracket, agree, contradicts, supports, warned
 from deficiency._core.checks import as_count, as_number
 from deficiency._core.labels import frozen
 from deficiency._core.types import Array
 
-# A direction with less than this share of the largest variance is taken to be constant, and a
-# squared correlation this near to 1 to be perfect.
+# A direction with less than this share of a variable's variance cannot be resolved, and a squared
+# correlation this near to 1 is perfect.
 _SINGULAR = 1e-10
-# What an ill-conditioned covariance may cost in rounding.
+# Such a direction is constant if its correlations with the other variable are mere rounding too.
+_NOISE = 1e-13
+_ROUNDING = 1e-15
 _TOL = 1e-8
+# Below this the projection may overflow.
+_LEAST_BETA = 1e-100
+
+
+def _spreads(covariance: Array) -> Array:
+    spreads = np.sqrt(np.abs(covariance.diagonal()))
+    return np.where(spreads > 0, spreads, 1)
+
+
+def _correlations(covariance: Array) -> Array:
+    return covariance / np.outer(_spreads(covariance), _spreads(covariance))
 
 
 def _whitening(covariance: Array) -> Array:
     """Rows that map a variable to uncorrelated coordinates of variance 1."""
-    scales = np.sqrt(covariance.diagonal())
-    scales[scales == 0] = 1
-    variances, axes = np.linalg.eigh(covariance / np.outer(scales, scales))
+    variances, axes = np.linalg.eigh(_correlations(covariance))
     kept = variances > _SINGULAR
-    return (axes[:, kept] / np.sqrt(variances[kept])).T / scales
+    return (axes[:, kept] / np.sqrt(variances[kept])).T / _spreads(covariance)
+
+
+def _check_resolved(covariance: Array, n: int) -> None:
+    """Refuse if whitening X or Y would drop a direction that tells of the other."""
+    correlations = _correlations(covariance)
+    x, y = slice(n), slice(n, None)
+    for name, own, other in (("X", x, y), ("Y", y, x)):
+        variances, axes = np.linalg.eigh(correlations[own, own])
+        dropped = axes[:, variances <= _SINGULAR]
+        if np.abs(correlations[other, own] @ dropped).max(initial=0) > _NOISE:
+            raise ValueError(
+                f"the coordinates of {name} are so nearly collinear that float64 cannot resolve "
+                "what their difference tells. Decorrelate them before taking the covariance"
+            )
 
 
 def _canonical(covariance: Array, n: int) -> tuple[Array, Array]:
-    """The squared canonical correlations, and X's direction for each."""
+    """The squared canonical correlations, and for each a row with X's direction and then Y's."""
     of_x, of_y = _whitening(covariance[:n, :n]), _whitening(covariance[n:, n:])
-    left, correlations, _ = np.linalg.svd(of_x @ covariance[:n, n:] @ of_y.T, full_matrices=False)
-    return correlations**2, left.T @ of_x
+    left, correlations, right = np.linalg.svd(
+        of_x @ covariance[:n, n:] @ of_y.T, full_matrices=False
+    )
+    return correlations**2, np.hstack([left.T @ of_x, right @ of_y])
 
 
 def _achieved(covariance: Array, projection: Array) -> tuple[float, float]:
@@ -43,11 +70,33 @@ def _achieved(covariance: Array, projection: Array) -> tuple[float, float]:
     return float(rate), float(rate - np.linalg.slogdet(total - explained @ explained.T)[1] / 2)
 
 
-def _closed_form(squares: Array, beta: float) -> tuple[Array, float, float]:
-    """The rate of each direction that is kept, I(Z;Y), and I(X;Y)."""
+class _Optimum(NamedTuple):
+    """`error` is the most that rounding may have moved `value`."""
+
+    value: float
+    error: float
+    rate: float
+    sufficiency: float
+    information: float
+    projection: Array
+
+
+def _closed_form(covariance: Array, n: int, beta: float) -> _Optimum:
+    _check_resolved(covariance, n)
+    squares, directions = _canonical(covariance, n)
+    if squares.max(initial=0) > 1 - _SINGULAR:
+        raise ValueError("X determines part of Y, so I(X;Y) is infinite. Add some noise to Y")
     kept = squares[squares > beta]
     rates = np.log((1 / beta - 1) * kept / (1 - kept)) / 2
-    return rates, np.log((1 - beta) / (1 - kept)).sum() / 2, -np.log1p(-squares).sum() / 2
+    rate, sufficiency = float(rates.sum()), float(np.log((1 - beta) / (1 - kept)).sum() / 2)
+    information = float(-np.log1p(-squares).sum() / 2)
+    # Rounding the correlations moves each ρ² in proportion to its directions' squared length.
+    lengths = ((directions * _spreads(covariance)) ** 2).sum(axis=1)
+    slopes = beta / np.maximum(squares, beta) / (1 - squares)
+    error = _ROUNDING * len(covariance) * float(lengths @ slopes + information + 1)
+    projection = np.sqrt(np.expm1(2 * rates))[:, None] * directions[: len(rates), :n]
+    value = information - sufficiency + beta * rate
+    return _Optimum(value, error, rate, sufficiency, information, frozen(projection))
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -84,16 +133,18 @@ class GaussianPoint(Bracket):
         return self.information - self.sufficiency
 
     def _claims_hold(self) -> bool:
-        squares, _ = _canonical(self._covariance, self.projection.shape[1])
-        rates, best, information = _closed_form(squares, self.beta)
-        rate, sufficiency = _achieved(self._covariance, self.projection)
-        stated = self.rate, self.sufficiency, self.information, self.upper
-        found = rate, sufficiency, information, information - sufficiency + self.beta * rate
-        least = information - best + self.beta * rates.sum()
+        covariance, n = self._covariance, self.projection.shape[1]
+        best = _closed_form(covariance, n, self.beta)
+        stated = np.array([self.rate, self.sufficiency, self.information])
         # A long projection magnifies the covariance's rounding.
-        spreads = np.sqrt(self._covariance.diagonal()[: self.projection.shape[1]])
-        rounding = _TOL + 1e-14 * np.sum((np.abs(self.projection) @ spreads) ** 2)
-        return np.allclose(stated, found, rtol=0, atol=rounding) and self.lower <= least + 1e-11
+        lengths = np.abs(best.projection) @ _spreads(covariance)[:n]
+        rounding = _TOL + 1e-14 * np.sum(lengths**2)
+        return (
+            agree(stated, np.array([best.rate, best.sufficiency, best.information]))
+            and np.allclose(stated[:2], _achieved(covariance, self.projection), 0, rounding)
+            and supports(best.value - best.error, self.lower, self.upper)
+            and not contradicts(best.value + best.error, self.upper)
+        )
 
     def __repr__(self) -> str:
         return (
@@ -109,7 +160,7 @@ def _checked_covariance(covariance: ArrayLike) -> Array:
         raise ValueError(f"covariance must be a matrix of real numbers: {error}") from None
     if values.ndim != 2 or values.shape != values.shape[::-1] or not np.isfinite(values).all():
         raise ValueError(f"covariance must be a finite square matrix. Its shape is {values.shape}")
-    scales = np.sqrt(np.abs(values.diagonal())) + 1e-150
+    scales = np.sqrt(np.abs(values.diagonal())) + 1e-150  # A constant may covary with nothing.
     correlations = values / np.outer(scales, scales)
     if np.abs(correlations - correlations.T).max(initial=0) > 1e-6:
         raise ValueError("covariance is not symmetric")
@@ -120,6 +171,8 @@ def _checked_covariance(covariance: ArrayLike) -> Array:
 
 def gaussian_bottleneck(covariance: ArrayLike, n_inputs: int, *, beta: float) -> GaussianPoint:
     """The IB of jointly Gaussian X and Y, in nats. It holds for M = 1 only.
+
+    The bracket counts rounding, and so is open if the coordinates of X or Y are nearly collinear.
 
     Args:
         covariance: Of the vector (X, Y).
@@ -134,19 +187,18 @@ def gaussian_bottleneck(covariance: ArrayLike, n_inputs: int, *, beta: float) ->
     values, beta = _checked_covariance(covariance), as_number(beta, "beta", positive=True)
     if as_count(n_inputs, "n_inputs") >= len(values):
         raise ValueError(f"n_inputs is {n_inputs}, which leaves none of {len(values)} for Y")
-    squares, directions = _canonical(values, n_inputs)
-    if squares.max(initial=0) > 1 - _SINGULAR:
-        raise ValueError("X determines part of Y, so I(X;Y) is infinite. Add some noise to Y")
-    rates, sufficiency, information = _closed_form(squares, beta)
-    value = float(information - sufficiency + beta * rates.sum())
-    return GaussianPoint(
-        lower=value,
-        upper=value,
+    if beta < _LEAST_BETA:
+        raise ValueError(f"beta is {beta:g}. It must be at least {_LEAST_BETA:g}")
+    best = _closed_form(values, n_inputs, beta)
+    found = GaussianPoint(
+        lower=max(best.value - best.error, 0.0),
+        upper=best.value + best.error,
         tol=_TOL,
         beta=beta,
-        rate=float(rates.sum()),
-        sufficiency=float(sufficiency),
-        information=float(information),
-        projection=frozen(np.sqrt(np.expm1(2 * rates))[:, None] * directions[: len(rates)]),
+        rate=best.rate,
+        sufficiency=best.sufficiency,
+        information=best.information,
+        projection=best.projection,
         _covariance=values,
     )
+    return warned(found)

@@ -121,6 +121,38 @@ def test_the_gaussian_reference_value():
     assert not replace(point, projection=point.projection * 1.01).verify()
 
 
+def test_a_long_projection_excuses_no_false_figure():
+    point = dfc.gaussian_bottleneck([[1, 0.8], [0.8, 1]], 1, beta=0.1)
+    forged = {"lower": 0.0, "upper": 0.0, "rate": 0.0, "sufficiency": 50.0}
+    assert not replace(point, projection=np.array([[1e8]]), **forged).verify()
+    assert not replace(point, lower=0.1, upper=0.1).verify()
+    nearly_free = dfc.gaussian_bottleneck([[1, 0.8], [0.8, 1]], 1, beta=1e-15)
+    assert nearly_free.verify()
+    assert not replace(nearly_free, sufficiency=5.0).verify()
+
+
+def sheared(s):
+    """X = (A, A + sB), where only B tells of Y. For a power of 2, every entry is exact."""
+    return [[1, 1, 0], [1, 1 + s * s, 0.75 * s], [0, 0.75 * s, 1]]
+
+
+@pytest.mark.filterwarnings("ignore::deficiency.ConvergenceWarning")
+@pytest.mark.parametrize("power", range(17))
+def test_nearly_collinear_inputs_keep_the_optimum_in_the_bracket(power):
+    rate, sufficiency = np.log(9 * 9 / 7) / 2, np.log(0.9 * 16 / 7) / 2
+    optimum = np.log(16 / 7) / 2 - sufficiency + 0.1 * rate
+    point = dfc.gaussian_bottleneck(sheared(2.0**-power), 2, beta=0.1)
+    assert point.lower <= optimum <= point.upper < optimum + 1e-4
+    assert point.verify()
+
+
+def test_a_direction_too_faint_to_resolve_is_dropped_only_if_it_tells_nothing():
+    with pytest.raises(ValueError, match="nearly collinear"):
+        dfc.gaussian_bottleneck(sheared(2.0**-20), 2, beta=0.1)
+    twice = [[1, 1, 0.8], [1, 1, 0.8], [0.8, 0.8, 1]]
+    assert_proves(dfc.gaussian_bottleneck(twice, 2, beta=0.1), 0.1913097, digits=7)
+
+
 @pytest.mark.parametrize("beta", [1e-4, 0.1, 0.5, 2])
 def test_no_linear_code_beats_the_gaussian_closed_form(beta):
     random = np.random.default_rng(0)
