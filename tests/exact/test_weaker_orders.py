@@ -3,6 +3,7 @@
 import itertools
 import math
 from dataclasses import replace
+from fractions import Fraction
 
 import cvxpy as cp
 import numpy as np
@@ -199,3 +200,35 @@ def test_a_move_that_cancels_between_equal_rows_shows_no_infinity():
     assert not replace(
         dfc.contraction_coefficient(target, given), direction=direction, **ends
     ).verify()
+
+
+def exact_ratio(given, target, first, second):
+    rational = np.vectorize(Fraction, otypes=[object])
+    first, second = (rational(prior) / rational(prior).sum() for prior in (first, second))
+
+    def chi_square(channel):
+        outputs = zip(first @ rational(channel), second @ rational(channel), strict=True)
+        return sum((b - a) ** 2 / a for a, b in outputs if a)
+
+    return chi_square(target) / chi_square(given)
+
+
+@pytest.mark.filterwarnings("ignore::deficiency.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("given", "target"),
+    [
+        ([[0.5, 0.5, 0], [0, 1e-16, 1 - 1e-16]], np.eye(2)),
+        ([[0.5, 0.5, 0], [0, 1e-30, 1]], np.eye(2)),
+        ([[1e-20, 0.3, 0.7], [0, 0.7, 0.3]], [[0.9, 0.05, 0.05], [0, 0.5, 0.5]]),
+    ],
+)
+def test_a_ratio_hidden_in_a_corner_by_tiny_entries_is_within_the_bracket(given, target):
+    in_the_corner = exact_ratio(given, target, [1e-40, 1], [2e-40, 1])
+    assert 1.99 < in_the_corner <= dfc.contraction_coefficient(target, given).upper
+
+
+@pytest.mark.parametrize("rare", [1e-3, 1e-10, 1e-20])
+def test_the_witness_of_a_failed_order_is_one_in_exact_arithmetic(rare):
+    given = [[0.5, 0.5, 0], [0.1, 0.6, 0.3], [0.6, 0.1, 0.3]]
+    target = [[1, 0], [1 - rare, rare], [1 - 2 * rare, 2 * rare]]
+    assert exact_ratio(given, target, *dfc.less_noisy_order(given, target).witness) > 1

@@ -14,6 +14,8 @@ from deficiency._core.types import Array, Indices
 NOISE = 1e-13
 # A change of this share is so far above that noise that its ratios are accurate.
 CLEAR = 1e-6
+# An output is likely if it has this share of what a uniform distribution would give it.
+_LIKELY = 0.1
 _BATCH_NUMBERS = 1_000_000
 
 
@@ -82,14 +84,17 @@ def _contraction_verdicts(given: Array, target: Array, claim: float, cells: Arra
     matrices = (1 - claim) * squares - moments
     each = np.arange(target.shape[1])
     matrices[..., each, each] += claim * outputs
-    # Each entry is judged on its own scale. The likeliest output is left out, since adding a
-    # constant to a function changes no variance.
+    # Adding a constant to a function changes no variance, so one output is left out. It must be
+    # likely at every vertex: if not, a violation there cancels to less than rounding.
+    least = outputs.min(axis=1, keepdims=True)
+    anchored = least.max(axis=(1, 2)) > _LIKELY / len(each)
+    # Each entry is judged on its own scale.
     sizes = claim * outputs + moments[..., each, each] + np.abs(squares[..., each, each])
-    kept = (sizes > 0) & (each != centre.argmax(axis=2)[..., None])
+    kept = (sizes > 0) & (each != least.argmax(axis=2)[..., None])
     scales = kept / np.sqrt(np.where(kept, sizes, 1))
     matrices = matrices * scales[..., None] * scales[..., None, :]
     sound = _solve(given, target, lifts, centre) & np.isfinite(matrices).all(axis=(1, 2, 3))
-    matrices[~sound] = -np.eye(len(each))
+    matrices[~(sound & anchored)] = -np.eye(len(each))
     violations = -np.linalg.eigvalsh(matrices)[:, :, 0].min(axis=1) - NOISE
     return Verdicts(violations, np.zeros(len(cells)), _metric(cells))
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deficiency._core.bracket import ROUNDING, Maximum, agree, is_stochastic
-from deficiency._core.information import information
+from deficiency._core.information import information, normalised
 from deficiency._core.labels import attach
 from deficiency._core.types import Array, Labelled
 from deficiency._orders.capacity.certificate import radius
@@ -22,8 +22,10 @@ from deficiency._orders.noise.cells import (
 from deficiency._orders.pair import Pair
 from deficiency._orders.verdict import Verdict
 
-# The weight given to every input where a witness lies in the limit at the boundary.
-_NEAR_BOUNDARY = 1e-9
+# Weights to give every input where a witness lies in the limit at the boundary, mildest first.
+_NEAR_BOUNDARY = (1e-9, 1e-12, 1e-15, 1e-30, 1e-100, 1e-300)
+# A pair of priors stands for an infinite ratio once its own is this large.
+_TELLING_RATIO = 1e3
 
 
 def chi_square_ratio(given: Array, target: Array, prior: Array, direction: Array) -> float:
@@ -113,11 +115,21 @@ class Contraction(Maximum):
         def room(move: Array) -> float:
             return float((prior[move < 0] / -move[move < 0]).min(initial=1))
 
-        if max(room(direction), room(-direction)) < _NEAR_BOUNDARY:
-            prior = (prior + _NEAR_BOUNDARY) / (1 + _NEAR_BOUNDARY * len(prior))
+        if max(room(direction), room(-direction)) < _NEAR_BOUNDARY[0]:
+            prior = self._just_inside(prior, direction)
         move = max(direction, -direction, key=room)  # Either way has the same ratio.
         moved = np.maximum(prior + room(move) * move, 0)
         return attach(prior, self._pair.rows), attach(moved, self._pair.rows)
+
+    def _just_inside(self, prior: Array, direction: Array) -> Array:
+        """The mildest step from the boundary that keeps the ratio. Tiny entries need a tiny one."""
+        wanted = (_TELLING_RATIO if self.lower == math.inf else self.lower) * (1 - self.tol / 2)
+
+        def kept_ratio(inside: Array) -> float:
+            found = chi_square_ratio(self._pair.given, self._pair.target, inside, direction)
+            return min(found, wanted)
+
+        return max((normalised(prior + weight) for weight in _NEAR_BOUNDARY), key=kept_ratio)
 
     def _claims_hold(self) -> bool:
         given, target = self._pair.given, self._pair.target
