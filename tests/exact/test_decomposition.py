@@ -81,6 +81,14 @@ def test_any_tables_give_a_bound_that_does_not_depend_on_their_level():
     assert lifted == pytest.approx(found.shared.upper, abs=1e-12)
 
 
+def test_huge_tables_that_cancel_prove_nothing_false():
+    found = dfc.partial_information(COUNTS)
+    joint, _, proof = found.shared._evidence
+    for level in np.geomspace(1e6, 1e15, 50):
+        shifted = proof._replace(u=proof.u + level, v=proof.v - level)
+        assert shifted.shared(joint)[1] >= found.shared.lower
+
+
 @pytest.mark.parametrize("shape", [(2, 2), (2, 2, 2, 2)])
 def test_another_number_of_axes_is_named(shape):
     with pytest.raises(

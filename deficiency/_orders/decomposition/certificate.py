@@ -48,6 +48,8 @@ class Coupling(NamedTuple):
         )
         least = (with_first * self.u).sum() + (with_second * self.v).sum()
         least -= target @ safe_log(target) + log_totals(self.u, self.v).max()
+        # u may rise by what v falls, and large ones cancel inexactly.
+        least -= 2e-15 * (np.abs(self.u).max() + np.abs(self.v).max())
         apart = sum(informations(joint)[:2])
         return apart - informations(self.joint)[2], apart - float(least)
 
