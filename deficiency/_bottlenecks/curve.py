@@ -132,7 +132,11 @@ class Curve(Sequence[BottleneckPoint]):
         return envelope(self.points, self.information, "lower")
 
     def bounds(self, rate: ArrayLike) -> tuple[Any, Any]:
-        """(lower, upper) on the best sufficiency at `rate`, a number or an array in `unit`."""
+        """(lower, upper) on the best sufficiency at `rate`, a number or an array in `unit`.
+
+        For partitions it is the best of those drawn at random, at a mean entropy of `rate`. Between
+        the curve's points, no single partition may reach it.
+        """
         rates = np.asarray(rate, dtype=np.float64)
         if not (rates >= 0).all():
             raise ValueError(f"rate is {rates.min():g}. It must be at least 0")

@@ -67,8 +67,8 @@ class Family(ABC):
     def transitions(self, points: Sequence[BottleneckPoint]) -> tuple[Transition, ...]:
         return ()
 
-    def best_use(self, encoder: Array) -> Code:
-        """A user's encoder, with the decoder that suits it best."""
+    def best_use(self, encoder: Array) -> tuple[Code, float]:
+        """A user's encoder with the best decoder found, and the most that another could gain."""
         raise ValueError(f"a code is scored against the IB or the DB, not {self.problem.name}")
 
     def __getstate__(self) -> dict[str, Any]:

@@ -33,6 +33,7 @@ class Score:
         inefficiency: How much more sufficiency the best known code has at its rate.
         inefficiency_bounds: The proved range of that figure against the true curve.
         converged: Whether that range is narrow. If not, `inefficiency` and `beta` are best known.
+        checked: Whether NumPy has checked every search behind the range, as for a point.
     """
 
     rate: float
@@ -41,6 +42,7 @@ class Score:
     inefficiency: float
     inefficiency_bounds: tuple[float, float]
     converged: bool
+    checked: bool
     unit: str = "nats"
 
     def in_bits(self) -> "Score":
@@ -78,10 +80,11 @@ def score(points: Sequence[BottleneckPoint], encoder: Any) -> Score:
     """Solve at the slope of the chord above the encoder, until no code rises above that chord."""
     family = points[0]._family
     problem, information = family.problem, family.problem.source.information
-    own = family.best_use(_checked_encoder(encoder, problem.source))
+    own, doubt = family.best_use(_checked_encoder(encoder, problem.source))
     codes = [problem.code(np.asarray(p.encoder), np.asarray(p.decoder)) for p in points]
     codes += [own, family.solve(math.inf)[0], family.solve(0.0)[0]]
     lines = [(point.beta, point.certificate.bound(problem)) for point in points]
+    checked = all(point.checked for point in points)
     for chord in range(_MOST_CHORDS + 1):
         low, high, beta = _chord(codes, own.rate)
         neighbours, settled = [low.encoder, high.encoder], low.value(beta) - 0.1 * _TOL
@@ -89,13 +92,16 @@ def score(points: Sequence[BottleneckPoint], encoder: Any) -> Score:
         if code is None or code.value(beta) >= settled or chord == _MOST_CHORDS:
             code, line = family.solve_near(beta, neighbours)
             lines.append((beta, line.bound))
+            checked &= line.certificate.checked
         codes.append(code)
         if code.value(beta) >= settled:
             break
     achieved = np.array([(code.rate, information - code.deficiency) for code in codes])
     band = Envelope.of(information, *achieved.T, *np.array(lines).T)
     rate, sufficiency = np.array(own.rate), information - own.deficiency
-    least, most = (
+    known, most = (
         max(float(end) - sufficiency, 0.0) for end in (band.lower(rate), band.upper(rate))
     )
-    return Score(own.rate, sufficiency, beta, least, (least, most), most - least <= 2 * _TOL)
+    least = max(known - doubt, 0.0)
+    converged = most - least <= 2 * _TOL
+    return Score(own.rate, sufficiency, beta, known, (least, most), converged, checked)

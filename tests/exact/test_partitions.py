@@ -147,3 +147,11 @@ def test_no_transition_is_given_beside_an_open_point():
     with pytest.warns(dfc.ConvergenceWarning):
         curve = dfc.ib_curve(random_channel(8, 4), betas=[0.05, 0.1, 0.2], max_cells=0)
     assert curve.transitions == ()
+
+
+def test_an_optimal_encoder_scores_zero_against_a_rough_curve():
+    channel = [[0.9, 0.1], [0.5, 0.5], [0.2, 0.8]]
+    encoder = dfc.deficiency_bottleneck(channel, beta=0.1).encoder
+    score = dfc.db_curve(channel, betas=[0.1], tol=1e-2).score(encoder)
+    assert score.inefficiency_bounds[0] < 1e-9
+    assert score.checked

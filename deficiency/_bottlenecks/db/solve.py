@@ -18,9 +18,12 @@ from deficiency._orders.kl.certificate import Kl
 from deficiency._orders.kl.solve import input_kl
 from deficiency._orders.loss import best_row_scores
 from deficiency._orders.pair import Pair, check_limits
+from deficiency._orders.result import bracket
 
 # Outside this range float64 cannot resolve a step. From a large β on, the constant code competes.
 _LEAST_BETA, _LARGE_BETA, _GREATEST_BETA = 1e-13, 1e6, 1e12
+# A scored encoder deserves its best decoder, however rough the curve.
+_DECODER_TOL = 1e-8
 
 
 class Db(Family):
@@ -80,12 +83,13 @@ class Db(Family):
         certificate = DbCertificate(beta, ratios, np.ones(len(channel)))
         return np.repeat(weights, len(channel), axis=0), certificate
 
-    def best_use(self, encoder: Array) -> Code:
+    def best_use(self, encoder: Array) -> tuple[Code, float]:
         """The best decoder is the output side's randomizer from the encoder to the channel."""
         check_limits(encoder.shape, self.source.channel.shape, "output")
         pair = Pair(encoder, self.source.channel, self.source.prior, "output")
-        fit, _ = output_side(pair, Kl(), self.tol, progress=True)
-        return self.problem.code(encoder, fit.randomizer)
+        tol = min(self.tol, _DECODER_TOL)
+        fit, prior = output_side(pair, Kl(), tol, progress=True)
+        return self.problem.code(encoder, fit.randomizer), bracket(pair, Kl(), *fit, prior, tol).gap
 
     def blend(self, low: Code, high: Code, rate: float) -> Code:
         encoder = mixed_to_rate(low.encoder, high.encoder, self.source.prior, rate)

@@ -106,8 +106,8 @@ class Ib(Family):
             return None
         return self._code(self._columns(beta, neighbours).encoder()[self.core.origin])
 
-    def best_use(self, encoder: Array) -> Code:
-        return self._code(encoder)
+    def best_use(self, encoder: Array) -> tuple[Code, float]:
+        return self._code(encoder), 0.0
 
     def transitions(self, points: Sequence[BottleneckPoint]) -> tuple[Transition, ...]:
         return locate(self.core, points)
