@@ -1,6 +1,8 @@
 """What `deficiency curve` says of the user's own points and encoders."""
 
 import math
+import re
+import warnings
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,10 @@ from deficiency.commands import read_input
 
 # The options that say how a file is written. The others are about TABLE's own columns.
 _SHARED_OPTIONS = ("delimiter", "decimal", "encoding", "missing")
+_ENCODER_LAYOUT = (
+    "An encoder's file needs a header, TABLE's row labels, and then a column of clusters, or a "
+    "column for each code with rows that sum to 1"
+)
 
 
 def parsed_point(text: str) -> tuple[float, float]:
@@ -52,10 +58,34 @@ def print_point(name: str, found: dict[str, Any]) -> None:
     click.echo(f"Point {point} is {found['verdict']} for the {name}: {where}.")
 
 
+def _code_table(path: Path, as_json: bool, options: dict[str, Any]) -> Any:
+    import pandas as pd
+
+    with warnings.catch_warnings(action="ignore"):  # The next reading gives them.
+        table = dfc.read_table(path, **options)
+    if table.shape[1] > 1:
+        return read_input(path, as_json, **options)[0]
+    clusters = pd.get_dummies(table.iloc[:, 0], dtype=float)
+    if not as_json:
+        click.echo(
+            f"Read {path.name} as a cluster's number for each row; {clusters.shape[1]} in all."
+        )
+    return clusters
+
+
 def read_encoder(path: Path, channel: Any, as_json: bool, reading: dict[str, Any]) -> Any:
     """Only its rows' shares count, so it may hold counts, as of names given to things."""
     options = {name: reading[name] for name in _SHARED_OPTIONS}
-    encoder = read_input(path, as_json, **options)[0]
+    try:
+        encoder = _code_table(path, as_json, options)
+    except ValueError as error:
+        advice = [
+            s for s in str(error).split(". ") if set(re.findall(r"`(\w+)`", s)) - set(options)
+        ]
+        if not advice:
+            raise
+        cause = str(error).partition(advice[0])[0] or f"{path}: "
+        raise ValueError(cause + _ENCODER_LAYOUT) from None
     # Refused now, and not after the curves have been computed.
     encoder = reorder(encoder, 0, channel.index, path.name, "the table")
     if len(encoder) != len(channel):

@@ -61,6 +61,7 @@ def _print(
 @click.option("--target", help="The column that they tell about; by default the last.")
 @click.option("--count", help="The column that holds counts, in a long table.")
 @click.option("--records", is_flag=True, help="Each line is one observation.")
+@click.option("--totals/--no-totals", default=None, help="Whether there are totals to drop.")
 @click.option("--measure", type=click.Choice(["broja", "output", "input"]), default="broja")
 @confidence_option
 @click.option("--plot", "picture", type=OUTPUT, help="Save the picture here.")

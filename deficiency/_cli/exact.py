@@ -12,6 +12,8 @@ from deficiency._cli.sampling import Sample
 from deficiency.commands import print_table
 
 _MOST_PRINTED = 150
+# How far the sum of a joint distribution may be from 1, as it was written.
+_ROUNDING = 0.02
 
 
 def exact_table(path: Path, sample: Sample, reading: dict[str, Any]) -> Any:
@@ -21,7 +23,8 @@ def exact_table(path: Path, sample: Sample, reading: dict[str, Any]) -> Any:
         table = dfc.read_table(path, exact=True, **options)
     table = (table.T if reading["transpose"] else table).loc[sample.channel.index]
     sums = table.sum(axis=1)
-    if reading["kind"] == "counts" or sums.sum() in (1, 100) or (sums == 100).all():
+    joint = len(table) > 1 and any(abs(sums.sum() / total - 1) <= _ROUNDING for total in (1, 100))
+    if reading["kind"] == "counts" or joint or (sums == 100).all():
         return table.div(sums, axis=0)
     return table
 

@@ -36,6 +36,18 @@ class Sample(NamedTuple):
     read: dict[str, Any]
 
 
+def _warn_of_percentages(name: str, counts: Any) -> None:
+    """Whole percentages look like counts, and rounding moves their sum by up to 0.5 a cell."""
+    for axis, what, flip in ((1, "row", ""), (0, "column", " and `transpose`=True")):
+        if ((counts.sum(axis=axis) - 100).abs() <= counts.shape[axis] / 2).all():
+            warnings.warn(
+                f"each {what} of {name} was taken as about 100 observations. If they are "
+                f"percentages, give `kind`='channel'{flip}",
+                stacklevel=1,
+            )
+            return
+
+
 def read_sample(
     path: Path, name: str, level: float | None, as_json: bool, options: dict[str, Any]
 ) -> Sample:
@@ -47,9 +59,8 @@ def read_sample(
             "Give the whole numbers that were observed"
         )
     counts = None if size is None else channel.mul(size * prior, axis=0).round()
-    if counts is not None and (counts.sum(axis=1) == 100).all() and read["layout"] != "samples":
-        advice = "If they are percentages, give `kind`='channel'"
-        warnings.warn(f"each row of {name} was taken as 100 observations. {advice}", stacklevel=1)
+    if counts is not None and read["layout"] != "samples" and not options["kind"]:
+        _warn_of_percentages(name, counts.T if options["transpose"] else counts)
     return Sample(name, channel, prior, counts, read)
 
 

@@ -8,7 +8,9 @@ import numpy as np
 from deficiency._core.types import Array
 
 _TOTAL = re.compile(
-    r"((grand|row|column|col|sub)[ _.-]?)?(totals?|sums?|all|overall):?|.* total|σ|∑", re.I
+    r"((grand|row|column|col|sub)[ _.-]?)?(totals?|sums?|all|overall|%|percent(age)?|pct):?"
+    r"|.* total|\(all\)|σ|∑",
+    re.I,
 )
 
 
@@ -31,6 +33,14 @@ def adds_up(table: Any, position: int) -> bool:
     return bool(others.any() and np.abs(values[position] - others).max() <= slack * len(values))
 
 
+def unnamed_total(table: Any) -> int | None:
+    """The position of a last row, or of a first one with a name, that is the sum of the others."""
+    if len(table) <= 2 or table.shape[1] == 1:
+        return None
+    named = any(map(str.isalpha, str(table.index[0])))
+    return next((end for end in (-1, 0)[: 1 + named] if adds_up(table, end)), None)
+
+
 def without_named_totals(table: Any, trusted: bool) -> tuple[Any, list[str], list[str]]:
     """The table, the totals that were left out, and those that were kept as they do not add up."""
     dropped: list[str] = []
@@ -49,7 +59,7 @@ def without_named_totals(table: Any, trusted: bool) -> tuple[Any, list[str], lis
 
 
 def without_totals(table: Any, totals: bool | None) -> tuple[Any, list[str]]:
-    """True drops named totals, and a last row or column that adds up; False keeps everything."""
+    """True drops named totals, and a first or last line that adds up; False keeps everything."""
     if totals is False:
         return table, []
     table, dropped, doubtful = without_named_totals(table, bool(totals))
@@ -61,11 +71,12 @@ def without_totals(table: Any, totals: bool | None) -> tuple[Any, list[str]]:
     if np.allclose(table.sum(axis=1), 1) or np.allclose(table.sum(axis=0), 1):
         return table, dropped
     for what in ("row", "column"):
-        if len(table) > 2 and table.shape[1] > 1 and adds_up(table, -1):
-            name = f"last {what}, {table.index[-1]!r}"
+        if (end := unnamed_total(table)) is not None:
+            name = f"{'last' if end else 'first'} {what}, {table.index[end]!r}"
             if totals is None:
                 raise ValueError(f"its {name}, is the sum of the others. {ask}")
-            table, dropped = table.iloc[:-1], [*dropped, f"the {name}"]
+            table = table.iloc[:-1] if end else table.iloc[1:]
+            dropped = [*dropped, f"the {name}"]
         table = table.T
     return table, dropped
 

@@ -92,7 +92,13 @@ def _worksheet(path: Path, sheet: str | None) -> list[Row]:
                 f"the formula in {cell.coordinate} has no stored value. "
                 "Open the workbook in a spreadsheet program, and save it"
             )
-    return [Row(n, [_clean(cell) for cell in row]) for n, row in enumerate(book[sheet].values, 1)]
+    rows = [Row(n, [_clean(cell) for cell in row]) for n, row in enumerate(book[sheet].values, 1)]
+    for merged in book[sheet].merged_cells.ranges:  # A label merged downwards names each line.
+        top, *below = (row.cells for row in rows[merged.min_row - 1 : merged.max_row])
+        if merged.min_col == merged.max_col < len(top):
+            for cells in below:
+                cells[merged.min_col - 1] = top[merged.min_col - 1]
+    return rows
 
 
 def read_grid(path: Path, sheet: str | None, encoding: str, delimiter: str | None) -> Grid:

@@ -13,7 +13,9 @@ from deficiency._tables.numbers import is_number, is_text, parse
 # With fewer lines than this, it is no sign of anything that labels do, or do not, repeat.
 FEW_LINES = 6
 _ROW_NUMBER_NAMES = ("", "Unnamed: 0", "rownames", "row.names", "...1")
-_ID_NAME = re.compile(r"(?i:index|.*[_ .]id)|.*[a-z](Id|ID)")
+_ID_NAME = re.compile(r"(?i:id|index|.*[_ .]id)|.*[a-z](Id|ID)")
+# "0" is what pandas calls the result of groupby(...).size().
+COUNT_NAME = re.compile(r"(?P<kind>(?!cum).*[_ .])?(?P<word>freq|frequency|counts?)|n|0", re.I)
 
 
 class Row(NamedTuple):
@@ -31,14 +33,19 @@ class Column:
         except ValueError:
             self.values = np.full(len(cells), np.nan)
         self.whole = bool((self.values == self.values.round()).all())
-        self.counts_up = self.values[0] in (0, 1) and bool((np.diff(self.values) == 1).all())
+        counted = COUNT_NAME.fullmatch(name)
+        # Unlike "n", which may number the lines, "count" and "Freq" can mean nothing else.
+        self.named_counts = bool(counted and counted["word"])
+        self.consecutive = bool((np.diff(self.values) == 1).all()) and not self.named_counts
+        self.counts_up = self.consecutive and self.values[0] in (0, 1)
+        self.named_id = self.unique and bool(_ID_NAME.fullmatch(name))
         # R and pandas keep the old numbers of the rows that a filter leaves.
         self.row_numbers = name in _ROW_NUMBER_NAMES and all(map(str.isdecimal, seen))
 
     @property
     def identifies(self) -> bool:
-        named = self.name in _ROW_NUMBER_NAMES or _ID_NAME.fullmatch(self.name)
-        unlike_data = (self.text or self.counts_up) and len(self.cells) >= FEW_LINES
+        named = self.name in _ROW_NUMBER_NAMES or self.named_id
+        unlike_data = (self.text or self.consecutive) and len(self.cells) >= FEW_LINES
         distinct = self.unique and (named or unlike_data)
         return bool(self.row_numbers or self.name.lower() == "id" or distinct)
 

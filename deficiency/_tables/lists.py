@@ -13,12 +13,10 @@ import pandas as pd
 from deficiency._core.joints import tally
 from deficiency._core.labels import listed
 from deficiency._core.totals import is_total, total_lines
-from deficiency._tables.grid import FEW_LINES, Column, Grid
+from deficiency._tables.grid import COUNT_NAME, FEW_LINES, Column, Grid
 from deficiency._tables.numbers import is_number, is_text, parse
 from deficiency._tables.reading import EVIDENT, PLAUSIBLE, Options, Reading, labels
 
-# "0" is what pandas calls the result of groupby(...).size().
-COUNT_NAME = re.compile(r"(.*[_ .])?(freq|frequency|counts?)|n|0", re.I)
 # These may be counts, or may be something that was measured.
 _WEIGHT = re.compile(r"size|w(eigh)?ts?|p|prob|probability|proportion", re.I)
 
@@ -95,7 +93,9 @@ def _build(grid: Grid, header: bool, columns: list[Column], given: Options, *rol
     for name in (column.name for column in roles[:2]):
         if (blank := frame[name] == "").any():
             if given.missing != "drop":
-                remedy = "Give it a label, or give `missing`='drop'"
+                remedy = (
+                    "If it means 'as above', fill it in; to leave it out, give `missing`='drop'"
+                )
                 raise ValueError(f"line {blank.idxmax()}, column {name!r} is empty. {remedy}")
             frame, left_out = frame[~blank], [*left_out, f"{blank.sum()} line(s) with no {name!r}"]
         notes += label_notes(name, frame[name])
@@ -108,20 +108,35 @@ def _build(grid: Grid, header: bool, columns: list[Column], given: Options, *rol
 
 
 def _pair(variables: list[Column], given: Options) -> list[Column]:
-    """X and Y: as given, or else the columns called x and y, or else the first two."""
+    """X and Y: as given, or else the columns called x and y, or else the first two.
+
+    A column that is the same on every line, or differs on every line, is the last resort.
+    """
     free = [column for column in variables if column.name not in (given.x, given.y)]
+    telling = [column for column in free if column.levels > 1 and not column.unique]
     called = sorted((c for c in free if c.name.lower() in ("x", "y")), key=lambda c: c.name.lower())
-    named, rest = {c.name: c for c in variables}, iter(called if len(called) == 2 else free)
+    unnamed = telling if len(telling) >= (given.x, given.y).count(None) else free
+    named, rest = {c.name: c for c in variables}, iter(called if len(called) == 2 else unnamed)
     return [c for name in (given.x, given.y) if (c := named.get(name or "") or next(rest, None))]
 
 
+def is_named_as_counts(count: Column, others: list[Column]) -> bool:
+    """Beside other whole numbers, a `sibling_count` or a `freq` of 0.2 may be something else."""
+    name = COUNT_NAME.fullmatch(count.name)
+    rivals = [c for c in others if c.whole and 2 * c.levels > len(c.cells) and not c.identifies]
+    return name is not None and not (rivals and (name["kind"] or not count.whole))
+
+
 def _long_rank(count: Column, pair: list[Column], variables: list[Column], asked: bool) -> int:
-    fill = _fill(pair, [column for column in variables if column not in (count, *pair)])
-    settled, named = asked or len(variables) == 3, bool(COUNT_NAME.fullmatch(count.name))
+    others = [column for column in variables if column not in (count, *pair)]
+    fill = _fill(pair, others)
+    settled, named = asked or len(variables) == 3, is_named_as_counts(count, others)
     if not asked and not any(column.text for column in variables[1:]):  # It may be a matrix.
         keyed = count is variables[-1] and not pair[0].unique
-        filled = settled and fill >= 0.7 and all(c.whole and c.levels > 1 for c in pair)
-        return EVIDENT if keyed and named else keyed and filled
+        if keyed and named and not variables[0].unique:
+            return EVIDENT
+        filled = fill >= 0.7 and all(c.whole and c.levels > 1 for c in pair)
+        return keyed and filled and (settled or named)
     if named:
         return EVIDENT if settled or fill > 0 else PLAUSIBLE
     if fill < 0.1 or (any(column.unique for column in pair) and len(count.cells) > 2):
@@ -159,7 +174,7 @@ def list_readings(grid: Grid, given: Options) -> Iterator[Reading]:
     build = partial(_build, grid, header, columns, given)
     for count in variables:
         pair = _pair([column for column in variables if column is not count], given)
-        free = not (count.text or count.name in asked or (count.values < 0).any())
+        free = not (count.text or count.named_id or count.name in asked or (count.values < 0).any())
         if len(pair) == 2 and (free if given.counts is None else count.name == given.counts):
             rank = EVIDENT if given.counts else _long_rank(count, pair, variables, bool(asked))
             options: dict[str, Any] = {"layout": "long", "count": count.name}

@@ -32,9 +32,12 @@ def _kind(table: pd.DataFrame) -> str:
         return "counts"
     sums = table.sum(axis=1)
     worst: Any = (sums - 1).abs().idxmax()
+    # 1.200 beside 350 may be twelve hundred.
+    grouped = slack >= 0.0005 and values[values % 1 > 0].min() > 1
+    thousands = "If a point marks thousands, give `decimal`=','. " * bool(grouped)
     raise ValueError(
         f"it is not counts, a joint distribution or a channel: row {worst!r} sums to "
-        f"{sums[worst]:.6g}. Correct it or, for weighted counts, give `kind`='counts'"
+        f"{sums[worst]:.6g}. {thousands}Correct it or, for weighted counts, give `kind`='counts'"
     )
 
 

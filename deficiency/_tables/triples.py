@@ -9,10 +9,11 @@ import pandas as pd
 
 from deficiency._core.checks import check_size
 from deficiency._core.labels import listed
-from deficiency._core.totals import is_total, total_lines
+from deficiency._core.totals import is_total, total_lines, unnamed_total
 from deficiency._core.types import Array
 from deficiency._tables.api import File, naming, read_records
-from deficiency._tables.lists import COUNT_NAME, label_notes
+from deficiency._tables.grid import Column
+from deficiency._tables.lists import is_named_as_counts, label_notes
 
 _MOST_CELLS = 2_000_000
 # A long table names each cell once, and at least one cell in this many.
@@ -26,19 +27,46 @@ class Triples(NamedTuple):
 
 def _count_column(frame: pd.DataFrame, free: list[str], n_missing: int) -> str | None:
     """A column named like counts. A column of numbers that may be counts is asked about."""
-    numeric = [name for name in free if name not in frame.attrs["read"]["text"]]
-    named = [name for name in numeric if COUNT_NAME.fullmatch(name)]
-    if len(named) == 1 and len(free) > n_missing:
-        return named[0]
-    for name in numeric if len(free) > n_missing else ():
-        others = frame.drop(columns=[name, *frame.attrs["read"]["identifiers"]])
-        cells = math.prod(others.nunique())
-        if not others.duplicated().any() and cells <= _LEAST_FILL * len(frame):
+    read = frame.attrs["read"]
+    numeric = [Column(name, list(frame[name]), ",") for name in free if name not in read["text"]]
+    named = [c for c in numeric if is_named_as_counts(c, [o for o in numeric if o is not c])]
+    for column in named or numeric:
+        name, others = column.name, frame.drop(columns=[column.name, *read["identifiers"]])
+        spare, keyed = len(free) > n_missing, not others.duplicated().any()
+        if named == [column] and keyed:
+            if not spare:
+                raise ValueError(
+                    f"a decomposition needs three variables beside the counts in {name!r}. "
+                    "If that column is a variable, give `records`=True"
+                )
+            return name
+        if spare and (named or (keyed and math.prod(others.nunique()) <= _LEAST_FILL * len(frame))):
+            rest = [c.name for c in numeric if c is not column and c.levels > len(frame) / 2]
             raise ValueError(
-                f"column {name!r} may hold counts. If so give `count`={name!r}; if each line is "
-                "one observation, `records`=True"
+                f"column {name!r} may hold counts{f', as may {listed(rest)}' * bool(rest)}. "
+                f"If so give `count`={name!r}; if each line is one observation, `records`=True"
             )
     return None
+
+
+def _without_margins(
+    joint: Array, labels: dict[str, pd.Index], totals: bool | None
+) -> tuple[Array, list[str]]:
+    """Margins under a name that is not known as a total's."""
+    dropped = []
+    for axis, (name, index) in enumerate(labels.items()):
+        end = unnamed_total(
+            pd.DataFrame(np.moveaxis(joint, axis, 0).reshape(len(index), -1), index)
+        )
+        if end is not None:
+            dropped.append(f"the lines whose {name!r} is {index[end]!r}")
+            if totals is None:
+                raise ValueError(
+                    f"{dropped[0]} are the sums of the others. To leave them out, give "
+                    "`totals`=True; to keep them, `totals`=False"
+                )
+            joint = np.delete(joint, end, axis)
+    return joint, dropped
 
 
 def _roles(
@@ -64,7 +92,7 @@ def _roles(
 
 
 def read_triples(
-    path: File, names: list[Any], count: Any, records: bool, **options: Any
+    path: File, names: list[Any], count: Any, records: bool, totals: bool | None, **options: Any
 ) -> Triples:
     """`names` are the columns of the two sources and the target. Those left as None go in order."""
     frame = read_records(path, text=None, **options)
@@ -73,14 +101,15 @@ def read_triples(
         names, count = _roles(frame, names, count, records)
     spare = [name for name in frame.columns if name not in (*names, count)]
     weights = pd.Series(1.0, frame.index)
+    may_have_totals = count is not None and totals is not False
     if count is not None:
         weights = read_records(path, text=[*names, *spare], **options)[count]
     with naming(path):
-        if count is not None:
+        if may_have_totals:
             labels = frame[[*names, *(name for name in spare if name not in identifiers)]]
-            totals = total_lines(labels, weights, labels.map(is_total).any(axis=1))
-            frame, weights = frame[~totals], weights[~totals]
-            left_out = left_out + ["lines of totals"] * bool(totals.any())
+            sums = total_lines(labels, weights, labels.map(is_total).any(axis=1))
+            frame, weights = frame[~sums], weights[~sums]
+            left_out = left_out + ["lines of totals"] * bool(sums.any())
         if (weights < 0).any():
             raise ValueError(f"line {weights.idxmin()} has a negative count")
         for name in names:
@@ -88,11 +117,15 @@ def read_triples(
                 raise ValueError(f"line {blank.idxmax()}, column {name!r} is empty. Label it")
             for note in label_notes(name, frame[name]):
                 warnings.warn(note, stacklevel=2)
-    codes = [pd.factorize(frame[name])[0] for name in names]
-    shape = [int(code.max(initial=0)) + 1 for code in codes]
+    codes, levels = zip(*(pd.factorize(frame[name]) for name in names), strict=True)
+    shape = [len(each) for each in levels]
     check_size("a decomposition", "|Y|·|Z|·|S|", shape[0] * shape[1] * shape[2], _MOST_CELLS)
     joint = np.zeros(shape)
-    np.add.at(joint, tuple(codes), weights.to_numpy())
+    np.add.at(joint, codes, weights.to_numpy())
+    if may_have_totals:
+        with naming(path):
+            joint, dropped = _without_margins(joint, dict(zip(names, levels, strict=True)), totals)
+        left_out = left_out + dropped
     read = dict(zip(("first", "second", "target"), names, strict=True)) | {
         "layout": "samples" if count is None else "long",
         "count": count,

@@ -15,6 +15,7 @@ from deficiency._tables.reading import Options, Reading, labels
 
 # Numeric labels that are out of order are seldom larger than this.
 _SMALL_LABEL = 12
+_LEAST_YEAR = 1800
 _EITHER = (True, False)
 WIDE: dict[str, Any] = {"layout": "wide", "x": None, "y": None, "count": None, "left_out": []}
 
@@ -45,7 +46,9 @@ def _headers(grid: Grid) -> tuple[bool, ...]:
     if not any(map(is_text, below[0].cells)):
         return (is_text(corner),)
     if _stochastic(below[1:]):
-        return (abs(line.values.sum() - 1) >= 0.02,)
+        if rest == ["0", "1"]:  # Two labels, or a row of the channel.
+            return _EITHER
+        return (bool(abs(line.values.sum() - 1) >= 0.02),)
     if line.counts_up and len(rest) > 2:
         return (True,)
     small = line.unique and (line.values <= _SMALL_LABEL).all()
@@ -60,7 +63,8 @@ def _label_columns(columns: list[Column], header: bool, given: Options) -> list[
     if given.row_labels is not None or not rest:
         return [[first] if given.row_labels else []]
     second = rest[0]
-    if first.text or first.row_numbers or not first.name or (first.counts_up and second.text):
+    names_lines = first.row_numbers or first.named_id or (first.counts_up and second.text)
+    if first.text or not first.name or names_lines:
         if len(rest) > 2 and (second.text or not second.name):
             return [[first, second]]
         even = len(second.cells) > 3 or len(set(np.diff(second.values))) == 1 < second.levels - 1
@@ -77,9 +81,24 @@ def _label_columns(columns: list[Column], header: bool, given: Options) -> list[
     return [[first], []] if doubtful and len(first.cells) > 1 else [[]]
 
 
+def _check_all_counts(block: list[Column]) -> None:
+    """An id or a year beside the counts would outweigh them."""
+    designed = np.ptp(sum(column.values for column in block)) == 0  # The rows have one total.
+    for column in block:
+        constant = column.levels == 1 and column.values[0] >= _LEAST_YEAR and not designed
+        numbering = column.named_id and _ordered_like_labels(column)
+        if is_text(column.name) and (constant or numbering or column.name.lower() == "year"):
+            raise ValueError(
+                f"column {column.name!r} does not look like counts. Remove it from the file or, "
+                "if it is counts, give `layout`='wide'"
+            )
+
+
 def _build(
     grid: Grid, header: bool, block: list[Column], leading: list[Column], given: Options
 ) -> pd.DataFrame:
+    if given.layout is None:
+        _check_all_counts(block)
     lines = enumerate(row.line for row in grid.rows[header:])
     cells = [(line, column.name, column.cells[i]) for i, line in lines for column in block]
     values = parse(cells, grid.delimiter, given.decimal, given.missing).reshape(-1, len(block))
@@ -115,5 +134,6 @@ def wide_readings(grid: Grid, given: Options) -> Iterator[Reading]:
                 meaning += " after row numbers" * (len(leading) > 1)
                 options = {"layout": "wide", "header": header, **side}
                 build = partial(_build, grid, header, block, leading, given)
-                plausible = len(set(names)) == len(names) and block[-1].name != "Freq"
+                a_list = [c for c in block if c.named_counts] == block[-1:]
+                plausible = len(set(names)) == len(names) and not a_list
                 yield Reading(meaning, options, plausible, build)

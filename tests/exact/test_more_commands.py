@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import entropy
 
 from tests.exact.test_decomposition import COUNTS
 from tests.support import HAIR_EYE
@@ -141,3 +142,46 @@ def test_a_category_called_all_is_data_unless_it_adds_up(command, long_table, tm
         options = "--x", "b", "--y", "c", "--beta", 1, "--json"
         found = json.loads(command("deficiency", "curve", tmp_path / "t.csv", *options)[1])
         assert found["read"]["observations"] == 32
+
+
+def test_margins_under_any_name_are_asked_about(command, long_table, tmp_path):
+    margins = long_table.groupby(["$a", "c"], as_index=False)["Freq"].sum().assign(b="Gesamt")
+    table, path = pd.concat([long_table, margins], ignore_index=True), tmp_path / "t.csv"
+    assert "give --totals" in decomposed(command, table, path)
+    assert decomposed(command, table, path, "--totals")["read"]["observations"] == 32
+    assert decomposed(command, table, path, "--no-totals")["read"]["observations"] == 64
+
+
+def test_a_name_alone_does_not_make_a_column_counts_or_a_variable(command, long_table, tmp_path):
+    records = long_table.loc[long_table.index.repeat(long_table["Freq"]), ["$a", "b", "c"]]
+    records = records.assign(sibling_count=np.arange(32) % 3).reset_index(drop=True)
+    assert "--records" in decomposed(command, records, tmp_path / "t.csv")
+    two_way = long_table.groupby(["b", "c"], as_index=False)["Freq"].sum()
+    assert "three variables beside the counts" in decomposed(command, two_way, tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Hair,cluster\nBlack,1\nBrown,1\nRed,2\nBlond,2\n",
+        "Hair,cluster\nBlond,0\nRed,0\nBlack,1\nBrown,1\n",
+        "Hair,cluster\nBlack,dark\nBrown,dark\nRed,fair\nBlond,fair\n",
+        "0\n0\n1\n1\n",
+    ],
+)
+def test_a_column_of_clusters_is_scored_as_a_hard_code(command, write, text):
+    options = "--only", "db", "--score", write("clusters.csv", text), "--json"
+    (score,) = json.loads(command("deficiency", "curve", HAIR_EYE, *options)[1])["db"]["scores"]
+    assert score["rate"] == pytest.approx(entropy([108 + 286, 71 + 127]))
+
+
+def test_an_encoders_fault_gets_no_advice_that_applies_to_the_table_alone(command, write):
+    path = write("code.csv", ",Black,Brown,Red,Blond\ndark,1,0.9,0.4,0\nfair,0,0.1,0.6,1\n")
+    error = command("deficiency", "curve", HAIR_EYE, "--score", path)[2]
+    assert "its columns sum to 1 and its rows do not. An encoder's file needs" in error
+    assert "--" not in error
+
+
+def test_a_rounded_joint_gets_an_exact_verdict(command, write, flips):
+    joint = write("joint.csv", "x,u,v\na,0.333,0.0\nb,0.0,0.666\n")
+    assert "joint.csv can stand in" in command("deficiency", "compare", joint, flips, "--exact")[1]

@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+import warnings
 import zipfile
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import pandas as pd
 import pytest
 
 import deficiency as dfc
+from tests.support import HAIR_EYE
 
 COUNTS = [[68, 20, 15], [119, 84, 54], [7, 94, 10]]
 TABLE = pd.DataFrame(COUNTS, ["Black", "Brown", "Blond"], ["Brown", "Blue", "Hazel"])
@@ -139,6 +141,7 @@ def test_a_faulty_file_is_refused_with_its_cause(saved, text, message):
         (";a;b\nx;1.234;5\n", {"decimal": ","}, (1, 2)),
         ("sex,1,0\nM,30,10\nF,12,25\n", {"header": True}, (2, 2)),
         ("a,b\n" + "1.0,2.0\n2.0,2.0\n1.0,1.0\n" * 5, {"layout": "samples"}, (2, 2)),
+        ("Sex,0,1\nM,0.9,0.1\nF,0.2,0.8\n", {"header": True}, (2, 2)),
         ("0,1,2\n5,3,1\n2,2,9\n", {"header": True}, (2, 3)),
         ("dose,well,ill\n1,5,3\n2,2,9\n", {"row_labels": True}, (2, 2)),
         (WIDE + "Gesamt,194,198,79\n", {"totals": True}, (3, 3)),
@@ -399,3 +402,89 @@ def test_greek_labels_survive_a_narrow_terminal(saved):
     )
     assert done.returncode == 0
     assert rb"\u03b1.csv can stand in for b.csv" in done.stdout
+
+
+HAIR = dfc.read_table(HAIR_EYE).astype(int).rename_axis(index="Hair", columns="Eye")
+HAIR_LONG = HAIR.stack().rename("Freq").reset_index()
+HAIR_CASES = HAIR_LONG.rename(columns={"Freq": "cases"})
+HAIR_CODED = HAIR_LONG.assign(Hair=np.arange(16) // 4, Eye=np.arange(16) % 4)
+HAIR_INFORMATION = (4, 4), pytest.approx(0.1236855, abs=1e-7)
+SERIAL = np.arange(101, 117)
+
+
+def after(table, **columns):
+    """As CSV, after further columns."""
+    return table.assign(**columns)[[*columns, *table.columns]].to_csv(index=False)
+
+
+WITH_OTHER_COLUMNS = {
+    "long, with ids": (after(HAIR_LONG, id=SERIAL), ""),
+    "long, with unordered codes": (after(HAIR_LONG, ref=SERIAL * 7 % 101), ""),
+    "long, with names": (after(HAIR_LONG, cell=[f"c{i}" for i in SERIAL]), ""),
+    "long, with a year": (after(HAIR_LONG, year=1974), ""),
+    "ids are not counts": (after(HAIR_CASES, id=SERIAL), "--layout long --count cases"),
+    "coded, with ids": (after(HAIR_CODED, id=SERIAL), "--layout long --count Freq"),
+    "running sums": (
+        HAIR_CASES.assign(**{"Cumulative Frequency": HAIR_LONG["Freq"].cumsum()}).to_csv(),
+        "--layout long --count cases",
+    ),
+    "shares of each group": (
+        HAIR_CASES.assign(freq=HAIR.div(HAIR.sum(axis=1), axis=0).stack().to_numpy()).to_csv(),
+        "--layout long --count cases",
+    ),
+    "wide, with ids": (after(HAIR.reset_index(), id=SERIAL[:4]), ""),
+    "a total row first": (
+        pd.concat([HAIR.sum().to_frame("Respondents").T, HAIR]).to_csv(),
+        "--totals",
+    ),
+    "a total column first": (
+        HAIR.assign(Gesamt=HAIR.sum(axis=1)).iloc[:, ::-1].to_csv(),
+        "--totals",
+    ),
+    "a total and its percentage": (
+        HAIR.assign(**{"Total": HAIR.sum(axis=1), "%": HAIR.sum(axis=1) / 5.92}).to_csv(),
+        "--totals",
+    ),
+    "points for thousands": (
+        (10 * HAIR).map(lambda n: f"{n:,}".replace(",", ".")).to_csv(sep="\t"),
+        "--decimal ,",
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", WITH_OTHER_COLUMNS)
+def test_what_stands_beside_the_counts_is_not_counted(command, saved, kind):
+    text, advice = WITH_OTHER_COLUMNS[kind]
+    if advice:
+        assert advice in read_by_command(command, saved(text))
+    assert read_by_command(command, saved(text), *advice.split()) == HAIR_INFORMATION
+
+
+@pytest.mark.parametrize("column", [{"id": SERIAL[:4]}, {"Year": 1974}, {"wave": 2020}])
+def test_an_id_or_a_year_among_the_columns_is_refused(saved, column):
+    with pytest.raises(ValueError, match=f"'{next(iter(column))}' does not look like counts"):
+        dfc.read_table(saved(HAIR.assign(**column).to_csv()))
+
+
+def test_counts_that_happen_to_count_up_are_not_row_numbers(saved):
+    path = saved(LONG.assign(Freq=range(1, 10)).to_csv(index=False))
+    np.testing.assert_array_equal(dfc.read_table(path), np.arange(1, 10).reshape(3, 3))
+
+
+def test_a_channel_with_named_rows_and_no_named_columns(saved):
+    table = dfc.read_table(saved("a,0.9,0.1\nb,0.2,0.8\n"))
+    assert table.to_numpy().tolist() == [[0.9, 0.1], [0.2, 0.8]]
+
+
+def test_a_merged_label_names_each_of_its_lines(command, tmp_path):
+    HAIR_LONG.set_index(["Hair", "Eye"]).to_excel(path := tmp_path / "t.xlsx")
+    assert read_by_command(command, path) == HAIR_INFORMATION
+
+
+@pytest.mark.parametrize(("axis", "what"), [(0, "column"), (1, "row")])
+def test_whole_percentages_are_not_silently_taken_for_counts(command, saved, axis, what):
+    shares = pd.DataFrame([[63, 19, 19], [42, 29, 29], [7, 74, 18]], list("abc"), list("uvw"))
+    shares = shares if axis else shares.T
+    warnings.simplefilter("always")  # pytest restores the filters.
+    notes = command("deficiency", "curve", saved(shares.to_csv()), "--only", "db", "--beta", 1)[2]
+    assert f"each {what} of table.csv was taken as about 100 observations" in notes
