@@ -20,7 +20,7 @@ from torch import Tensor
 
 from neural._checks import check_count, check_number
 from neural._evaluation import BATCH
-from neural._examples import Examples
+from neural._examples import Examples, warn_if_unresolved
 from neural._models.bottleneck import Bottleneck
 from neural._models.stock import stock_model
 from neural._prediction import predict
@@ -109,7 +109,7 @@ class _Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         frame, targets, weights = frame[weights > 0], targets[weights > 0], weights[weights > 0]
         schema = Schema.of(frame, classes=classes)
         self._seed = int(check_random_state(self.random_state).randint(2**31))
-        train, held_out = _merged(schema.encode(frame), targets, weights), None
+        train, held_out = _merged(schema.encode(frame, training=True), targets, weights), None
         if self.patience is not None:
             check_number(self.validation_fraction, "validation_fraction", below=1)
             train, held_out = self._split(train, self.validation_fraction)
@@ -183,6 +183,8 @@ class VDBClassifier(ClassifierMixin, _Estimator):
         ['a', 'b']
     """
 
+    test_samples: int
+
     def __init__(
         self,
         *,
@@ -203,7 +205,6 @@ class VDBClassifier(ClassifierMixin, _Estimator):
         device: str = "auto",
         random_state: Any = None,
     ) -> None:
-        self.test_samples = test_samples
         self._keep(locals())
 
     def _targets(self, y: Any) -> tuple[Tensor, list[str]]:
@@ -283,7 +284,9 @@ class VDBRegressor(RegressorMixin, _Estimator):
     def _targets(self, y: Any) -> tuple[Tensor, None]:
         values = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         self._target_shape = values.shape[1:]
-        return torch.tensor(values.reshape(len(values), -1).copy()), None
+        targets = torch.tensor(values.reshape(len(values), -1).copy())
+        warn_if_unresolved(targets, "y")
+        return targets, None
 
     def predict(self, X: Any) -> np.ndarray:
         """The mean of the target."""

@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,8 +12,8 @@ import torch
 from torch import Tensor
 
 import deficiency as dfc
-from neural._examples import as_tensor, check_finite
-from neural._schema import Schema, sorted_names, text_of
+from neural._examples import as_tensor, check_finite, warn_if_unresolved
+from neural._schema import Schema, categories_of, sorted_names, text_of
 from neural._sources import reading
 
 _NAMES = (
@@ -59,6 +60,8 @@ def _npz(path: Path, part: str) -> tuple[Tensor, np.ndarray | None]:
     if values is None:
         raise ValueError(f"{path} holds {', '.join(file.files)}. Name its arrays x and y")
     inputs = as_tensor(values, f"{path}: inputs")
+    if part == "train":
+        warn_if_unresolved(inputs, "an input")
     inputs = inputs if inputs.dtype == torch.uint8 else inputs.float()
     return inputs[:, None] if inputs.ndim == 1 else inputs, labels
 
@@ -138,24 +141,31 @@ def _finished(path: Path, inputs: Tensor, labels: Any, schema: Schema, *rest: An
     if labels is not None:
         names = _label_names(path, labels, len(inputs))
         if schema.classes is None:
-            labels = as_tensor(labels, f"{path}: labels").float().reshape(-1, 1)
+            labels = as_tensor(labels, f"{path}: labels").double().reshape(-1, 1)
+            warn_if_unresolved(labels, "the target")
+            labels = labels.float()
         else:
             labels = _indices(path, names, schema.classes)
     return OwnData(inputs, labels, schema, *rest)
 
 
-def _from_table(path: Path, text: pd.DataFrame, schema: Schema, options: Any) -> OwnData:
+def _from_table(
+    path: Path, text: pd.DataFrame, schema: Schema, options: Any, training: bool = False
+) -> OwnData:
     features, read = schema.features or [], text.attrs["read"]
     if missing := [name for name in features if name not in text.columns]:
         raise ValueError(f"{path} has no column {missing[0]!r}, which the model was trained on")
     used = [name for name in (*features, schema.label) if name is not None and name in text.columns]
+    labelled = schema.label in used and (text[schema.label] != "").any()  # Else it is to predict.
+    used = used if labelled else features
     _check_filled(path, text, used)
     as_text = [*schema.categories, *([schema.label] if schema.classes else [])]
     frame = _frame(path, text, [name for name in used if name not in as_text], options)
     unused = [name for name in text.columns if name not in used]
     identifiers = text[[n for n in unused if n in read["identifiers"] or text[n].is_unique]]
     left_out = read["left_out"] + [f"column {name!r}" for name in unused]
-    inputs, labels = schema.encode(frame).float(), frame.get(schema.label)
+    inputs = schema.encode(frame, training=training).float()
+    labels = frame[schema.label] if labelled else None
     return _finished(path, inputs, labels, schema, identifiers, left_out)
 
 
@@ -165,10 +175,14 @@ def _is_npz(path: Path) -> bool:
     return path.suffix.lower() == ".npz"
 
 
-def _features(text: pd.DataFrame, label: str) -> list[str]:
-    return [
-        name for name in text.columns if name not in (label, *text.attrs["read"]["identifiers"])
-    ]
+def _features(
+    text: pd.DataFrame, label: str, use: Sequence[str] = (), ignore: Sequence[str] = ()
+) -> list[str]:
+    """Every column but the label and those that name the lines, unless the user says otherwise."""
+    if absent := [name for name in (*use, *ignore) if name not in text.columns]:
+        raise ValueError(f"there is no column {absent[0]!r} to use or ignore")
+    unused = {*text.attrs["read"]["identifiers"]} - {*use} | {label, *ignore}
+    return [name for name in text.columns if name not in unused]
 
 
 def read_unseen(path: Path, schema: Schema, **options: Any) -> OwnData:
@@ -184,10 +198,18 @@ def read_unseen(path: Path, schema: Schema, **options: Any) -> OwnData:
 
 
 def read_examples(
-    path: Path, label: str | None = None, task: str | None = None, **options: Any
+    path: Path,
+    label: str | None = None,
+    task: str | None = None,
+    *,
+    use: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    **options: Any,
 ) -> OwnData:
     """Training examples, with the schema for reading more like them."""
     if _is_npz(path):
+        if use or ignore:
+            raise ValueError(f"{path} has no named columns for `use` or `ignore`")
         inputs, labels = _npz(path, "train")
         numeric = labels is not None and labels.dtype.kind in "iuf"
         schema = Schema(_classes(path, labels, len(inputs), numeric, task))
@@ -196,8 +218,7 @@ def read_examples(
     label, wordy = _label_column(path, list(text.columns), label), text.attrs["read"]["text"]
     _check_filled(path, text, [label])
     classes = _classes(path, text[label], len(text), label not in wordy, task)
-    features = _features(text, label)
-    categories = {
-        name: sorted_names(map(text_of, text[name])) for name in features if name in wordy
-    }
-    return _from_table(path, text, Schema(classes, features, label, categories), options)
+    features = _features(text, label, use, ignore)
+    categories = {name: categories_of(name, text[name]) for name in features if name in wordy}
+    schema = Schema(classes, features, label, categories)
+    return _from_table(path, text, schema, options, training=True)

@@ -11,6 +11,12 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from neural._examples import warn_if_unresolved
+
+# Up to this many distinct texts such as "18-24" or "1st" are ordinary categories.
+_FEW_CATEGORIES = 20
+_NUMBER_IN_TEXT = re.compile(r"\D{0,4}[\d.,\s]+\D{0,4}")
+
 
 def text_of(label: Any) -> str:
     """The text of a class or category: the same for 1, 1.0 and "1.00e+00", and for TRUE."""
@@ -23,6 +29,20 @@ def text_of(label: Any) -> str:
 
 def sorted_names(names: Iterable[str]) -> list[str]:
     return sorted(set(names), key=lambda name: (len(name) if name.isdecimal() else 0, name))
+
+
+def categories_of(name: str, column: pd.Series) -> list[str]:
+    known = sorted_names(map(text_of, column.unique()))
+    numbers = [text for text in known if _NUMBER_IN_TEXT.fullmatch(text)]
+    declared = isinstance(column.dtype, pd.CategoricalDtype)
+    if len(numbers) > max(_FEW_CATEGORIES, len(known) / 2) and not declared:
+        culprit = next((text for text in known if re.search(r"[^-\d.]", text)), known[0])
+        warnings.warn(
+            f"column {name!r} holds text, such as {culprit!r}, so it became {len(known)} "
+            "categories. If it is a quantity, write it as plain numbers",
+            stacklevel=2,
+        )
+    return known
 
 
 def has_names(inputs: Any) -> bool:
@@ -69,7 +89,7 @@ class Schema:
     def of(cls, frame: pd.DataFrame, **targets: Any) -> "Schema":
         _check_complete(frame)
         categories = {
-            str(name): sorted_names(map(text_of, column.unique()))
+            str(name): categories_of(str(name), column)
             for name, column in frame.items()
             if _is_categorical(str(name), column)
         }
@@ -79,7 +99,7 @@ class Schema:
     def n_indicators(self) -> int:
         return sum(map(len, self.categories.values()))
 
-    def encode(self, frame: pd.DataFrame) -> Tensor:
+    def encode(self, frame: pd.DataFrame, *, training: bool = False) -> Tensor:
         """The model's inputs, in float64. Columns that it was not trained on are ignored."""
         features = self.features or []
         if missing := [name for name in features if name not in frame.columns]:
@@ -92,6 +112,8 @@ class Schema:
             ):
                 raise ValueError(f"column {name!r} holds text, but held numbers in training")
         parts = [frame[numeric].to_numpy(dtype=np.float64)]
+        if training:
+            warn_if_unresolved(torch.tensor(parts[0]), numeric)
         if self.categories:
             parts.append(self._indicators(frame[list(self.categories)].astype(object).map(text_of)))
         return torch.from_numpy(np.hstack(parts))

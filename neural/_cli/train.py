@@ -57,15 +57,27 @@ def _print_information(bounds: neural.InformationBounds) -> None:
         click.echo(f"With {bounds.size:,} inputs the lower end cannot exceed {bounds.ceiling:.3f}.")
 
 
-def _report(found: dict[str, Any], data: OwnData, bits: bool, as_json: bool) -> None:
+def _regression_fit(model: neural.Bottleneck, examples: Any, **sampling: Any) -> dict[str, float]:
+    """The log loss also depends on the decoder's σ, which is slow to settle. These do not."""
+    inputs, targets = examples
+    squared_error = (neural.predict(model, inputs, **sampling).labels - targets).square().mean()
+    explained = 1 - squared_error / targets.var(correction=0)
+    return {"rmse": squared_error.sqrt().item(), "r2": explained.item()}
+
+
+def _report(
+    found: dict[str, Any], fits: dict[str, Any], data: OwnData, bits: bool, as_json: bool
+) -> None:
     found = {name: each.in_bits() if bits else each for name, each in found.items()}
     if as_json:
-        figures = {name: asdict(each) for name, each in found.items()}
+        figures = {name: asdict(each) | fits.get(name, {}) for name, each in found.items()}
         print_json({"format_version": 1, "read": data.account(), **figures})
         return
     bounds = found.pop("information", None)
     if found:
         _print_evaluations(found, data.schema.classes is not None)
+    for name, fit in fits.items():
+        click.echo(f"{name}: R² is {fit['r2']:.3f}, and the RMS error is {fit['rmse']:.4g}.")
     if bounds is not None:
         _print_information(bounds)
 
@@ -90,6 +102,8 @@ def _widths(text: str) -> tuple[int, ...]:
     type=click.Choice(["classification", "regression"]),
     help="What the labels are, where they do not show it.",
 )
+@click.option("--ignore", multiple=True, help="A column that is not a feature; repeatable.")
+@click.option("--use", multiple=True, help="A feature that looks like an identifier; repeatable.")
 @click.option("--held-out", type=_FILE, help="A file to evaluate on after each epoch.")
 @click.option(
     "--validation",
@@ -138,7 +152,8 @@ def train(
 ) -> None:
     """Train on DATA, an .npz or a table. The same command resumes a run, or extends it."""
     reading = {key: options.pop(key) for key in _READING}
-    own = read_examples(data, label, task, **reading)
+    columns = {key: options.pop(key) for key in ("use", "ignore")}
+    own = read_examples(data, label, task, **columns, **reading)
     if not as_json:
         _say_what_was_read(data, own)
     examples: Any = own[:2]
@@ -155,7 +170,12 @@ def train(
     history = neural.fit(model, examples, held_out=unseen, run=out, metadata=metadata, **options)
     kept = (history.best_epoch or len(history)) - 1
     splits = (("train", history.train), ("held_out", history.held_out))
-    _report({name: entries[kept] for name, entries in splits if entries}, own, bits, as_json)
+    found = {name: entries[kept] for name, entries in splits if entries}
+    fits = {}
+    if own.schema.classes is None:
+        parts = {"train": examples, "held_out": unseen}
+        fits = {name: _regression_fit(model, parts[name], seed=options["seed"]) for name in found}
+    _report(found, fits, own, bits, as_json)
     click.echo(f"Saved {out}", err=as_json)
 
 
@@ -211,11 +231,14 @@ def evaluate(
     if not as_json:
         _say_what_was_read(data, own)
     found: dict[str, Any] = {}
+    fits = {}
     if own.labels is not None:
         found["test"] = neural.evaluate(model, own[:2], n_samples=n_samples, seed=seed)
+        if own.schema.classes is None:
+            fits["test"] = _regression_fit(model, own[:2], n_samples=n_samples, seed=seed)
     if information:
         found["information"] = neural.information_bounds(model, own.inputs, seed=seed)
-    _report(found, own, bits, as_json)
+    _report(found, fits, own, bits, as_json)
     if predictions:
         predicted = neural.predict(model, own.inputs, n_samples=n_samples, seed=seed)
         _save_predictions(predicted, own, predictions)

@@ -72,3 +72,16 @@ def test_the_default_regressor_matches_least_squares_on_a_nearly_linear_set():
         for model in (VDBRegressor(random_state=0), LinearRegression())
     )
     assert ours > linear - 0.03
+
+
+@pytest.mark.parametrize(
+    ("column", "offset", "message"),
+    [
+        (1.7e9 + np.arange(30), 0, "'a' varies so little"),
+        (np.arange(30), 1.7e9, "y varies so little"),
+        ([*map(str, range(29)), "?"], 0, "such as '\\?', so it became 30 categories"),
+    ],
+)
+def test_numbers_that_would_be_spoilt_are_warned_of(column, offset, message):
+    with pytest.warns(UserWarning, match=message):
+        VDBRegressor(epochs=1).fit(pd.DataFrame({"a": column}), offset + np.arange(30))

@@ -107,3 +107,39 @@ def test_a_real_target_is_regressed_on_text_and_truth_values(command, flowers, t
     found = pd.read_csv(predictions)
     assert list(found["flower_id"]) == [f"'{name}" for name in names]
     assert (found["predicted"] - flowers["size"]).abs().mean() < 150
+
+
+def trained(command, table, tmp_path, *options):
+    table.to_csv(tmp_path / "a.csv", index=False)
+    options = "--out", tmp_path / "run", "--overwrite", "--json", *FAST, *options
+    _, out, err = command("vdb", "train", tmp_path / "a.csv", *options)
+    return json.loads(out), err
+
+
+def test_serial_numbers_are_left_out_unless_asked_for(command, flowers, tmp_path):
+    table = flowers.assign(subject=range(1001, 1601))
+    for options, features in [
+        ((), ["size", "hue"]),
+        (("--use", "subject", "--ignore", "hue"), ["size", "subject"]),
+    ]:
+        report, _ = trained(command, table, tmp_path, "--label", "kind", "--epochs", 1, *options)
+        assert report["read"]["features"] == features
+
+
+def test_a_regression_reports_its_fit_and_predicts_a_blank_column(command, flowers, tmp_path):
+    report, _ = trained(command, flowers, tmp_path, "--label", "size")
+    assert report["held_out"]["r2"] > 0.9
+    assert 80 < report["held_out"]["rmse"] < 250  # The noise alone is 100.
+    flowers.assign(size="").to_csv(tmp_path / "new.csv", index=False)
+    arguments = tmp_path / "run", tmp_path / "new.csv", "--predictions", tmp_path / "p.csv"
+    assert command("vdb", "evaluate", *arguments)[0] == 0
+    assert pd.read_csv(tmp_path / "p.csv")["predicted"].corr(flowers["size"]) > 0.95
+
+
+def test_features_that_would_be_spoilt_are_named(command, flowers, tmp_path):
+    table = flowers.assign(
+        time=1.7e9 + 20 * flowers["hue"], price=[f"${1000 + i % 50:,}" for i in range(600)]
+    )
+    _, notes = trained(command, table, tmp_path, "--label", "kind", "--epochs", 1)
+    assert "'time' varies so little beside its size" in notes
+    assert "'price' holds text, such as '$1,000', so it became 50 categories" in notes
