@@ -151,6 +151,8 @@ def outcome(solve, seed: int) -> str:
             found = solve(Draw(seed))
             return "invalid" if not found.verify() else "open" if caught else "closed"
     except Exception as error:
+        if isinstance(error, ValueError) and "nearly collinear" in str(error):
+            return "refused"  # A stated limit of the Gaussian IB.
         return f"crashed: {error!r}"
 
 
@@ -159,7 +161,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="few problems, to check that it runs")
     parser.add_argument("--share", type=float, default=1.0, help="of the million")
     parser.add_argument("kinds", nargs="*", default=KINDS, help="by default, all")
-    arguments, results = parser.parse_args(), ("closed", "open", "invalid", "crashed")
+    arguments, results = parser.parse_args(), ("closed", "open", "refused", "invalid", "crashed")
     heading("Problem", *(result.capitalize() for result in results), "Seconds")
     for name in arguments.kinds:
         (size, solve), counts, start = KINDS[name], Counter(), time.process_time()
