@@ -173,7 +173,12 @@ def validate(
         restarts = 2 if gaussian or exact.method == "ib" else 1
 
     apart = m == 1 and not gaussian and task.rotation is None
-    options["learning_rate"] = 0.01 if task.rotation is not None else 0.05 if apart else 0.1
+    if task.rotation is not None:
+        options["learning_rate"] = 0.01
+    elif gaussian:
+        options["learning_rate"] = 0.3  # Smaller steps leave its means in a local optimum.
+    else:
+        options["learning_rate"] = 0.05 if apart else 0.1
     options["batch_size"] = 1024 if m in (None, 1) else 256
     build = partial(_model, task, encoder or "categorical", code_size, decoder, apart)
     model = _best_of(restarts, build, task, code_size=code_size, n_samples=m, **options)
