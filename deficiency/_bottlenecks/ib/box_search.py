@@ -5,6 +5,7 @@ and its parent's bound.
 """
 
 import math
+from functools import cache
 
 import numpy as np
 
@@ -114,6 +115,11 @@ def _expand(
     return visited, top, -1
 
 
+@cache
+def _pairs(width: int) -> tuple[Indices, ...]:
+    return np.tril_indices(width)
+
+
 class BoxSearch(Search):
     shape = Boxes
 
@@ -131,7 +137,7 @@ class BoxSearch(Search):
         n_blocks = math.ceil(len(rows) / _BLOCK_ROWS)
         padding = -len(rows) % n_blocks
         rows = np.concatenate([rows, rows[:padding]]).reshape(n_blocks, -1, rows.shape[1])
-        first, second = np.tril_indices(rows.shape[2])
+        first, second = _pairs(rows.shape[2])
         features = rows, rows[..., first] * rows[..., second], np.ones((*rows.shape[:2], 1))
         self._blocks = (
             rows,

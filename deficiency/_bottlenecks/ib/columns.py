@@ -9,7 +9,7 @@ import numpy as np
 from deficiency._bottlenecks.ib.codes import FLOOR, climb, distinct, merge_codes
 from deficiency._bottlenecks.ib.core import Core
 from deficiency._bottlenecks.ib.wide import climb_together
-from deficiency._core.information import normalised, row_dot, safe_log
+from deficiency._core.information import normalised
 from deficiency._core.types import Array
 from deficiency._numerics.mixture import fit_weights
 from deficiency._numerics.runtime import stop_if_abandoned
@@ -30,7 +30,6 @@ class Columns:
     def __init__(self, core: Core, beta: float, tol: float) -> None:
         self.core, self.beta, self.tol = core, beta, tol
         self.columns = core.rows.T.copy()
-        self.entropies = -row_dot(core.rows, safe_log(core.rows))
         self.target = normalised(np.where(core.prior > _WEIGHTLESS, core.prior, 0))
         self.most_codes = max(16, _CODE_CELLS // len(core.rows))
         self.n_seeds = _MOST_SEEDS // 4 if min(core.rows.shape) <= 4 else _MOST_SEEDS
@@ -52,7 +51,7 @@ class Columns:
         return float(self.core.prior @ self.offsets)
 
     def _divergences(self, codes: Array) -> Array:
-        return -np.log(codes) @ self.columns - self.entropies
+        return -np.log(codes) @ self.columns - self.core.entropies
 
     def _first_codes(self) -> Array:
         """An even spread of the rows, after a few of Blahut and Arimoto's steps."""
@@ -75,7 +74,7 @@ class Columns:
         sparse = np.concatenate([self.weights, np.zeros(len(new))])
         weights = sparse.copy()
         # Newton's method only doubles a weight that starts far too small.
-        if ((weights @ likelihoods < 0.2 * self.target) | (self.work == 0)).any():
+        if self.work == 0 or (weights @ likelihoods < 0.2 * self.target).any():
             nearest_share = np.bincount(divergences.argmin(axis=0), self.target, len(codes))
             weights = (weights + nearest_share) / 2
         transposed = np.ascontiguousarray(likelihoods.T)
@@ -94,7 +93,7 @@ class Columns:
         ascend = climb_together if self.wide else climb
         heights = ascend(self.columns, coefficients, self.beta, codes, 15, 1e-3 * self.tol)
         self.work += len(codes) * self.columns.shape[1] * 20 * (2 * len(self.columns) + 15)
-        order = np.argsort(-heights, kind="stable")
+        order = (-heights).argsort(kind="stable")
         order = order[distinct(np.sqrt(codes[order]), 1e-2 * min(self.beta, 0.1) ** 0.5) > 0]
         return codes[order], heights[order]
 

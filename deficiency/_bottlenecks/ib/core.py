@@ -26,10 +26,11 @@ class Core(NamedTuple):
     origin: Indices
     # At least the largest D(wκ ‖ ŵκ) / D(w ‖ ŵ).
     contraction: float
+    entropies: Array
 
     def scores(self, offsets: Array, beta: float) -> Array:
         """s, for which c(q) = Σₓ exp((sₓ + Σ_y κₓ(y) log q_y) / β)."""
-        return beta * np.log(self.prior) + offsets - row_dot(self.rows, safe_log(self.rows))
+        return beta * np.log(self.prior) + offsets + self.entropies
 
 
 def contraction_bound(rows: Array) -> float:
@@ -54,4 +55,5 @@ def core_of(source: Source) -> Core:
     else:
         kept, share = rows.any(axis=0), 1.0
     rows = np.ascontiguousarray(normalised(rows[:, kept]))
-    return Core(frozen(rows), frozen(prior), share, origin, contraction_bound(rows))
+    entropies = frozen(-row_dot(rows, safe_log(rows)))
+    return Core(frozen(rows), frozen(prior), share, origin, contraction_bound(rows), entropies)
