@@ -61,7 +61,9 @@ class Boxes:
         parts = cells, batch.kept, batch.duals, batch.splits[:, 0] == LEAF
         return all(
             # With the cells along the last axis, NumPy's inner loops are long.
-            self._rules_out(*(part[block].transpose(*range(1, part.ndim), 0).copy() for part in parts))
+            self._rules_out(
+                *(part[block].transpose(*range(1, part.ndim), 0).copy() for part in parts)
+            )
             for block in _blocks(len(cells), len(self.rows) + 8 * self.rows.shape[1])
         )
 

@@ -21,6 +21,7 @@ class Blocks(NamedTuple):
     """`kept` is A or Aᵀ, with a row for each unknown that is kept.
 
     Attributes:
+        turned: `kept.T` as a copy, which BLAS multiplies faster than a view.
         freedom: θ, for each block.
         stiffness: W, for each block.
         factors: L⁻¹ for each block's matrix L Lᵀ.
@@ -30,6 +31,7 @@ class Blocks(NamedTuple):
 
     keeps_weights: bool
     kept: Array
+    turned: Array
     freedom: Array
     stiffness: Array
     factors: Array
@@ -41,11 +43,15 @@ def room_for_blocks(problem: Program) -> Blocks:
     n_blocks, (width, n_outputs) = len(problem.importance), problem.basis.shape
     cheap = width <= _CHEAP_WIDTH and n_blocks * width**2 <= _CHEAP_CELLS
     keeps_weights = width <= n_outputs or cheap
-    kept = problem.basis if keeps_weights else np.array(problem.basis.T, order="C")
+    kept, turned = problem.basis, np.array(problem.basis.T, order="C")
+    if not keeps_weights:
+        kept, turned = turned, kept
     size = len(kept)
     diagonals = np.empty((n_blocks, width)), np.empty((n_blocks, n_outputs))
     scratch = np.empty(kept.shape), np.empty((2, size))
-    return Blocks(keeps_weights, kept, *diagonals, np.empty((n_blocks, size, size)), *scratch)
+    return Blocks(
+        keeps_weights, kept, turned, *diagonals, np.empty((n_blocks, size, size)), *scratch
+    )
 
 
 @bare
@@ -59,7 +65,7 @@ def factor_blocks(blocks: Blocks) -> None:
             for j in range(kept.shape[1]):
                 scaled[i, j] = kept[i, j] * other[b, j]
         matrix = blocks.factors[b]
-        product(scaled, kept.T, matrix)
+        product(scaled, blocks.turned, matrix)
         for i in range(len(kept)):
             matrix[i, i] += 1 / own[b, i]
         invert_factor(matrix, blocks.short[0], blocks.short[1])

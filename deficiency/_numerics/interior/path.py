@@ -41,11 +41,19 @@ def room_for(problem: Program) -> Room:
     return Room(new_point(problem, 0.0), new_equations(problem), *room_for_newton(problem))
 
 
+class Lengths(NamedTuple):
+    """Of a step: for the fit, with σ and the level, and for its adversary, with the prior."""
+
+    fit: float
+    adversary: float
+
+
 @bare
-def _summed_products(a: Array, da: Array, b: Array, db: Array, length: float) -> float:
+def _summed_products(a: Array, da: Array, b: Array, db: Array, lengths: Lengths) -> float:
+    """`a` belongs to the fit, and `b` to the adversary."""
     result = 0.0
     for i in range(len(a)):
-        result += (a[i] + length * da[i]) * (b[i] + length * db[i])
+        result += (a[i] + lengths.fit * da[i]) * (b[i] + lengths.adversary * db[i])
     return result
 
 
@@ -56,14 +64,16 @@ def _fenchel_gap(product: float, goal: float) -> float:
 
 
 @bare
-def _mean_gap(problem: Program, at: Point, step: Point, length: float) -> float:
-    """μ after a step of this length."""
+def _mean_gap(problem: Program, at: Point, step: Point, lengths: Lengths) -> float:
+    """μ after a step of these lengths."""
     x, dx, y, dy = at.primal, step.primal, at.dual, step.dual
+    result = _summed_products(y.prior, dy.prior, x.prior, dx.prior, lengths)
     if len(problem.counts) == 0:
-        return _summed_products(x.flat, dx.flat, y.flat, dy.flat, length) / len(x.flat)
-    prior, result = at.prior, 0.0
+        end = len(x.flat) - len(x.prior)
+        result += _summed_products(x.flat[:end], dx.flat, y.flat, dy.flat, lengths)
+    prior, length = at.prior, lengths.fit
     for b in range(len(problem.counts)):
-        gap = _summed_products(x.weights[b], dx.weights[b], y.weights[b], dy.weights[b], length)
+        gap = _summed_products(x.weights[b], dx.weights[b], y.weights[b], dy.weights[b], lengths)
         for j in range(len(prior)):
             fitted = x.fitted[b, j] + length * dx.fitted[b, j]
             weight = prior[j] + length * step.prior[j]
@@ -71,20 +81,37 @@ def _mean_gap(problem: Program, at: Point, step: Point, length: float) -> float:
             gap += _fenchel_gap(product, weight * problem.counts[b, j])
         # With a rate, light blocks follow the marginal that heavy ones set, and must not hold μ up.
         result += gap * problem.importance[b] * (len(problem.counts) if problem.beta else 1)
-    return (result + _summed_products(x.prior, dx.prior, y.prior, dy.prior, length)) / len(x.flat)
+    return result / len(x.flat)
 
 
 @bare
-def _length(at: Point, step: Point, reach: float) -> float:
-    """At most 1, and `reach` of the way to where a variable is 0. NaN if the step is not finite."""
-    x, dx, y, dy = at.primal.flat, step.primal.flat, at.dual.flat, step.dual.flat
-    steepest, check = reach, 0.0
-    for i in range(len(x)):
+def _steepest(values: Array, step: Array, least: float) -> float:
+    """The largest share of its value that an entry loses, or `least`. NaN if one is not finite."""
+    steepest, check = least, 0.0
+    for i in range(len(values)):
         # Few entries are the steepest so far, so few need a division.
-        if dx[i] < -steepest * x[i] or dy[i] < -steepest * y[i]:
-            steepest = max(steepest, -dx[i] / x[i], -dy[i] / y[i])
-        check += dx[i] + dy[i]
-    return reach / steepest if math.isfinite(check) else math.nan
+        if step[i] < -steepest * values[i]:
+            steepest = -step[i] / values[i]
+        check += step[i]
+    return steepest if math.isfinite(check) else math.nan
+
+
+@bare
+def _lengths(problem: Program, at: Point, step: Point, reach: float) -> Lengths:
+    """At most 1, and `reach` of the way to where a variable is 0. NaN if the step is not finite.
+
+    They differ only in a linear program, where no equation has variables of both.
+    """
+    end = len(at.primal.flat) - len(at.primal.prior)
+    fit = _steepest(at.primal.flat[:end], step.primal.flat[:end], reach)
+    fit = _steepest(at.dual.prior, step.dual.prior, fit)
+    adversary = _steepest(at.dual.flat[:end], step.dual.flat[:end], reach)
+    adversary = _steepest(at.primal.prior, step.primal.prior, adversary)
+    if not math.isfinite(fit + adversary):
+        return Lengths(math.nan, math.nan)
+    if len(problem.counts):
+        fit = adversary = max(fit, adversary)
+    return Lengths(reach / fit, reach / adversary)
 
 
 @bare
@@ -116,29 +143,37 @@ def _move(values: Array, step: Array, length: float) -> None:
 
 
 @bare
-def advance(problem: Program, at: Point, room: Room, damping: tuple[float, float]) -> bool:
-    """Move `at` in place. False, with `at` unchanged, if no finite step was found."""
+def _take(at: Point, step: Point, lengths: Lengths) -> None:
+    (fit, adversary), end = lengths, len(at.primal.flat) - len(at.primal.prior)
+    _move(at.primal.flat[:end], step.primal.flat[:end], fit)
+    _move(at.dual.prior, step.dual.prior, fit)
+    _move(at.multipliers[-1:], step.multipliers[-1:], fit)
+    _move(at.dual.flat[:end], step.dual.flat[:end], adversary)
+    _move(at.primal.prior, step.primal.prior, adversary)
+    _move(at.multipliers[:-1], step.multipliers[:-1], adversary)
+
+
+@bare
+def advance(problem: Program, at: Point, room: Room, damping: tuple[float, float]) -> None:
+    """Move `at` in place, unless no finite step is found."""
     step, wanted, terms, blocks, shared = room
     factor(problem, at, terms, blocks, shared, damping)
     set_residuals(problem, at, wanted, terms.f, terms.g)
     _clear(step)
-    mu = _mean_gap(problem, at, step, 0.0)
+    mu = _mean_gap(problem, at, step, Lengths(0.0, 0.0))
 
     # The predictor aims at μ = 0, and shows how far μ can fall.
     _aim(problem, at, step, 0.0, 0.0, wanted.change)
     add_direction(problem, at, wanted, terms, blocks, shared, step)
-    trust = _length(at, step, 1.0)
-    centring = min(max((_mean_gap(problem, at, step, trust) / mu) ** 2, _LEAST_CENTRING), 1.0)
+    lengths = _lengths(problem, at, step, 1.0)
+    trust = math.sqrt(lengths.fit * lengths.adversary)
+    centring = min(max((_mean_gap(problem, at, step, lengths) / mu) ** 2, _LEAST_CENTRING), 1.0)
 
     _aim(problem, at, step, max(centring * mu, _SMALLEST_MU), trust, wanted.change)
     add_direction(problem, at, wanted, terms, blocks, shared, step)
     if mu < _REFINED_BELOW:
         deduct_step(problem, at, step, wanted, terms.marginal, terms.f, terms.g)
         add_direction(problem, at, wanted, terms, blocks, shared, step)
-    length = _length(at, step, _REACH)
-    if not length > 0:
-        return False
-    _move(at.primal.flat, step.primal.flat, length)
-    _move(at.dual.flat, step.dual.flat, length)
-    _move(at.multipliers, step.multipliers, length)
-    return True
+    lengths = _lengths(problem, at, step, _REACH)
+    if lengths.fit > 0 and lengths.adversary > 0:
+        _take(at, step, lengths)

@@ -66,11 +66,8 @@ def work_of_a_step(basis: Array, n_blocks: int) -> int:
 
 def solve(problem: Program, tol: float, report: Callable[[float], object]) -> Record:
     """`report` is told of each further share of the digits that `tol` asks for."""
-    at, room, record = (
-        new_point(problem, problem.fixed_prior),
-        room_for(problem),
-        blank_record(problem),
-    )
+    at, room = new_point(problem, problem.fixed_prior), room_for(problem)
+    record = blank_record(problem)
     work = work_of_a_step(problem.basis, len(problem.importance)) + room.shared.matrix.size * 300
     stride, done = max(1, _WORK_AT_A_TIME // work), 0.0
     for first in range(0, _ALL_STEPS, stride):
@@ -87,11 +84,8 @@ def solve(problem: Program, tol: float, report: Callable[[float], object]) -> Re
 def solve_rows(basis: Array, targets: Array, smooth: bool, tol: float) -> tuple[Array, Array]:
     """(weights, duals) for each row of `targets`, as a program of its own."""
     problem = program(basis, targets[:1], smooth=smooth, across=False)
-    at, room, record = (
-        new_point(problem, problem.fixed_prior),
-        room_for(problem),
-        blank_record(problem),
-    )
+    at, room = new_point(problem, problem.fixed_prior), room_for(problem)
+    record = blank_record(problem)
     weights, duals = np.empty((len(targets), len(basis))), np.empty(targets.shape)
     rows = np.array(targets, order="C")
     _follow(problem, at, room, record, (0, _ALL_STEPS), tol, rows, weights, duals)
