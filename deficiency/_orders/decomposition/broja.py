@@ -18,7 +18,8 @@ from deficiency._orders.decomposition.certificate import Coupling, log_totals
 # Entries of a marginal below this are left out of the search, and get this u or v.
 _NEGLIGIBLE, _LEFT_OUT = 1e-15, -200.0
 _MOST_STEPS = 80
-_REACH, _LEAST_CENTRING = 0.9, 0.01
+# A step goes at least this far towards the nearest boundary, and aims at this share of μ or more.
+_LEAST_REACH, _LEAST_CENTRING = 0.95, 0.003
 # Below this μ, a direction is solved a second time for what rounding left.
 _REFINED_BELOW = 1e-6
 # Added to the scaled normal matrix, which is singular: u may rise by what v falls.
@@ -104,8 +105,9 @@ class _Path:
 
     def advance(self) -> None:
         joint, slack = self.joint, self.slack
-        inverse, totals = self.open / np.maximum(joint, 1e-300), joint.sum(axis=2, keepdims=True)
-        logs = safe_log(joint / np.maximum(totals, 1e-300))
+        inverse = self.open / np.maximum(joint, 1e-300)
+        totals = np.maximum(joint.sum(axis=2, keepdims=True), 1e-300)
+        logs = safe_log(joint / totals)
         residual = (logs - self._spread(self.duals) - slack) * self.open
         freedom = joint / (1 + slack)
         along = freedom / np.sqrt(row_dot(freedom, slack)[..., None] + 1e-300)
@@ -114,8 +116,8 @@ class _Path:
         def response(push: Array) -> Array:
             return freedom * push + along * row_dot(along, push)[..., None]
 
-        def direction(change: Array, rounds: int) -> tuple[Array, Array, Array]:
-            move, duals = response(change * inverse - residual), 0 * self.duals
+        def direction(change: Array, unmet: Array, rounds: int) -> tuple[Array, Array, Array]:
+            move, duals = response(change * inverse - unmet), 0 * self.duals
             for _ in range(rounds):
                 duals += (more := solve(shortfall - self._marginals(move)))
                 move += response(self._spread(more))
@@ -125,13 +127,16 @@ class _Path:
             return reach / max(reach, -(move * inverse).min(), -(rise / slack).min())
 
         products, mu = joint * slack, self.mu
-        move, rise, _ = direction(-products, 1)
+        move, rise, _ = direction(-products, residual, 1)
         trust = length(move, rise, 1.0)
         reached = ((joint + trust * move) * (slack + trust * rise)).sum()
         centring = min(max((reached / mu) ** 2, _LEAST_CENTRING), 1)
         change = centring * mu * self.start - products - trust * move * rise
-        move, rise, duals = direction(change, 2 if mu < _REFINED_BELOW else 1)
-        step = length(move, rise, _REACH)
+        # The corrector also allows for the second-order term of log Q(s | y, z).
+        bend = (move * inverse) ** 2 - (move.sum(axis=2, keepdims=True) / totals) ** 2
+        unmet = residual - trust / 2 * bend * self.open
+        move, rise, duals = direction(change, unmet, 2 if mu < _REFINED_BELOW else 1)
+        step = length(move, rise, max(_LEAST_REACH, 1 - centring))
         self.joint, self.slack = joint + step * move, slack + step * rise
         self.duals = self.duals + step * duals
 

@@ -50,8 +50,9 @@ class Coupling(NamedTuple):
         least -= target @ safe_log(target) + log_totals(self.u, self.v).max()
         # u may rise by what v falls, and large ones cancel inexactly.
         least -= 2e-15 * (np.abs(self.u).max() + np.abs(self.v).max())
-        apart = sum(informations(joint)[:2])
-        return apart - informations(self.joint)[2], apart - float(least)
+        apart = table_information(with_first) + table_information(with_second)
+        together = table_information(self.joint.reshape(-1, len(target)))
+        return apart - together, apart - float(least)
 
     def holds(self, joint: Array, measure: str) -> bool:
         return (
