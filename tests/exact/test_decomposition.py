@@ -95,3 +95,11 @@ def test_another_number_of_axes_is_named(shape):
         ValueError, match="three axes: the first source, the second, and the target"
     ):
         dfc.partial_information(np.ones(shape))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_targets_too_rare_to_matter_leave_the_bracket_closed(seed):
+    joint = np.random.default_rng(seed).dirichlet(np.full(400, 0.01)).reshape(5, 2, 40)
+    found = dfc.partial_information(joint)
+    assert found.converged
+    assert found.verify()

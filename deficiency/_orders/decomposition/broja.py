@@ -40,7 +40,11 @@ def _with_marginals(joint: Array, first: Array, second: Array) -> Array:
 
 def _repaired(u: Array, v: Array, first: Array, second: Array) -> tuple[Array, Array]:
     """Charge each cell's violation to the rarer of its y and z, where it costs less."""
-    u, v = np.where(first > _NEGLIGIBLE, u, _LEFT_OUT), np.where(second > _NEGLIGIBLE, v, _LEFT_OUT)
+    # For a rare s, u drifts far up and v as far down. Only their sums matter, so undo that.
+    searched = (first > _NEGLIGIBLE).any(axis=0) & (second > _NEGLIGIBLE).any(axis=0)
+    in_first, in_second = (searched & (table > _NEGLIGIBLE) for table in (first, second))
+    drift = v.max(axis=0, where=in_second, initial=-np.inf)
+    u, v = np.where(in_first, u + drift, _LEFT_OUT), np.where(in_second, v - drift, _LEFT_OUT)
     excess = np.maximum(log_totals(u, v), 0)
     rarer = first.sum(axis=1)[:, None] <= second.sum(axis=1)
     return u - (excess * rarer).max(axis=1)[:, None], v - (excess * ~rarer).max(axis=0)[:, None]
