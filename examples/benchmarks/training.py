@@ -68,7 +68,7 @@ def main() -> None:
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     arguments = parser.parse_args()
     device = arguments.device
-    size, epochs, rounds = (200, 2, 1) if arguments.quick else (10_000, 3, 3)
+    size, epochs, rounds = (200, 2, 1) if arguments.quick else (60_000, 3, 2)
     torch.manual_seed(0)
     inputs = 2 * torch.rand(size, 784) - 1
     labels = (inputs @ torch.randn(784, 10)).argmax(1)
