@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from threading import Event
+from functools import cache
+from threading import Event, Lock
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from threadpoolctl import ThreadpoolController
 
 from deficiency._numerics.linking import STEP_COMPILER
 
@@ -24,6 +26,8 @@ _CHUNK_WORK = 400_000
 _MOST_CHUNKS = 64
 
 _abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
+_limiting_blas = Lock()
+_thread_pools = cache(ThreadpoolController)
 
 
 class _OptionalCache(FunctionCache):
@@ -81,6 +85,22 @@ def stop_if_abandoned() -> None:
         raise CancelledError
 
 
+@contextmanager
+def _serial_blas() -> Iterator[None]:
+    """Our threads fill the cores, and BLAS's own would halve their speed.
+
+    The limit belongs to the process, so only the first caller sets it and puts it back.
+    """
+    if not _limiting_blas.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            yield
+    finally:
+        _limiting_blas.release()
+
+
 def in_threads(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:
     """Map in order. A pool per call, unlike OpenMP's, is safe in a process that later forks."""
     workers = min(len(items), numba.config.NUMBA_NUM_THREADS)
@@ -89,7 +109,8 @@ def in_threads(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> 
         return
     own = Event()
     abandoned = _abandoned.get() or own
-    with ThreadPoolExecutor(workers, initializer=_abandoned.set, initargs=(abandoned,)) as pool:
+    pool = ThreadPoolExecutor(workers, initializer=_abandoned.set, initargs=(abandoned,))
+    with _serial_blas(), pool:
         try:
             yield from pool.map(function, items)
         finally:

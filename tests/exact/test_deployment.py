@@ -1,4 +1,4 @@
-"""Read-only homes, full disks, oversize input and Ctrl-C."""
+"""Read-only homes, full disks, oversize input, threads and Ctrl-C."""
 
 import os
 import signal
@@ -7,11 +7,14 @@ import sys
 import threading
 import tracemalloc
 
+import numba
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import deficiency as dfc
 from deficiency._bottlenecks.ib.box_search import BoxSearch
+from deficiency._numerics.runtime import in_threads
 from tests.support import ROOT, random_channel
 
 NO_FOLDER = """
@@ -78,3 +81,20 @@ def test_ctrl_c_ends_a_search_within_a_few_rounds(betas, monkeypatch):
     for thread in threading.enumerate()[threads:]:
         thread.join(5)
     assert len(calls) < 100
+
+
+def blas_threads(_=None):
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+def test_blas_is_serial_in_our_threads_and_restored_even_after_an_error(monkeypatch):
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 2)
+    with threadpool_limits(2, user_api="blas"):
+        before = blas_threads()
+        if before != {2}:
+            pytest.skip("this BLAS has no threads to limit")
+        assert all(1 in counts for counts in in_threads(blas_threads, [0, 1]))
+        assert blas_threads() == before
+        with pytest.raises(ZeroDivisionError):
+            list(in_threads(lambda divisor: 1 / divisor, [1, 0]))
+        assert blas_threads() == before

@@ -21,6 +21,7 @@ _MOST_ROUNDS = 300
 # Multiply-adds, which end the rounds on a large problem after some seconds.
 _MOST_WORK = 3.5e10
 _WIDE = 48
+_MOST_LEAPS, _HIGH_PEAK = 15, 1e-3
 _CODE_CELLS = 4_000_000
 
 
@@ -91,7 +92,9 @@ class Columns:
         codes = np.maximum(seeds, FLOOR)
         coefficients = self.core.scores(self.offsets, self.beta) / self.beta
         ascend = climb_together if self.wide else climb
-        heights = ascend(self.columns, coefficients, self.beta, codes, 15, 1e-3 * self.tol)
+        # Wide climbs are costly, and a high peak serves as well without its last digits.
+        scale = max(self.tol, min(self.height, _HIGH_PEAK)) if self.wide else self.tol
+        heights = ascend(self.columns, coefficients, self.beta, codes, _MOST_LEAPS, 1e-3 * scale)
         self.work += len(codes) * self.columns.shape[1] * 20 * (2 * len(self.columns) + 15)
         order = (-heights).argsort(kind="stable")
         order = order[distinct(np.sqrt(codes[order]), 1e-2 * min(self.beta, 0.1) ** 0.5) > 0]
@@ -118,15 +121,15 @@ class Columns:
             stop_if_abandoned()
             seeds = np.concatenate([self.codes, self._row_seeds()]) if explore else self.codes
             peaks, heights = self.peaks(seeds)
-            height = heights[0]
+            self.height = height = float(heights[0])
             settled = height <= 0.1 * self.tol
             room = self.most_codes - len(self.codes)
             if (settled and explore) or self.work > _MOST_WORK or room <= 0:
                 break
             if not settled:
                 self.add(peaks[heights > 0][:room])
-            explore = settled or height > 1e-3
-        self.height = max(float(height), 0.0)
+            explore = settled or height > _HIGH_PEAK
+        self.height = max(height, 0.0)
 
     def _posteriors(self, codes: Array, weights: Array) -> Array:
         scores = np.log(weights)[:, None] - self._divergences(codes) / self.beta

@@ -13,7 +13,7 @@ _BATCH_CELLS = 50_000
 def _pull(columns: Array, coefficients: Array, beta: float, codes: Array) -> tuple[Array, Array]:
     """log c at each code, and the mean of the rows weighted by their terms in c."""
     terms = np.log(codes) @ columns
-    terms /= beta
+    terms *= 1 / beta
     terms += coefficients
     top = terms.max(axis=1, keepdims=True)
     terms -= top
