@@ -103,3 +103,17 @@ def test_targets_too_rare_to_matter_leave_the_bracket_closed(seed):
     found = dfc.partial_information(joint)
     assert found.converged
     assert found.verify()
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [
+        [[[66, 71], [52, 75]], [[54, 54], [62, 66]]],
+        [[[73, 64], [54, 67]], [[63, 53], [67, 59]]],
+        [[[54, 66], [69, 62]], [[53, 68], [58, 70]]],
+    ],
+)
+def test_samples_of_independent_variables_leave_the_bracket_closed(counts):
+    found = dfc.partial_information(counts)
+    assert found.converged
+    assert found.verify()

@@ -20,6 +20,8 @@ _NEGLIGIBLE, _LEFT_OUT = 1e-15, -200.0
 _MOST_STEPS = 80
 # A step goes at least this far towards the nearest boundary, and aims at this share of μ or more.
 _LEAST_REACH, _LEAST_CENTRING = 0.95, 0.003
+# The share of μ that a step aims at when it has no predictor to go by.
+_PLAIN_CENTRING = 0.3
 # Below this μ, a direction is solved a second time for what rounding left.
 _REFINED_BELOW = 1e-6
 # Added to the scaled normal matrix, which is singular: u may rise by what v falls.
@@ -95,7 +97,7 @@ class _Path:
         self.start = _independent(*(np.where(t > _NEGLIGIBLE, t, 0) for t in (first, second)))
         self.open, self.split = self.start > 0, len(first)
         self.goal, self.joint = self._marginals(self.start), self.start
-        self.slack = np.ones(self.start.shape)
+        self.slack, self.predicts = np.ones(self.start.shape), True
         # This u and v meet the first equation, but for a term in y and z alone.
         given_target = second / np.maximum(second.sum(axis=0), 1e-300)
         self.duals = safe_log(np.concatenate([first, given_target]))
@@ -131,18 +133,24 @@ class _Path:
             return reach / max(reach, -(move * inverse).min(), -(rise / slack).min())
 
         products, mu = joint * slack, self.mu
-        move, rise, _ = direction(-products, residual, 1)
-        trust = length(move, rise, 1.0)
-        reached = ((joint + trust * move) * (slack + trust * rise)).sum()
-        centring = min(max((reached / mu) ** 2, _LEAST_CENTRING), 1)
-        change = centring * mu * self.start - products - trust * move * rise
-        # The corrector also allows for the second-order term of log Q(s | y, z).
-        bend = (move * inverse) ** 2 - (move.sum(axis=2, keepdims=True) / totals) ** 2
-        unmet = residual - trust / 2 * bend * self.open
+        if self.predicts:
+            move, rise, _ = direction(-products, residual, 1)
+            trust = length(move, rise, 1.0)
+            reached = ((joint + trust * move) * (slack + trust * rise)).sum()
+            centring = min(max((reached / mu) ** 2, _LEAST_CENTRING), 1)
+            change = centring * mu * self.start - products - trust * move * rise
+            # The corrector also allows for the second-order term of log Q(s | y, z).
+            bend = (move * inverse) ** 2 - (move.sum(axis=2, keepdims=True) / totals) ** 2
+            unmet = residual - trust / 2 * bend * self.open
+        else:
+            centring = _PLAIN_CENTRING
+            change, unmet = centring * mu * self.start - products, residual
         move, rise, duals = direction(change, unmet, 2 if mu < _REFINED_BELOW else 1)
         step = length(move, rise, max(_LEAST_REACH, 1 - centring))
         self.joint, self.slack = joint + step * move, slack + step * rise
         self.duals = self.duals + step * duals
+        # A rise in μ means that the corrector misleads, and it may then cycle for ever.
+        self.predicts = self.predicts and self.mu <= mu
 
     @property
     def mu(self) -> float:
