@@ -34,6 +34,14 @@ PAIRS = [
     ("True: a 3×3 channel and itself", B, B, "output", 8),
     ("False: BEC(0.5), BSC(0.1)", bec(0.5), bsc(0.1), "output", 200),
 ]
+AND = np.array([[[1, 0], [1, 0]], [[1, 0], [0, 1]]])
+# Joints of two sources and a target, from each of which 500 observations are drawn.
+TRIPLES = [
+    ("Random 3×3×3", channel(1, 27).reshape(3, 3, 3)),
+    ("The second source garbles the first, 3×3×3", np.einsum("sy,yz->yzs", A, B) / 3),
+    ("AND, wrong one time in ten", AND @ bsc(0.1) / 4),
+    ("Independent, 2×2×2", np.full((2, 2, 2), 1 / 8)),
+]
 
 
 def information(counts: np.ndarray) -> float:
@@ -45,6 +53,19 @@ def covers(joint: np.ndarray, size: int, seed: int) -> tuple[bool, bool]:
     with warnings.catch_warnings(record=True, action="always") as caught:
         found = dfc.confidence_interval(information, counts, seed=seed, progress=False)
     return found.low <= information(joint) <= found.high, bool(caught)
+
+
+def parts(shape: tuple[int, ...], counts: np.ndarray) -> list[float]:
+    return [part.value for part in dfc.partial_information(counts.reshape(shape), tol=1e-5).parts]
+
+
+def covers_parts(joint: np.ndarray, seed: int) -> np.ndarray:
+    """As `deficiency decompose` does it. A part that is 0 is computed only to within the slack."""
+    counts = np.random.default_rng(seed).multinomial(500, joint.ravel()).reshape(-1, joint.shape[2])
+    statistic, slack = partial(parts, joint.shape), 1e-5
+    found = dfc.confidence_interval(statistic, counts, seed=seed, progress=False)
+    truth = np.array(statistic(joint))
+    return (found.low - slack <= truth) & (truth <= np.maximum(found.high, 0) + slack)
 
 
 def rejects(given, target, side: str, size: int, seed: int) -> tuple[bool, bool]:
@@ -69,6 +90,9 @@ def main(quick: bool) -> None:
     heading("Order", "Counts a row", "Rejected at 5%", "Warned of sparsity")
     for name, *pair in PAIRS[: 1 if quick else None]:
         row(name, pair[-1], *shares(partial(rejects, *pair), trials))
+    heading("Population", "Unique to the first", "To the second", "Shared", "Synergy")
+    for name, joint in TRIPLES[: 1 if quick else None]:
+        row(name, *shares(partial(covers_parts, joint), trials))
 
 
 if __name__ == "__main__":
