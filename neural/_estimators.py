@@ -20,10 +20,11 @@ from torch import Tensor
 
 from neural._checks import check_count, check_number
 from neural._evaluation import BATCH
-from neural._examples import Examples, warn_if_unresolved
+from neural._examples import Examples
 from neural._models.bottleneck import Bottleneck
 from neural._models.stock import stock_model
 from neural._prediction import predict
+from neural._resolution import warn_if_unresolved
 from neural._runtime import in_mode
 from neural._schema import Schema, has_names
 from neural._training.fit import fit

@@ -1,6 +1,5 @@
 """Inputs, labels and weights in the forms that users have them, as checked tensors."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -13,8 +12,6 @@ Inputs = Any
 _LABEL_KEYS = ("labels", "label")
 # Probabilities that were saved with three digits still sum to 1 this closely.
 _SUM_TOLERANCE = 1e-2
-# As a share of a column's standard deviation.
-_MOST_ROUNDING = 0.01
 
 
 def mapped(function: Callable[..., Any], inputs: Inputs, *others: Inputs) -> Inputs:
@@ -63,20 +60,6 @@ def as_tensor(values: Any, name: str) -> Tensor:
     # Torch cannot index its wider unsigned types.
     unsigned = values.dtype in (torch.uint16, torch.uint32, torch.uint64)
     return values.long() if unsigned else values.detach()
-
-
-def warn_if_unresolved(values: Tensor, names: Any) -> None:
-    """Seven digits may miss the spread of timestamps. `names` is one name, or each column's."""
-    if values.dtype == torch.float64 and len(values) > 1 and values.numel():
-        rounding = (values - values.float()).abs().amax(0)
-        lost = (rounding > _MOST_ROUNDING * values.std(0)) & (values != values[0]).any(0)
-        if lost.any():
-            name = names if isinstance(names, str) else repr(names[int(lost.nonzero()[0, 0])])
-            warnings.warn(
-                f"{name} varies so little beside its size that training, in float32, blurs it. "
-                "Subtract its mean first",
-                stacklevel=3,
-            )
 
 
 def check_finite(values: Tensor, name: str) -> None:
