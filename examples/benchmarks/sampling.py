@@ -35,13 +35,16 @@ PAIRS = [
     ("False: BEC(0.5), BSC(0.1)", bec(0.5), bsc(0.1), "output", 200),
 ]
 AND = np.array([[[1, 0], [1, 0]], [[1, 0], [0, 1]]])
-# Joints of two sources and a target, from each of which 500 observations are drawn.
+# Joints of two sources and a target.
 TRIPLES = [
     ("Random 3×3×3", channel(1, 27).reshape(3, 3, 3)),
     ("The second source garbles the first, 3×3×3", np.einsum("sy,yz->yzs", A, B) / 3),
     ("AND, wrong one time in ten", AND @ bsc(0.1) / 4),
     ("Independent, 2×2×2", np.full((2, 2, 2), 1 / 8)),
 ]
+TRIPLE_OBSERVATIONS = 500
+# As `deficiency decompose` solves a resample. A part that is 0 is known only this closely.
+PART_TOL = 1e-5
 
 
 def information(counts: np.ndarray) -> float:
@@ -56,16 +59,17 @@ def covers(joint: np.ndarray, size: int, seed: int) -> tuple[bool, bool]:
 
 
 def parts(shape: tuple[int, ...], counts: np.ndarray) -> list[float]:
-    return [part.value for part in dfc.partial_information(counts.reshape(shape), tol=1e-5).parts]
+    found = dfc.partial_information(counts.reshape(shape), tol=PART_TOL)
+    return [part.value for part in found.parts]
 
 
 def covers_parts(joint: np.ndarray, seed: int) -> np.ndarray:
-    """As `deficiency decompose` does it. A part that is 0 is computed only to within the slack."""
-    counts = np.random.default_rng(seed).multinomial(500, joint.ravel()).reshape(-1, joint.shape[2])
-    statistic, slack = partial(parts, joint.shape), 1e-5
+    drawn = np.random.default_rng(seed).multinomial(TRIPLE_OBSERVATIONS, joint.ravel())
+    counts = drawn.reshape(-1, joint.shape[2])
+    statistic = partial(parts, joint.shape)
     found = dfc.confidence_interval(statistic, counts, seed=seed, progress=False)
     truth = np.array(statistic(joint))
-    return (found.low - slack <= truth) & (truth <= np.maximum(found.high, 0) + slack)
+    return (found.low - PART_TOL <= truth) & (truth <= np.maximum(found.high, 0) + PART_TOL)
 
 
 def rejects(given, target, side: str, size: int, seed: int) -> tuple[bool, bool]:
