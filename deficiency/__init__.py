@@ -17,6 +17,7 @@ from deficiency._bottlenecks.sampled.api import db_curve, deficiency_bottleneck
 from deficiency._bottlenecks.sampled.objective import bottleneck_objective
 from deficiency._bottlenecks.scoring import Score
 from deficiency._core.bracket import Bracket, ConvergenceWarning, SolverError
+from deficiency._core.errors import InputError
 from deficiency._core.information import entropy, mutual_information
 from deficiency._core.joints import from_joint, from_samples
 from deficiency._orders.capacity.api import capacity
@@ -59,6 +60,7 @@ __all__ = [
     "Deficiency",
     "ExactComparison",
     "GaussianPoint",
+    "InputError",
     "LessNoisy",
     "LogLoss",
     "MoreCapable",

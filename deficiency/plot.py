@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from deficiency._bottlenecks.curve import Curve
+from deficiency._core.errors import InputError
 from deficiency._core.labels import axis_labels
 from deficiency._orders.decomposition.certificate import Decomposition
 from deficiency._orders.result import Deficiency
@@ -89,10 +90,10 @@ def information_plane(
         >>> dfc.plot.information_plane(dfc.db_curve(bsc(0.1))).savefig("curve.png")
     """
     if len({curve.unit for curve in curves}) != 1:
-        raise ValueError("pass at least one curve, and all in the same unit")
+        raise InputError("pass at least one curve, and all in the same unit")
     own = np.empty((0, 2)) if points is None else np.atleast_2d(np.asarray(points, dtype=float))
     if own.shape[1:] != (2,) or (labels is not None and len(labels) != len(own)):
-        raise ValueError("points must be (rate, sufficiency) pairs, with one label each if any")
+        raise InputError("points must be (rate, sufficiency) pairs, with one label each if any")
     figure, ax = _canvas(ax, (6.4, 4.4))
     end = 1.05 * max(1e-6, *own[:, 0], *(curve.rate.max() for curve in curves))
     for curve in curves:
@@ -185,7 +186,7 @@ def simplex(found: Deficiency, *, ax: Axes | None = None) -> Figure:
     from scipy.spatial import ConvexHull
 
     if found.approximation.shape[1] != 3:
-        raise ValueError(f"a simplex needs three outputs, not {found.approximation.shape[1]}")
+        raise InputError(f"a simplex needs three outputs, not {found.approximation.shape[1]}")
     figure, ax = _canvas(ax, (5.2, 4.4))
     ax.fill(*_CORNERS.T, facecolor="none", edgecolor="grey")
     if found.side == "input":

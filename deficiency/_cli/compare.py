@@ -24,6 +24,7 @@ from deficiency._cli.sampling import (
     with_error,
     workers,
 )
+from deficiency._core.errors import InputError
 from deficiency._core.labels import listed, reorder
 from deficiency._core.types import Array, Side
 from deficiency._orders.pair import checked_pair
@@ -172,8 +173,8 @@ def _fitting(tables: list[Sample], side: Side | None) -> tuple[list[tuple[Side, 
         try:
             checked_pair(a.channel, b.channel, "worst", each, (a.name, b.name))
             fitting.append((each, reverse))
-        except ValueError as error:
-            skipped.setdefault(each, f"{each} side: {str(error).split('. ')[0]}")
+        except InputError as error:
+            skipped.setdefault(each, f"{each} side: {error.cause}")
     return fitting, list(skipped.values())
 
 
@@ -231,11 +232,11 @@ def compare(
         for p in (given, target)
     ]
     if exact and (level or picture):
-        raise ValueError("--exact takes the tables as they stand. Drop --confidence and --plot")
+        raise InputError("--exact takes the tables as they stand", "Drop --confidence and --plot")
     fitting, skipped = _fitting(tables, side)
     ladders = [ladder(a, b, bits) for a, b in (tables, tables[::-1])] if orders else []
     if not fitting and (picture or not any(map(compares_anything, ladders))):
-        raise ValueError(f"the tables cannot be compared. On the {'. On the '.join(skipped)}")
+        raise InputError("the tables cannot be compared", f"On the {'. On the '.join(skipped)}")
     directions, verdicts = [], []
     if exact:
         cells = [exact_table(*each, reading) for each in zip((given, target), tables, strict=True)]

@@ -93,8 +93,8 @@ def ladder(given: Sample, target: Sample, bits: bool) -> dict[str, Any]:
     for name, decide in _ORDERS.items():
         try:
             report[name] = decide(given, target, bits)
-        except ValueError as error:
-            report[name] = {"skipped": str(error).split(". ")[0]}
+        except dfc.InputError as error:
+            report[name] = {"skipped": error.cause}
     return report
 
 

@@ -12,6 +12,7 @@ import numba
 import numpy as np
 
 import deficiency as dfc
+from deficiency._core.errors import InputError
 from deficiency._core.types import Array
 from deficiency._sampling.errors import independence_p_value, information_error
 from deficiency.commands import read_input
@@ -54,9 +55,9 @@ def read_sample(
     channel, prior, read = read_input(path, as_json, **options)
     size = read["observations"]
     if size is None and level:
-        raise ValueError(
-            f"{name} holds probabilities, and --confidence needs the sample size. "
-            "Give the whole numbers that were observed"
+        raise InputError(
+            f"{name} holds probabilities, and --confidence needs the sample size",
+            "Give the whole numbers that were observed",
         )
     counts = None if size is None else channel.mul(size * prior, axis=0).round()
     if counts is not None and read["layout"] != "samples" and not options["kind"]:

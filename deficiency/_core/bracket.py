@@ -1,14 +1,13 @@
 """What every exact answer has: two bounds, and the means to check them."""
 
 import math
-import sys
-import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self, TypeVar
 
 import numpy as np
 
+from deficiency._core.errors import warn
 from deficiency._core.types import Array
 
 # What float64 arithmetic may lose between two evaluations of one formula.
@@ -25,11 +24,7 @@ class SolverError(RuntimeError):
 
 
 def warn_open(message: str) -> None:
-    """Warn at the first caller outside this package."""
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("deficiency."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, ConvergenceWarning, stacklevel=level)
+    warn(message, ConvergenceWarning)
 
 
 def contradicts(bound: float, upper: float) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from deficiency._core.errors import InputError
 from deficiency._core.labels import axis_labels, frozen, name_at, reorder
 from deficiency._core.types import Array, Labels
 
@@ -43,12 +44,12 @@ def as_weights(table: Any, name: str, ndim: int) -> Array:
             raise TypeError("it has complex, date or masked entries")
         values = np.array(raw, dtype=np.float64, order="C")
     except (TypeError, ValueError, LookupError, AttributeError) as error:
-        raise ValueError(
+        raise InputError(
             f"{name} must be a rectangular array of real numbers, and this "
             f"{type(table).__name__} is not: {error}"
         ) from None
     if values.ndim != ndim or values.size == 0:
-        raise ValueError(
+        raise InputError(
             f"{name} must be a non-empty {kind}, but this {type(table).__name__} has shape "
             f"{values.shape}"
         )
@@ -59,8 +60,8 @@ def as_weights(table: Any, name: str, ndim: int) -> Array:
             value = values[tuple(bad[0])]
             place = ", ".join(repr(name_at(axis_labels(table, a), i)) for a, i in enumerate(bad[0]))
             fault = "NaN" if math.isnan(value) else "infinite" if value > 0 else "negative"
-            raise ValueError(
-                f"{name}[{place}] is {fault} ({value:g}). Entries must be finite and at least 0"
+            raise InputError(
+                f"{name}[{place}] is {fault} ({value:g})", "Entries must be finite and at least 0"
             )
         np.maximum(values, 0, out=values)
     return values
@@ -77,7 +78,7 @@ def as_channel(table: Any, name: str) -> Array:
         else:
             remedy = _coarseness(table) or "For counts or a joint distribution, use from_joint"
         label = name_at(axis_labels(table, 0), row)
-        raise ValueError(f"{name} row {label!r} sums to {sums[row]:.7g}, not 1. {remedy}")
+        raise InputError(f"{name} row {label!r} sums to {sums[row]:.7g}, not 1", remedy)
     values /= sums[:, None]
     return frozen(values)
 
@@ -87,21 +88,22 @@ def as_distribution(vector: Any, name: str) -> Array:
     total = values.sum()
     if abs(total - 1) > SUM_NOISE:
         remedy = _coarseness(vector) or "Divide it by its sum"
-        raise ValueError(f"{name} sums to {total:.7g}, not 1. {remedy}")
+        raise InputError(f"{name} sums to {total:.7g}, not 1", remedy)
     return frozen(values / total)
 
 
 def as_prior(prior: Any, size: int, labels: Labels, owner: str) -> Array:
     if isinstance(prior, str):
         if prior != "uniform":
-            raise ValueError(
-                f"prior is {prior!r}. Pass an array, 'uniform' or, for a deficiency, 'worst'"
+            raise InputError(
+                f"prior is {prior!r}", "Pass an array, 'uniform' or, for a deficiency, 'worst'"
             )
         return frozen(np.full(size, 1 / size))
     values = as_distribution(reorder(prior, 0, labels, "prior", owner), "prior")
     if len(values) != size:
-        raise ValueError(
-            f"prior has {len(values)} entries but {owner} has {size} rows. Give one weight per row"
+        raise InputError(
+            f"prior has {len(values)} entries but {owner} has {size} rows",
+            "Give one weight per row",
         )
     return values
 
@@ -118,25 +120,25 @@ def as_number(value: Any, name: str, *, positive: bool = False, most: float = ma
         allowed = "above 0" if positive else "at least 0"
         if most < math.inf:
             allowed += f" and at most {most:g}"
-        raise ValueError(f"{name} is {value!r}. It must be a finite number, {allowed}")
+        raise InputError(f"{name} is {value!r}", f"It must be a finite number, {allowed}")
     return float(value)
 
 
 def as_count(value: Any, name: str, least: int = 1) -> int:
     value = _scalar(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise ValueError(f"{name} is {value!r}. It must be an integer, at least {least}")
+        raise InputError(f"{name} is {value!r}", f"It must be an integer, at least {least}")
     return int(value)
 
 
 def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> None:
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} is {value!r}. It must be {' or '.join(map(repr, choices))}")
+        raise InputError(f"{name} is {value!r}", f"It must be {' or '.join(map(repr, choices))}")
 
 
 def check_size(task: str, measure: str, size: int, limit: int) -> None:
     if size > limit:
-        raise ValueError(
-            f"too large for {task}: {measure} is {size:,}, and the limit is {limit:,}. "
-            "Merge or drop some rows or columns"
+        raise InputError(
+            f"too large for {task}: {measure} is {size:,}, and the limit is {limit:,}",
+            "Merge or drop some rows or columns",
         )

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from deficiency._core.checks import as_weights, check_size
+from deficiency._core.errors import InputError
 from deficiency._core.labels import as_pandas, attach, axis_labels
 from deficiency._core.totals import adds_up, without_named_totals, without_totals
 from deficiency._core.types import Labelled
@@ -32,7 +33,7 @@ def from_joint(table: ArrayLike, *, totals: bool | None = None) -> tuple[Labelle
         table = _without_margins(as_pandas(table), totals)
     counts = as_weights(table, "table", 2)
     if not counts.any():
-        raise ValueError("table holds only zeros. It needs at least one positive entry")
+        raise InputError("table holds only zeros", "It needs at least one positive entry")
     sums = counts.sum(axis=1)
     prior = sums / sums.sum()
     counts[sums == 0] = counts.sum(axis=0)
@@ -75,8 +76,9 @@ def tally(x: Any, y: Any, weights: Any = 1, sort: bool = True) -> Any:
 
     (x_codes, rows), (y_codes, columns) = _encode(x, "x", sort), _encode(y, "y", sort)
     if len(x_codes) != len(y_codes):
-        raise ValueError(
-            f"x has {len(x_codes)} samples and y has {len(y_codes)}. They must be paired one to one"
+        raise InputError(
+            f"x has {len(x_codes)} samples and y has {len(y_codes)}",
+            "They must be paired one to one",
         )
     check_size("a table", "distinct x times distinct y", len(rows) * len(columns), _MOST_CELLS)
     counts = np.zeros((len(rows), len(columns)))
@@ -94,11 +96,13 @@ def _encode(samples: Any, name: str, sort: bool) -> tuple[Any, Any]:
             s.tolist() if hasattr(s, "__len__") and hasattr(s, "item") else s for s in samples
         ]
     if np.ndim(samples) != 1 or len(samples) == 0:
-        raise ValueError(
+        raise InputError(
             f"{name} must be a non-empty sequence of labels, but its shape is {np.shape(samples)}"
         )
     series = pandas.Series(samples)
     codes, labels = pandas.factorize(series, sort=sort)
     if codes.min() < 0:
-        raise ValueError(f"{name}[{codes.argmin()}] is missing. Drop that pair, or give it a label")
+        raise InputError(
+            f"{name}[{codes.argmin()}] is missing", "Drop that pair, or give it a label"
+        )
     return codes, pandas.Index(labels, name=series.name)

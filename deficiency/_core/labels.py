@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from deficiency._core.errors import InputError
 from deficiency._core.types import Array, Labelled, Labels
 
 _Array = TypeVar("_Array", bound=np.ndarray)
@@ -63,7 +64,7 @@ def reorder(table: Any, axis: int, wanted: Labels, name: str, other: str) -> Any
     for labels, owner in ((own, name), (wanted, other)):
         if labels.has_duplicates:
             repeated = listed(labels[labels.duplicated()].unique())
-            raise ValueError(f"{owner} repeats the {what} label {repeated}. Merge or rename them")
+            raise InputError(f"{owner} repeats the {what} label {repeated}", "Merge or rename them")
     differences = [
         f"only {owner} has {listed(extra)}"
         for owner, extra in (
@@ -73,9 +74,9 @@ def reorder(table: Any, axis: int, wanted: Labels, name: str, other: str) -> Any
         if len(extra)
     ]
     if differences:
-        raise ValueError(
-            f"the {what} labels of {name} and {other} differ: {'; '.join(differences)}. "
-            "Make the labels agree, or drop them to match by position"
+        raise InputError(
+            f"the {what} labels of {name} and {other} differ: {'; '.join(differences)}",
+            "Make the labels agree, or drop them to match by position",
         )
     return as_pandas(table).take(own.get_indexer(wanted), axis=axis)
 

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from deficiency._core.checks import as_channel, as_prior, check_choice, check_size
+from deficiency._core.errors import InputError
 from deficiency._core.information import average
 from deficiency._core.labels import axis_labels, reorder
 from deficiency._core.types import Array, Labels, Side
@@ -54,10 +55,10 @@ def checked_pair(
     if first.shape[shared] != second.shape[shared]:
         other = "output" if side == "input" else "input"
         fits = first.shape[1 - shared] == second.shape[1 - shared]
-        raise ValueError(
+        raise InputError(
             f"side={side!r} needs the same number of {('rows', 'columns')[shared]}, but "
-            f"{names[0]} has shape {first.shape} and {names[1]} has shape {second.shape}"
-            + (f". These shapes fit side={other!r}" if fits else "")
+            f"{names[0]} has shape {first.shape} and {names[1]} has shape {second.shape}",
+            f"These shapes fit side={other!r}" if fits else "",
         )
     check_limits(first.shape, second.shape, side)
     labels = [axis_labels(target, 0), axis_labels(target, 1)]

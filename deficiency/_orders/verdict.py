@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from deficiency._core.bracket import Bracket
+from deficiency._core.errors import InputError
 
 
 def decided(found: Bracket, threshold: float) -> bool | None:
@@ -35,10 +36,10 @@ class Verdict(ABC):
     def __bool__(self) -> bool:
         if self.holds is None:
             found = self._measure
-            raise ValueError(
+            raise InputError(
                 f"the order is undecided: its measure lies in [{found.lower:.9g}, "
-                f"{found.upper:.9g}], which straddles {self._threshold:.9g}. "
-                "Change tol, or read .holds"
+                f"{found.upper:.9g}], which straddles {self._threshold:.9g}",
+                "Change tol, or read .holds",
             )
         return self.holds
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from deficiency._core.checks import as_weights
+from deficiency._core.errors import InputError
 from deficiency._core.information import normalised
 from deficiency._core.labels import axis_labels, name_at
 from deficiency._core.types import Array
@@ -25,19 +26,19 @@ def as_counts(table: Any, name: str) -> Array:
     values = as_weights(table, name, 2)
     fractions = np.abs(values - values.round()) > 1e-6
     if fractions.any() or (values.sum(axis=1) == 1).all():
-        raise ValueError(
-            f"{name} holds probabilities, not counts. Sampling error needs the sample size: "
-            "pass the whole numbers that were observed"
+        raise InputError(
+            f"{name} holds probabilities, not counts",
+            "Sampling error needs the sample size: pass the whole numbers that were observed",
         )
     if not values.any():
-        raise ValueError(f"{name} holds only zeros. It needs at least one observation")
+        raise InputError(f"{name} holds only zeros", "It needs at least one observation")
     return values.round()
 
 
 def check_rows_observed(counts: Array, table: Any, name: str) -> None:
     if not (sizes := counts.sum(axis=1)).all():
         row = name_at(axis_labels(table, 0), int(sizes.argmin()))
-        raise ValueError(f"{name} row {row!r} has no observations. Drop it")
+        raise InputError(f"{name} row {row!r} has no observations", "Drop it")
 
 
 def warn_if_sparse(counts: Array, name: str) -> None:

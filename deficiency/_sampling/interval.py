@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from deficiency._core.checks import as_number
+from deficiency._core.errors import InputError
 from deficiency._core.labels import attach, axis_labels
 from deficiency._core.types import Array, Labels
 from deficiency._sampling.counts import as_counts, resampled, warn_if_sparse
@@ -44,7 +45,7 @@ def _evaluated(statistic: Callable[..., Any], tables: list[_Table]) -> Array:
     try:
         return np.asarray(value, dtype=np.float64)
     except (TypeError, ValueError):
-        raise ValueError(
+        raise InputError(
             f"statistic must return a number or an array of numbers, not a {type(value).__name__}"
         ) from None
 
@@ -90,10 +91,10 @@ def confidence_interval(
         (0.3, 0.5)
     """
     if not callable(statistic) or not counts:
-        raise ValueError("pass a function, and then at least one table of counts")
+        raise InputError("pass a function, and then at least one table of counts")
     level = as_number(level, "level", positive=True)
     if level >= 1:
-        raise ValueError(f"level is {level:g}. It must be below 1, such as 0.95")
+        raise InputError(f"level is {level:g}", "It must be below 1, such as 0.95")
     tables = []
     for i, table in enumerate(counts):
         name = f"counts[{i}]" if len(counts) > 1 else "the table"

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from deficiency._core.checks import check_choice, check_size
+from deficiency._core.errors import InputError
 from deficiency._core.labels import as_pandas, attach, axis_labels, frozen, name_at, reorder
 from deficiency._core.types import Array, Side
 from deficiency._numerics.pivoting import feasible
@@ -25,14 +26,14 @@ def _fraction(value: Any, place: str) -> Fraction:
     if isinstance(value, numbers.Rational):
         return Fraction(int(value.numerator), int(value.denominator))
     if isinstance(value, float | np.floating) and not float(value).is_integer():
-        raise ValueError(
-            f"{place} is the float {value}, which need not be the number that was meant. With "
-            "exact=True give Fractions, counts, or text such as '1/5' or '0.2'"
+        raise InputError(
+            f"{place} is the float {value}, which need not be the number that was meant",
+            "With exact=True give Fractions, counts, or text such as '1/5' or '0.2'",
         )
     try:
         return Fraction(value if isinstance(value, str | Decimal) else int(value))
     except (TypeError, ValueError, ArithmeticError):
-        raise ValueError(f"{place} is {value!r}, not a fraction such as '1/5'") from None
+        raise InputError(f"{place} is {value!r}, not a fraction such as '1/5'") from None
 
 
 def _rational_channel(table: Any, name: str) -> Any:
@@ -42,19 +43,19 @@ def _rational_channel(table: Any, name: str) -> Any:
         [axis_labels(table, a) for a in (0, 1)],
     )
     if cells.ndim != 2 or cells.size == 0:
-        raise ValueError(f"{name} must be a non-empty matrix, but it has shape {cells.shape}")
+        raise InputError(f"{name} must be a non-empty matrix, but it has shape {cells.shape}")
     check_size("an exact verdict", f"the size of {name}", cells.size, _MOST_ENTRIES**2 // 4)
     for x, y in np.ndindex(cells.shape):
         place = f"{name}[{name_at(labels[0], x)!r}, {name_at(labels[1], y)!r}]"
         cells[x, y] = _fraction(cells[x, y], place)
         if cells[x, y] < 0:
-            raise ValueError(f"{place} is negative")
+            raise InputError(f"{place} is negative")
     counts = all(cell.denominator == 1 for cell in cells.flat)
     for x, total in enumerate(cells.sum(axis=1)):
         if total == 0 or (total != 1 and not counts):
-            raise ValueError(
-                f"{name} row {name_at(labels[0], x)!r} sums to {total}, not 1. "
-                "Write its entries as exact fractions, or give counts"
+            raise InputError(
+                f"{name} row {name_at(labels[0], x)!r} sums to {total}, not 1",
+                "Write its entries as exact fractions, or give counts",
             )
         cells[x] /= total
     return attach(cells, *labels)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from deficiency._core.bracket import warned
 from deficiency._core.checks import as_channel, as_number, check_size
+from deficiency._core.errors import InputError
 from deficiency._core.labels import axis_labels, frozen, reorder
 from deficiency._orders.noise.capability import capability_gap
 from deficiency._orders.noise.certificate import Contraction, LessNoisy, MoreCapable
@@ -30,9 +31,10 @@ def _checked_pair(given: Any, target: Any) -> Pair:
         return Pair(frozen(np.eye(len(second))), second, None, "output", rows)
     first = _checked(reorder(given, 0, rows, "given", "target"), "given")
     if len(first) != len(second):
-        raise ValueError(
-            f"given has {len(first)} rows and target has {len(second)}, but they must share their "
-            "inputs. shannon_order compares channels of any shapes"
+        raise InputError(
+            f"given has {len(first)} rows and target has {len(second)}, but they must share "
+            "their inputs",
+            "shannon_order compares channels of any shapes",
         )
     return Pair(first, second, None, "output", axis_labels(given, 0) if rows is None else rows)
 
