@@ -14,9 +14,9 @@ _ADVICE = (
 # Without torch the package still imports, so that `vdb` can say what to install.
 if TYPE_CHECKING or not _MISSING:
     from neural import datasets, tasks
-    from neural._evaluation import Estimate, Evaluation, evaluate, log_likelihood
-    from neural._information import InformationBounds, information_bounds
-    from neural._losses import iwae_loss, vdb_loss, vib_loss
+    from neural._measures.evaluation import Estimate, Evaluation, evaluate, log_likelihood
+    from neural._measures.information import InformationBounds, information_bounds
+    from neural._measures.prediction import Prediction, predict
     from neural._models.architecture import Architecture
     from neural._models.backbones import MLP, ConvNet
     from neural._models.bottleneck import Bottleneck
@@ -28,8 +28,9 @@ if TYPE_CHECKING or not _MISSING:
         SoftmaxDecoder,
         TableDecoder,
     )
+    from neural._models.losses import iwae_loss, vdb_loss, vib_loss
     from neural._models.marginals import MixtureMarginal
-    from neural._prediction import Prediction, predict
+    from neural._pickles import register_earlier_names as _register_earlier_names
     from neural._training.fit import fit
     from neural._training.frozen import estimate_deficiency
     from neural._training.history import History
@@ -39,6 +40,8 @@ if TYPE_CHECKING or not _MISSING:
     from neural._validation.estimators import benchmark_estimator
     from neural._validation.report import Excess, Validation
     from neural._validation.validate import validate
+
+    _register_earlier_names()
 
 if TYPE_CHECKING:
     from neural._estimators import VDBClassifier, VDBRegressor

@@ -18,15 +18,15 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 from torch import Tensor
 
-from neural._checks import check_count, check_number
-from neural._evaluation import BATCH
-from neural._examples import Examples
+from neural._core.checks import check_count, check_number
+from neural._core.runtime import in_mode
+from neural._data.examples import Examples
+from neural._data.resolution import warn_if_unresolved
+from neural._data.schema import Schema, has_names
+from neural._measures.evaluation import BATCH
+from neural._measures.prediction import predict
 from neural._models.bottleneck import Bottleneck
 from neural._models.stock import stock_model
-from neural._prediction import predict
-from neural._resolution import warn_if_unresolved
-from neural._runtime import in_mode
-from neural._schema import Schema, has_names
 from neural._training.fit import fit
 from neural._training.history import History
 

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neural._sources import (
+from neural._data.sources import (
     DatasetError,
     Download,
     Folder,

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 import deficiency as dfc
-from neural._checks import check_count
+from neural._core.checks import check_count
 
 __all__ = [
     "GaussianTask",

@@ -9,11 +9,11 @@ import pandas as pd
 
 import neural
 from deficiency.commands import as_text, print_json, print_table, table_options
+from neural._core.runtime import chosen_device
+from neural._data.schema import Schema
+from neural._data.user_files import OwnData, read_examples, read_unseen
 from neural._experiments.data import split_off
 from neural._models.stock import stock_model
-from neural._own_data import OwnData, read_examples, read_unseen
-from neural._runtime import chosen_device
-from neural._schema import Schema
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _READING = ("header", "sheet", "delimiter", "decimal", "encoding")

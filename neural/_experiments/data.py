@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from neural import datasets
+from neural._data.schema import Schema
+from neural._data.user_files import read_examples
 from neural._experiments import pretrained
 from neural._experiments.plan import BENCHMARKS, Job
-from neural._own_data import read_examples
-from neural._schema import Schema
 from neural.datasets import Corrupted, Split
 
 

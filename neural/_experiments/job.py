@@ -8,17 +8,17 @@ from typing import Any
 import torch
 
 from neural import datasets
-from neural._checks import check_choice
-from neural._evaluation import evaluate, log_likelihood
+from neural._core.checks import check_choice
+from neural._core.runtime import chosen_device, in_mode, placement, seeded
+from neural._data.schema import Schema
 from neural._experiments.data import augmentation, corrupted_sets, first, splits
 from neural._experiments.plan import Job
-from neural._information import information_bounds
+from neural._measures.evaluation import evaluate, log_likelihood
+from neural._measures.information import information_bounds
+from neural._measures.prediction import predict
 from neural._models.architecture import Architecture
 from neural._models.bottleneck import Bottleneck
 from neural._models.stock import stock_model
-from neural._prediction import predict
-from neural._runtime import chosen_device, in_mode, placement, seeded
-from neural._schema import Schema
 from neural._training.fit import fit
 from neural._training.history import History
 from neural._training.runs import RunFolder, load_run

@@ -8,9 +8,9 @@ import torch
 from filelock import FileLock
 from torch import Tensor
 
-from neural._files import write_atomically
-from neural._runtime import chosen_device, generator_at
-from neural._sources import cache_folder
+from neural._core.files import write_atomically
+from neural._core.runtime import chosen_device, generator_at
+from neural._data.sources import cache_folder
 from neural._training.identity import checksum
 
 # Small images are enlarged to this side, since such networks halve an image five times.

@@ -14,14 +14,14 @@ import torch
 from tqdm import tqdm
 
 from deficiency.commands import as_text
-from neural._examples import Examples
+from neural._core.files import write_atomically
+from neural._core.runtime import chosen_device
+from neural._data.examples import Examples
 from neural._experiments.data import corrupted_sets, own_file, splits
 from neural._experiments.differences import differences
 from neural._experiments.job import run_job
 from neural._experiments.plan import Job, Plan
 from neural._experiments.workers import on_dask, on_processes
-from neural._files import write_atomically
-from neural._runtime import chosen_device
 from neural._training.identity import array_checksum
 from neural._training.runs import RunError, RunFolder
 

@@ -7,8 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from neural._checks import check_choice, check_count, check_number
-from neural._examples import as_tensor
+from neural._core.checks import check_choice, check_count, check_number
+from neural._core.runtime import generator_at
+from neural._data.examples import as_tensor
+from neural._data.schema import Schema, has_names
 from neural._models.backbones import MLP, ConvNet, Standardise
 from neural._models.bottleneck import Bottleneck
 from neural._models.heads import (
@@ -18,8 +20,6 @@ from neural._models.heads import (
     GaussianEncoder,
     SoftmaxDecoder,
 )
-from neural._runtime import generator_at
-from neural._schema import Schema, has_names
 
 _COVARIANCES = {"gaussian": "diagonal", "full": "full", "deterministic": "none"}
 

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch import distributions as td
 
-from neural._checks import check_choice
-from neural._examples import Inputs
-from neural._losses import check_beta, expected_log_mean, log_mean_exp, widened
+from neural._core.checks import check_choice
+from neural._data.examples import Inputs
+from neural._data.schema import Schema
 from neural._models import codes, marginals
-from neural._schema import Schema
+from neural._models.losses import check_beta, expected_log_mean, log_mean_exp, widened
 
 OBJECTIVES = ("vdb", "vib", "vae", "iwae")
 

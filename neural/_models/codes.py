@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch import distributions as td
 
-from neural._losses import widened
+from neural._models.losses import widened
 
 
 def is_finite(code: td.Distribution) -> bool:

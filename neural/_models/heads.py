@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch import distributions as td
 
-from neural._checks import check_choice, check_count
-from neural._losses import widened
+from neural._core.checks import check_choice, check_count
+from neural._models.losses import widened
 
 # Keeps log σ finite when the softplus underflows.
 _LEAST_SCALE = 1e-8

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch import distributions as td
 
-from neural._checks import check_count
-from neural._losses import widened
+from neural._core.checks import check_count
 from neural._models import codes
+from neural._models.losses import widened
 
 # Samples of the code for a rate that has no closed form.
 _RATE_SAMPLES = 4

@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import distributions as td
 
-from neural._batches import Batches
-from neural._examples import Examples, Inputs, class_labels, mapped
+from neural._core.runtime import in_mode, placement, seeded
+from neural._data.batches import Batches
+from neural._data.examples import Examples, Inputs, class_labels, mapped
+from neural._data.schema import has_names
 from neural._models.bottleneck import Bottleneck
-from neural._runtime import in_mode, placement, seeded
-from neural._schema import has_names
 
 
 def _code(model: Bottleneck, batches: Batches, inputs: Inputs) -> td.Distribution:

@@ -4,9 +4,9 @@ from typing import Any
 
 from torch import Tensor
 
+from neural._data.schema import Schema
 from neural._models.architecture import Architecture
 from neural._models.bottleneck import Bottleneck
-from neural._schema import Schema
 
 
 def stock_model(

@@ -8,12 +8,12 @@ from typing import Any
 
 from tqdm import tqdm
 
-from neural._checks import check_choice, check_count
-from neural._examples import Inputs
+from neural._core.checks import check_choice, check_count
+from neural._core.runtime import chosen_device
+from neural._data.examples import Inputs
+from neural._data.schema import Schema, has_names
 from neural._models.bottleneck import Bottleneck
 from neural._models.probe import fitted_batches
-from neural._runtime import chosen_device
-from neural._schema import Schema, has_names
 from neural._training.average import copy_into, float_tensors, holding
 from neural._training.history import History
 from neural._training.identity import array_checksum, stream_checksums

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from neural._checks import check_number
-from neural._evaluation import Estimate, evaluate
+from neural._core.checks import check_number
+from neural._measures.evaluation import Estimate, evaluate
 from neural._models.bottleneck import Bottleneck
 from neural._training.fit import fit
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from neural._evaluation import Evaluation
+from neural._measures.evaluation import Evaluation
 
 _MEASURES = ("rate", "sufficiency", "error", "log_loss")
 

@@ -10,11 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from neural._batches import Batches
-from neural._examples import Examples, tensors
+from neural._core.runtime import seeded
+from neural._data.batches import Batches
+from neural._data.examples import Examples, tensors
+from neural._data.schema import Schema
 from neural._models.architecture import Architecture
-from neural._runtime import seeded
-from neural._schema import Schema
 from neural._training.settings import Settings
 
 _STREAMED = 10_000

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor, nn
 
-from neural._examples import Examples, mapped, tensors
+from neural._data.examples import Examples, mapped, tensors
 from neural._training.step import Step
 
 # Real steps that run first, so that handles and optimiser state exist before the recording.

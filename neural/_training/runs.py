@@ -14,11 +14,11 @@ import safetensors
 import safetensors.torch
 from torch import Tensor
 
-from neural._evaluation import Evaluation
-from neural._files import write_atomically
+from neural._core.files import write_atomically
+from neural._data.schema import Schema
+from neural._measures.evaluation import Evaluation
 from neural._models.architecture import Architecture
 from neural._models.bottleneck import Bottleneck
-from neural._schema import Schema
 from neural._training.history import History
 from neural._training.identity import changes, checksum
 from neural._training.trainer import section

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from neural._checks import check_choice, check_count, check_number
+from neural._core.checks import check_choice, check_count, check_number
 from neural._models.bottleneck import OBJECTIVES
 
 

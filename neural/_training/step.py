@@ -6,9 +6,9 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from neural._examples import Examples
+from neural._core.runtime import placement, uses_bfloat16
+from neural._data.examples import Examples
 from neural._models.bottleneck import Bottleneck
-from neural._runtime import placement, uses_bfloat16
 from neural._training.settings import Settings
 
 # The moments of a weight that gets no gradient decay to subnormal floats and stay there, which

@@ -7,11 +7,11 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from neural._batches import Batches
-from neural._evaluation import measure
-from neural._examples import Examples, Inputs
+from neural._core.runtime import in_mode, seeded
+from neural._data.batches import Batches
+from neural._data.examples import Examples, Inputs
+from neural._measures.evaluation import measure
 from neural._models.bottleneck import Bottleneck
-from neural._runtime import in_mode, seeded
 from neural._training.average import Average, copy_into, float_tensors, holding
 from neural._training.graphs import CudaRecorder, forget_autograd_nodes
 from neural._training.history import History

@@ -8,12 +8,12 @@ import numpy as np
 
 import deficiency as dfc
 from neural import tasks
-from neural._checks import check_choice, check_count, check_number
-from neural._evaluation import Evaluation
+from neural._core.checks import check_choice, check_count, check_number
+from neural._core.runtime import in_mode, seeded
+from neural._measures.evaluation import Evaluation
 from neural._models import codes
 from neural._models.bottleneck import Bottleneck
 from neural._models.probe import input_batches
-from neural._runtime import in_mode, seeded
 from neural._validation import integrals
 from neural._validation.reference import best_finite, best_gaussian
 from neural._validation.report import Excess, Validation, optimum_name

@@ -10,7 +10,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from neural import tasks as known
-from neural._checks import check_count
+from neural._core.checks import check_count
 
 Estimator = Callable[[np.ndarray, np.ndarray], float]
 

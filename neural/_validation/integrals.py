@@ -9,10 +9,10 @@ from torch import Tensor
 from torch import distributions as td
 
 import deficiency as dfc
-from neural._information import log_densities
-from neural._losses import expected_log_mean
+from neural._measures.information import log_densities
 from neural._models import codes, marginals
 from neural._models.bottleneck import Bottleneck
+from neural._models.losses import expected_log_mean
 
 # Trapezoid nodes per axis of a standard Gaussian on ±6, by the dimension of the code.
 _GRID = {1: 601, 2: 45}

@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from torch import distributions as td
 
 import deficiency as dfc
-from neural._losses import expected_log_mean
+from neural._core.runtime import in_mode, seeded
 from neural._models import marginals
 from neural._models.bottleneck import Bottleneck
 from neural._models.codes import pooled_rate
-from neural._runtime import in_mode, seeded
+from neural._models.losses import expected_log_mean
 from neural._validation.integrals import by_integration
 from neural.tasks import Task
 

@@ -7,8 +7,8 @@ from torch import Tensor
 from torch import distributions as td
 
 import deficiency as dfc
+from neural._core.runtime import in_mode, seeded
 from neural._models.bottleneck import Bottleneck
-from neural._runtime import in_mode, seeded
 from neural._validation.audit import flag
 from neural._validation.report import Excess, Validation
 from neural.tasks import GaussianTask

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 import deficiency as dfc
-from neural._information import NEAR_CEILING
+from neural._measures.information import NEAR_CEILING
 from neural._models.bottleneck import Bottleneck
 
 

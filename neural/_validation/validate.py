@@ -10,8 +10,9 @@ from torch import nn
 
 import deficiency as dfc
 from neural import tasks
-from neural._checks import check_choice, check_count, check_number
-from neural._evaluation import evaluate
+from neural._core.checks import check_choice, check_count, check_number
+from neural._core.runtime import seeded
+from neural._measures.evaluation import evaluate
 from neural._models.backbones import MLP
 from neural._models.bottleneck import Bottleneck
 from neural._models.heads import (
@@ -22,7 +23,6 @@ from neural._models.heads import (
     TableDecoder,
 )
 from neural._models.marginals import MixtureMarginal
-from neural._runtime import seeded
 from neural._training.fit import fit
 from neural._validation.audit import exact_optimum, judge
 from neural._validation.regression import judge_regression

@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 import neural
-from neural._runtime import in_mode
+from neural._core.runtime import in_mode
 from neural._training import trainer
 from neural._training.graphs import forget_autograd_nodes
 from neural._training.replay import NotReplayable, ReplayedStep, known_to_be_safe

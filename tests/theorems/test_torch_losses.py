@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import deficiency as dfc
 import neural
 from deficiency.strategies import channels, sources
-from neural._losses import expected_log_mean
+from neural._models.losses import expected_log_mean
 
 small = st.integers(1, 3)
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, IterableDataset, TensorDataset
 
-from neural._examples import Examples, Inputs, as_examples, mapped, tensors
+from neural._data.examples import Examples, Inputs, as_examples, mapped, tensors
 
 
 class Batches:

@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 from torch import distributions as td
 
-from neural._batches import Batches
-from neural._checks import check_count
-from neural._examples import Examples
-from neural._losses import log_mean_exp
+from neural._core.checks import check_count
+from neural._core.runtime import in_mode, seeded
+from neural._data.batches import Batches
+from neural._data.examples import Examples
 from neural._models import codes
 from neural._models.bottleneck import Bottleneck
+from neural._models.losses import log_mean_exp
 from neural._models.probe import fitted_batches
-from neural._runtime import in_mode, seeded
 
 BATCH = 1000
 # Samples times inputs that are decoded at once.

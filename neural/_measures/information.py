@@ -11,12 +11,12 @@ from torch import Tensor
 from torch import distributions as td
 from torch.utils.data import DataLoader, IterableDataset
 
-from neural._checks import check_count
-from neural._evaluation import estimate
+from neural._core.checks import check_count
+from neural._core.runtime import in_mode, seeded
+from neural._measures.evaluation import estimate
 from neural._models import codes
 from neural._models.bottleneck import Bottleneck
 from neural._models.probe import input_batches
-from neural._runtime import in_mode, seeded
 
 _BLOCK = 500
 # The most numbers that one block of densities may pass through.

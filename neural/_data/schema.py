@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from neural._resolution import warn_if_unresolved
+from neural._data.resolution import warn_if_unresolved
 
 # Up to this many distinct texts such as "18-24" or "1st" are ordinary categories.
 _FEW_CATEGORIES = 20

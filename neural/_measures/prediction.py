@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 from torch import distributions as td
 
-from neural._checks import check_count
-from neural._evaluation import BATCH, in_parts
-from neural._examples import Inputs, mapped, tensors
+from neural._core.checks import check_count
+from neural._core.runtime import in_mode, seeded
+from neural._data.examples import Inputs, mapped, tensors
+from neural._measures.evaluation import BATCH, in_parts
 from neural._models import codes
 from neural._models.bottleneck import Bottleneck
 from neural._models.probe import input_batches
-from neural._runtime import in_mode, seeded
 
 
 class Prediction(NamedTuple):

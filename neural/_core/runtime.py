@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from torch.distributions import Distribution
 
-from neural._checks import check_count
+from neural._core.checks import check_count
 
 # For dense layers with fewer parameters than this, casting to bfloat16 costs more than it saves.
 _SMALL_MODEL = 200_000

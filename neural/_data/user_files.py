@@ -12,10 +12,10 @@ import torch
 from torch import Tensor
 
 import deficiency as dfc
-from neural._examples import as_tensor, check_finite
-from neural._resolution import warn_if_unresolved
-from neural._schema import Schema, categories_of, sorted_names, text_of
-from neural._sources import reading
+from neural._data.examples import as_tensor, check_finite
+from neural._data.resolution import warn_if_unresolved
+from neural._data.schema import Schema, categories_of, sorted_names, text_of
+from neural._data.sources import reading
 
 _NAMES = (
     ("inputs", "labels"),

@@ -1,0 +1,1 @@
+"""Checks, files and devices: what every other part needs."""

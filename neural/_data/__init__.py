@@ -1,0 +1,1 @@
+"""Examples, from arrays, loaders, tables and files to checked batches."""
