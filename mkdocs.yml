@@ -35,6 +35,7 @@ nav:
       - tutorials/validate.md
       - tutorials/conjecture.md
   - Guides:
+      - two-states.md
       - orders.md
       - codes.md
       - decomposition.md

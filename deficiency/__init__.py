@@ -28,6 +28,7 @@ from deficiency._orders.kl.api import kl_deficiency
 from deficiency._orders.le_cam.api import blackwell_order, le_cam_deficiency, le_cam_distance
 from deficiency._orders.le_cam.order import Comparison
 from deficiency._orders.le_cam.rational import ExactComparison
+from deficiency._orders.le_cam.tails import TailWarning
 from deficiency._orders.loss import DecisionProblem, LogLoss
 from deficiency._orders.noise.api import (
     contraction_coefficient,
@@ -38,6 +39,7 @@ from deficiency._orders.noise.certificate import CapabilityGap, Contraction, Les
 from deficiency._orders.result import Deficiency
 from deficiency._orders.shannon.api import shannon_order
 from deficiency._orders.shannon.certificate import ShannonDeficiency, ShannonInclusion
+from deficiency._orders.tradeoff import TradeoffCurve, tradeoff_curve
 from deficiency._sampling.counts import SparseTableWarning
 from deficiency._sampling.interval import ConfidenceInterval, confidence_interval
 from deficiency._sampling.order_test import OrderTest, blackwell_test
@@ -71,6 +73,8 @@ __all__ = [
     "ShannonInclusion",
     "SolverError",
     "SparseTableWarning",
+    "TailWarning",
+    "TradeoffCurve",
     "Transition",
     "blackwell_order",
     "blackwell_test",
@@ -100,6 +104,7 @@ __all__ = [
     "read_records",
     "read_table",
     "shannon_order",
+    "tradeoff_curve",
 ]
 
 

@@ -1,11 +1,12 @@
-"""Named channels, as arrays with `channel[x, y] = P(y given x)`."""
+"""Named channels, and ways to build others. `channel[x, y] = P(y given x)`."""
 
 import numpy as np
 
 from deficiency._core.checks import as_count, as_number
+from deficiency._core.compound import binned, merged, power, product
 from deficiency._core.types import Array
 
-__all__ = ["bec", "bsc", "symmetric", "z_channel"]
+__all__ = ["bec", "binned", "bsc", "merged", "power", "product", "symmetric", "z_channel"]
 
 
 def bsc(p: float) -> Array:

@@ -16,7 +16,12 @@ from neural._experiments.plan import read_plan
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-PEERS = {"against_dit": "dit", "against_embo": "embo", "orders": "dit"}
+PEERS = {
+    "against_dit": "dit",
+    "against_embo": "embo",
+    "orders": "dit",
+    "two_states": "dp_accounting",
+}
 
 
 def python(code):

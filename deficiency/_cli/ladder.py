@@ -1,6 +1,7 @@
 """`deficiency compare --orders`: each order, with what its witness means."""
 
 import math
+import warnings
 from typing import Any
 
 import click
@@ -18,23 +19,26 @@ def _shares(prior: Any) -> str:
 
 
 def _step(
-    holds: bool | None, found: dfc.Bracket, meaning: str, witness: Any = None
+    holds: bool | None, found: dfc.Bracket, tol: float, meaning: str, witness: Any = None
 ) -> dict[str, Any]:
     if holds is None:
         meaning = f"Its measure lies between {found.lower:.7g} and {found.upper:.7g}."
     ends = {"value": found.value, "lower": found.lower, "upper": found.upper}
-    return {"holds": holds, **ends, "meaning": meaning, "witness": witness}
+    return {"holds": holds, "tol": tol, **ends, "meaning": meaning, "witness": witness}
 
 
 def _blackwell(given: Sample, target: Sample, bits: bool) -> dict[str, Any]:
-    order = dfc.blackwell_order(given.channel, target.channel, side="output")
+    with warnings.catch_warnings(action="ignore", category=dfc.TailWarning):  # Told below.
+        order = dfc.blackwell_order(given.channel, target.channel, side="output")
     meaning = f"Processing the output of {given.name} gives {target.name}."
+    if order.tail:
+        meaning = f"It fails in a tail: {order.tail.told(given.name, target.name)}."
     if task := order.decision_problem:
         meaning = (
             f"On one decision problem {target.name} earns {task.target_utility:.4f}, and "
             f"{given.name} at most {task.given_utility:.4f}."
         )
-    return _step(order.holds, order.deficiency, meaning, task and task.utility)
+    return _step(order.holds, order.deficiency, order.tol, meaning, task and task.utility)
 
 
 def _less_noisy(given: Sample, target: Sample, bits: bool) -> dict[str, Any]:
@@ -50,7 +54,7 @@ def _less_noisy(given: Sample, target: Sample, bits: bool) -> dict[str, Any]:
             f"{target.name} tells the priors {' and '.join(map(_shares, order.witness))} apart "
             f"{times} better, in chi-square."
         )
-    return _step(order.holds, found, meaning, order.witness)
+    return _step(order.holds, found, order.tol, meaning, order.witness)
 
 
 def _more_capable(given: Sample, target: Sample, bits: bool) -> dict[str, Any]:
@@ -62,7 +66,7 @@ def _more_capable(given: Sample, target: Sample, bits: bool) -> dict[str, Any]:
             f"Under the prior {_shares(order.witness)}, {target.name} carries {found.value:.4g} "
             f"{found.unit} more."
         )
-    return _step(order.holds, found, meaning, order.witness)
+    return _step(order.holds, found, order.tol, meaning, order.witness)
 
 
 def _shannon(given: Sample, target: Sample, bits: bool) -> dict[str, Any]:
@@ -76,7 +80,7 @@ def _shannon(given: Sample, target: Sample, bits: bool) -> dict[str, Any]:
             f"In one game of encoding and decoding {target.name} earns {game.target_utility:.4f}, "
             f"and {given.name} at most {game.given_utility:.4f}."
         )
-    return _step(order.holds, order.deficiency, meaning, game and game.utility)
+    return _step(order.holds, order.deficiency, order.tol, meaning, game and game.utility)
 
 
 _ORDERS = {
@@ -109,4 +113,5 @@ def print_ladder(report: dict[str, Any]) -> None:
         if "skipped" in step:
             click.echo(f"  {title:<13} not tried  {step['skipped']}.")
         else:
-            click.echo(f"  {title:<13} {_VERDICTS[step['holds']]:<10} {step['meaning']}")
+            verdict = f"{_VERDICTS[step['holds']]:<10} (tol {step['tol']:g})"
+            click.echo(f"  {title:<13} {verdict}  {step['meaning']}")

@@ -136,9 +136,12 @@ def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> None:
         raise InputError(f"{name} is {value!r}", f"It must be {' or '.join(map(repr, choices))}")
 
 
-def check_size(task: str, measure: str, size: int, limit: int) -> None:
+_SHRINK = "Merge or drop some rows or columns, which changes the answer: merging loses information"
+
+
+def check_size(task: str, measure: str, size: int, limit: int, remedy: str = _SHRINK) -> None:
     if size > limit:
         raise InputError(
             f"too large for {task}: {measure} is {size:,}, and the limit is {limit:,}",
-            "Merge or drop some rows or columns",
+            remedy,
         )

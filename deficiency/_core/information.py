@@ -26,6 +26,15 @@ def normalised(weights: Array) -> Array:
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
+def running_sum(masses: Array) -> Array:
+    """The cumulative sum of masses that total at most 8, without the drift of many roundings.
+
+    Multiples of 2⁻⁵⁰ add exactly, and what is left over is too small for its rounding to matter.
+    """
+    coarse = np.rint(masses * 2.0**50) / 2.0**50
+    return np.cumsum(coarse) + np.cumsum(masses - coarse)
+
+
 def row_divergence(rows: Array, others: Array) -> Array:
     """D(rows[x] ‖ others[x]) for each x: infinite where `others` misses an output."""
     divergence = np.maximum(row_dot(rows, safe_log(rows) - safe_log(others)), 0)

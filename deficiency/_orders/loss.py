@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
+from deficiency._core.columns import distinct_columns
 from deficiency._core.types import Array, Labelled, Side
 from deficiency._orders.pair import Pair
 
@@ -86,4 +87,8 @@ def best_utility(channel: Array, prior: Array, utility: Array, side: Side) -> fl
     """
     if side == "input":
         return float(prior @ best_row_scores(channel, utility))
-    return float(((channel.T * prior) @ utility).max(axis=1).sum())
+    if channel.shape[1] * utility.shape[1] <= _BLOCK_CELLS:
+        return float(((channel.T * prior) @ utility).max(axis=1).sum())
+    # However many outputs there are, a task for two states has at most four different actions.
+    actions = distinct_columns(utility).T * prior
+    return float(best_row_scores(actions, channel.T).sum())

@@ -1,5 +1,6 @@
 """Two channels, checked and aligned for comparison."""
 
+import math
 from typing import Any, NamedTuple
 
 from deficiency._core.checks import as_channel, as_prior, check_choice, check_size
@@ -12,6 +13,11 @@ _MOST_INPUT_CELLS = 100_000_000
 _MOST_GIVEN_CELLS = 4_000_000
 _MOST_OUTPUT_VOLUME = 30_000_000
 _MOST_OUTPUT_CODES = 2_000
+_MOST_LE_CAM_CELLS = 40_000_000
+MERGING_OUTPUTS = (
+    "channels.merged joins proportional columns, and keeps the answer. Merging any others changes "
+    "it: in given that can only raise the deficiency, and in target only lower it"
+)
 
 
 class Pair(NamedTuple):
@@ -44,13 +50,20 @@ class Pair(NamedTuple):
 
 
 def checked_pair(
-    given: Any, target: Any, prior: Any, side: Side, names: tuple[str, str] = ("given", "target")
+    given: Any,
+    target: Any,
+    prior: Any,
+    side: Side,
+    names: tuple[str, str] = ("given", "target"),
+    le_cam: bool = False,
 ) -> Pair:
+    """`le_cam` admits the larger sizes that Le Cam's deficiency can solve."""
+    check_shapes = check_le_cam_limits if le_cam else check_limits
     check_choice(side, "side", ("input", "output"))
     shared = 1 if side == "input" else 0
     given = reorder(given, shared, axis_labels(target, shared), *names)
     if hasattr(given, "shape") and hasattr(target, "shape"):
-        check_limits(given.shape, target.shape, side)  # Before anything is copied.
+        check_shapes(given.shape, target.shape, side)  # Before anything is copied.
     first, second = as_channel(given, names[0]), as_channel(target, names[1])
     if first.shape[shared] != second.shape[shared]:
         other = "output" if side == "input" else "input"
@@ -60,7 +73,7 @@ def checked_pair(
             f"{names[0]} has shape {first.shape} and {names[1]} has shape {second.shape}",
             f"These shapes fit side={other!r}" if fits else "",
         )
-    check_limits(first.shape, second.shape, side)
+    check_shapes(first.shape, second.shape, side)
     labels = [axis_labels(target, 0), axis_labels(target, 1)]
     if labels[shared] is None:
         labels[shared] = axis_labels(given, shared)
@@ -69,13 +82,30 @@ def checked_pair(
     return Pair(first, second, weights, side, labels[0], labels[1], axis_labels(given, 1 - shared))
 
 
-def check_limits(given: tuple[int, ...], target: tuple[int, ...], side: Side) -> None:
+def fits_output_limits(given: tuple[int, ...], target: tuple[int, ...]) -> bool:
+    """Whether a dense randomizer is within the limits."""
+    volume = given[0] * given[1] * target[1]
+    return volume <= _MOST_OUTPUT_VOLUME and given[1] <= _MOST_OUTPUT_CODES
+
+
+def check_limits(
+    given: tuple[int, ...], target: tuple[int, ...], side: Side, task: str = ""
+) -> None:
     if len(given) != 2 or len(target) != 2:
         return
-    x, y = target
+    (x, y), task = target, task or f"the {side} side"
     if side == "input" and given[1] == y:
-        check_size("the input side", "|X|·(|Z| + 4|Y|)", x * (given[0] + 4 * y), _MOST_INPUT_CELLS)
-        check_size("the input side", "|Z|·|Y|", given[0] * y, _MOST_GIVEN_CELLS)
+        check_size(task, "|X|·(|Z| + 4|Y|)", x * (given[0] + 4 * y), _MOST_INPUT_CELLS)
+        check_size(task, "|Z|·|Y|", given[0] * y, _MOST_GIVEN_CELLS)
     elif side == "output" and given[0] == x:
-        check_size("the output side", "|X|·|Z|·|Y|", x * given[1] * y, _MOST_OUTPUT_VOLUME)
-        check_size("the output side", "|Z|", given[1], _MOST_OUTPUT_CODES)
+        check_size(task, "|X|·|Z|·|Y|", x * given[1] * y, _MOST_OUTPUT_VOLUME, MERGING_OUTPUTS)
+        check_size(task, "|Z|", given[1], _MOST_OUTPUT_CODES, MERGING_OUTPUTS)
+
+
+def check_le_cam_limits(given: tuple[int, ...], target: tuple[int, ...], side: Side) -> None:
+    """On the output side, two rows are solved by sorting, and others may shrink when merged."""
+    if side == "input":
+        check_limits(given, target, side)
+        return
+    cells = max(math.prod(given), math.prod(target))
+    check_size("the output side", "a channel's size", cells, _MOST_LE_CAM_CELLS, MERGING_OUTPUTS)

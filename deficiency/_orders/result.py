@@ -25,7 +25,8 @@ class Deficiency(Bracket):
 
     Attributes:
         loss: `"kl"` or `"le_cam"`.
-        randomizer: The channel R that achieves `upper`.
+        randomizer: The channel R that achieves `upper`. Past the size limits of `kl_deficiency` it
+            is a SciPy sparse array, which has no labels.
         approximation: `R @ given` on the input side, `given @ R` on the output side.
         by_row: The loss of each row of `target`, before weighting.
         prior: The prior that was passed or, in the worst case, the least favourable one.
@@ -72,14 +73,14 @@ class Deficiency(Bracket):
 
     def _claims_hold(self) -> bool:
         pair, loss = self._pair, self._loss
-        randomizer, prior = np.asarray(self.randomizer), np.asarray(self.prior)
-        certificate = np.asarray(self.certificate)
+        prior, certificate = np.asarray(self.prior), np.asarray(self.certificate)
+        sparse = is_sparse(self.randomizer)
+        randomizer = self.randomizer if sparse else np.asarray(self.randomizer)
+        labels = () if sparse else pair.randomizer_labels
         if not (
             self.loss == loss.name
             and is_stochastic(randomizer, pair.randomizer_shape)
-            and all(
-                has_labels(self.randomizer, *axis) for axis in enumerate(pair.randomizer_labels)
-            )
+            and all(has_labels(self.randomizer, *axis) for axis in enumerate(labels))
             and is_stochastic(prior, (len(pair.target),))
             and (pair.prior is None or np.array_equal(prior, pair.prior))
             and certificate.shape == pair.target.shape
@@ -100,6 +101,10 @@ class Deficiency(Bracket):
         missing = self.unreachable if self.upper == np.inf else ()
         cause = f", given never emits output {listed(missing)}" if missing else ""
         return f"Deficiency({self.loss}, {self.side}, {self._summary()}{cause})"
+
+
+def is_sparse(randomizer: Any) -> bool:
+    return hasattr(randomizer, "tocsr")
 
 
 def _same_task(stated: DecisionProblem | None, found: DecisionProblem | None) -> bool:
@@ -123,13 +128,15 @@ def bracket(
         prior = np.zeros(len(pair.target))
         prior[by_row.argmax()] = 1
     upper = pair.total(by_row)
+    if not is_sparse(randomizer):
+        randomizer = attach(randomizer, *pair.randomizer_labels)
     return Deficiency(
         lower=rounded_down(loss.bound(pair, prior, certificate), upper),
         upper=upper,
         tol=tol,
         unit=loss.unit,
         loss=loss.name,
-        randomizer=attach(randomizer, *pair.randomizer_labels),
+        randomizer=randomizer,
         approximation=attach(approximation, pair.rows, pair.columns),
         by_row=attach(by_row, pair.rows),
         prior=attach(prior, pair.rows),

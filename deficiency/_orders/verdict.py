@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 from deficiency._core.bracket import Bracket
 from deficiency._core.errors import InputError
@@ -15,6 +16,8 @@ def decided(found: Bracket, threshold: float) -> bool | None:
 class Verdict(ABC):
     """Whether an order holds, from a bracket on how far it is from holding.
 
+    Every verdict has `holds`, `tol`, `measure`, `witness` and `verify()`.
+
     Attributes:
         holds: True, False, or None when the bracket straddles the tolerance.
     """
@@ -23,19 +26,34 @@ class Verdict(ABC):
 
     @property
     @abstractmethod
-    def _measure(self) -> Bracket: ...
+    def measure(self) -> Bracket:
+        """The bracket that decides the order."""
+
+    @property
+    @abstractmethod
+    def witness(self) -> Any:
+        """If the order fails, what shows it. Else None."""
+
+    @property
+    def tol(self) -> float:
+        """How far `measure` may be from a true order's, in a verdict that it holds."""
+        return self.measure.tol
+
+    @property
+    def _stated(self) -> str:
+        return f"holds={self.holds}{' within ' if self.holds else ', tol='}{self.tol:g}"
 
     @property
     def _threshold(self) -> float:
-        return self._measure.tol
+        return self.tol
 
     def verify(self) -> bool:
         """Check the bracket from the inputs, and that the verdict follows from it."""
-        return self._measure.verify() and self.holds is decided(self._measure, self._threshold)
+        return self.measure.verify() and self.holds is decided(self.measure, self._threshold)
 
     def __bool__(self) -> bool:
         if self.holds is None:
-            found = self._measure
+            found = self.measure
             raise InputError(
                 f"the order is undecided: its measure lies in [{found.lower:.9g}, "
                 f"{found.upper:.9g}], which straddles {self._threshold:.9g}",
@@ -44,4 +62,4 @@ class Verdict(ABC):
         return self.holds
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}(holds={self.holds}, {self._measure!r})"
+        return f"{type(self).__name__}({self._stated}, {self.measure!r})"

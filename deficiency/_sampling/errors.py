@@ -6,7 +6,7 @@ import numpy as np
 
 from deficiency._core.information import information, normalised, row_dot, safe_log
 from deficiency._core.types import Array
-from deficiency._orders.result import Deficiency
+from deficiency._orders.result import Deficiency, is_sparse
 from deficiency._sampling.counts import drawn_by_row
 
 _INDEPENDENT_DRAWS = 199
@@ -37,7 +37,7 @@ def information_error(counts: Array, uniform: bool) -> float:
 def le_cam_error(found: Deficiency, given: Array, target: Array) -> float:
     """The standard error of a positive deficiency: its witnesses give its slope in each cell."""
     gains = np.asarray(found.prior)[:, None] * np.asarray(found.certificate)
-    randomizer = np.asarray(found.randomizer)
+    randomizer = found.randomizer if is_sparse(found.randomizer) else np.asarray(found.randomizer)
     losses = gains @ randomizer.T if found.side == "output" else randomizer.T @ gains
     return math.sqrt(_variance_within_rows(target, gains) + _variance_within_rows(given, losses))
 

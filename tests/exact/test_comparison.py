@@ -145,7 +145,9 @@ def test_rows_on_which_newton_stalls_are_closed_by_the_interior_point_method(mon
 def test_an_open_bracket_warns_and_leaves_the_order_undecided(monkeypatch):
     monkeypatch.setattr(interior, "_ALL_STEPS", 1)
     with pytest.warns(dfc.ConvergenceWarning, match="gap") as caught:
-        order = dfc.blackwell_order(bsc(0.1), bsc(0.2), side="output")
+        order = dfc.blackwell_order(
+            *(dfc.channels.symmetric(3, p) for p in (0.1, 0.2)), side="output"
+        )
     assert caught[0].filename == __file__
     assert order.holds is None
     assert order.verify()

@@ -91,7 +91,7 @@ def test_labels_that_do_not_match_are_named():
 
 @pytest.mark.parametrize(("side", "shape"), [("input", (20_000, 2)), ("output", (400, 400))])
 def test_a_problem_past_the_limit_is_refused(side, shape):
-    table = np.broadcast_to(1 / shape[1], shape)
+    table = np.random.default_rng(0).dirichlet(np.ones(shape[1]), shape[0])
     with pytest.raises(ValueError, match=r"too large.*the limit is"):
         dfc.le_cam_deficiency(table, table, side=side)
 

@@ -6,13 +6,15 @@ from numpy.typing import ArrayLike
 
 from deficiency._core.bracket import warned
 from deficiency._core.checks import as_number
+from deficiency._core.errors import warn
 from deficiency._core.types import Side
 from deficiency._orders.le_cam.distance import distance, swapped
 from deficiency._orders.le_cam.exact import exact_order
 from deficiency._orders.le_cam.order import Comparison
 from deficiency._orders.le_cam.rational import ExactComparison
-from deficiency._orders.le_cam.solve import solve
-from deficiency._orders.pair import check_limits, checked_pair
+from deficiency._orders.le_cam.solve import check_solvable, solve
+from deficiency._orders.le_cam.tails import TailWarning
+from deficiency._orders.pair import checked_pair
 from deficiency._orders.result import Deficiency
 from deficiency._orders.verdict import decided
 
@@ -29,8 +31,12 @@ def le_cam_deficiency(
     """min over channels R of the total variation between `target` and its approximation.
 
     It is the most that `target` can earn over `given` on a task with utilities in [0, 1]; the
-    result's `decision_problem` is such a task. Arguments and size limits are those of
-    `kl_deficiency`, but the default prior is the worst case.
+    result's `decision_problem` is such a task. Arguments are those of `kl_deficiency`, but the
+    default prior is the worst case.
+
+    Its size limits are wider on the output side. Two rows are solved by sorting, with up to 2e7
+    columns each. With other numbers of rows, a channel may have 4e7 cells if it is within the
+    limits of `kl_deficiency` once proportional columns are merged.
 
     Examples:
         >>> import deficiency as dfc
@@ -39,7 +45,7 @@ def le_cam_deficiency(
         0.15
     """
     tol = as_number(tol, "tol", positive=True)
-    return warned(solve(checked_pair(given, target, prior, side), tol, progress))
+    return warned(solve(checked_pair(given, target, prior, side, le_cam=True), tol, progress))
 
 
 def le_cam_distance(
@@ -48,7 +54,7 @@ def le_cam_distance(
     """The larger of the two worst-case Le Cam deficiencies between `a` and `b`.
 
     The result is that direction's, and its bracket holds the distance. Its `reverse` is the other
-    direction, and `verify()` checks both. The size limits of `kl_deficiency` apply to each.
+    direction, and `verify()` checks both. The limits of `le_cam_deficiency` apply to each.
 
     Examples:
         >>> import deficiency as dfc
@@ -57,8 +63,8 @@ def le_cam_distance(
         0.2
     """
     tol = as_number(tol, "tol", positive=True)
-    pair = checked_pair(a, b, "worst", side, ("a", "b"))
-    check_limits(pair.target.shape, pair.given.shape, side)
+    pair = checked_pair(a, b, "worst", side, ("a", "b"), le_cam=True)
+    check_solvable(swapped(pair))
     return warned(distance(solve(pair, tol, progress), solve(swapped(pair), tol, progress)))
 
 
@@ -92,7 +98,10 @@ def blackwell_order(
     """Whether `given` simulates every row of `target` to within `tol` in total variation.
 
     The output side is Blackwell's order of experiments, and the input side is input Blackwell
-    sufficiency. Size limits are those of `kl_deficiency`.
+    sufficiency. Size limits are those of `le_cam_deficiency`.
+
+    A verdict within a tolerance is no proof of pure differential privacy. Where the likelihood
+    ratios show that the order fails in a tail too light to count, there is a `TailWarning`.
 
     With `exact`, there is no tolerance. Entries are then Fractions, text such as `"1/5"`, or
     counts, and the randomizer or the decision problem comes back in Fractions. The randomizer and
@@ -110,8 +119,12 @@ def blackwell_order(
     if exact:
         return exact_order(given, target, side)
     tol = as_number(tol, "tol", positive=True)
-    pair = checked_pair(given, target, "worst", side)
+    pair = checked_pair(given, target, "worst", side, le_cam=True)
     found = solve(pair, tol, progress)
     if decided(found, tol) is None:
         found = solve(pair, tol, progress, margin=1000)
-    return Comparison(decided(warned(found), tol), found)
+    order = Comparison(decided(warned(found), tol), found)
+    if order.tail:
+        ratios = order.tail.told()
+        warn(f"the order holds within {tol:g}, but fails in a tail: {ratios}", TailWarning)
+    return order

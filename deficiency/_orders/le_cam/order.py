@@ -1,8 +1,10 @@
 """The verdict of the Blackwell order."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from deficiency._core.types import Labelled
+from deficiency._orders.le_cam.tails import Tail, failing_tail
 from deficiency._orders.loss import DecisionProblem
 from deficiency._orders.result import Deficiency
 from deficiency._orders.verdict import Verdict
@@ -20,7 +22,7 @@ class Comparison(Verdict):
     deficiency: Deficiency
 
     @property
-    def _measure(self) -> Deficiency:
+    def measure(self) -> Deficiency:
         return self.deficiency
 
     @property
@@ -33,6 +35,19 @@ class Comparison(Verdict):
         """A task on which `given` does worse, or None if the order holds."""
         return None if self.holds else self.deficiency.decision_problem
 
+    @property
+    def witness(self) -> DecisionProblem | None:
+        """If the order fails, the `decision_problem`. Else None."""
+        return self.decision_problem if self.holds is False else None
+
+    @cached_property
+    def tail(self) -> Tail | None:
+        """If the order holds within `tol` but likelihood ratios refute it exactly, those ratios.
+
+        None does not prove that the order holds exactly.
+        """
+        return failing_tail(self.deficiency._pair) if self.holds else None
+
     def verify(self) -> bool:
         """Check the bracket from the inputs, and that the verdict follows from it."""
         found = self.deficiency
@@ -42,4 +57,5 @@ class Comparison(Verdict):
 
     def __repr__(self) -> str:
         found = self.deficiency
-        return f"Comparison(holds={self.holds}, {found.side}, deficiency={found.value:.3g})"
+        tail = ", but not in a tail" if self.tail else ""
+        return f"Comparison({self._stated}{tail}, {found.side}, deficiency={found.value:.3g})"

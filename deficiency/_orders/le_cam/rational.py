@@ -51,6 +51,21 @@ class ExactComparison:
         """`"input"` or `"output"`."""
         return self._pair.side
 
+    @property
+    def tol(self) -> float:
+        """0: there is no tolerance."""
+        return 0.0
+
+    @property
+    def measure(self) -> None:
+        """None: no bracket is needed, since the witness or the randomizer is exact."""
+        return None
+
+    @property
+    def witness(self) -> DecisionProblem | None:
+        """If the order fails, the `decision_problem`. Else None."""
+        return self.decision_problem
+
     def verify(self) -> bool:
         """Check the witness from the inputs, in rational arithmetic."""
         pair, task = self._pair, self.decision_problem

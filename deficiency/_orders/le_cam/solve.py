@@ -2,15 +2,34 @@
 
 from deficiency._orders.fitting import input_side, output_side
 from deficiency._orders.le_cam.certificate import LeCam
-from deficiency._orders.pair import Pair
+from deficiency._orders.le_cam.merging import by_merging, check_merged_limits
+from deficiency._orders.le_cam.two_states import two_states
+from deficiency._orders.pair import Pair, check_limits, fits_output_limits
 from deficiency._orders.result import Deficiency, bracket
+
+
+def _needs_merging(pair: Pair) -> bool:
+    is_general = pair.side == "output" and len(pair.target) != 2
+    return is_general and not fits_output_limits(pair.given.shape, pair.target.shape)
+
+
+def check_solvable(pair: Pair) -> None:
+    """Raise the error that `solve` would, for a caller who must know before any work is done."""
+    if pair.side == "input":
+        check_limits(pair.given.shape, pair.target.shape, "input")
+    elif _needs_merging(pair):
+        check_merged_limits(pair)
 
 
 def solve(pair: Pair, tol: float, progress: bool = False, margin: float = 1) -> Deficiency:
     """The solver aims `margin` times below `tol`."""
-    prior = pair.prior
+    prior, aim = pair.prior, tol / margin
     if pair.side == "input":
-        fit = input_side(pair.given, pair.target, LeCam(), tol / margin, progress)
+        randomizer, utility = input_side(pair.given, pair.target, LeCam(), aim, progress)
+    elif len(pair.target) == 2:
+        randomizer, utility, prior = two_states(pair)
+    elif _needs_merging(pair):
+        randomizer, utility, prior = by_merging(pair, aim, progress)
     else:
-        fit, prior = output_side(pair, LeCam(), tol / margin, progress)
-    return bracket(pair, LeCam(), *fit, prior, tol)
+        (randomizer, utility), prior = output_side(pair, LeCam(), aim, progress)
+    return bracket(pair, LeCam(), randomizer, utility, prior, tol)

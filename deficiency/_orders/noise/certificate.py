@@ -210,7 +210,7 @@ class LessNoisy(Verdict):
         return self.contraction.priors if self.holds is False else None
 
     @property
-    def _measure(self) -> Contraction:
+    def measure(self) -> Contraction:
         return self.contraction
 
     @property
@@ -234,5 +234,5 @@ class MoreCapable(Verdict):
         return self.deficiency.prior if self.holds is False else None
 
     @property
-    def _measure(self) -> CapabilityGap:
+    def measure(self) -> CapabilityGap:
         return self.deficiency

@@ -125,5 +125,5 @@ class ShannonInclusion(Verdict):
         return self.deficiency.game if self.holds is False else None
 
     @property
-    def _measure(self) -> ShannonDeficiency:
+    def measure(self) -> ShannonDeficiency:
         return self.deficiency

@@ -1,0 +1,52 @@
+"""Solve an oversize output side on its distinct columns, and carry the answer back."""
+
+from typing import Any
+
+import numpy as np
+
+from deficiency._core.checks import check_size
+from deficiency._core.columns import proportional_groups, summed_by_group
+from deficiency._core.types import Array, Indices
+from deficiency._orders.fitting import output_side
+from deficiency._orders.le_cam.certificate import LeCam
+from deficiency._orders.le_cam.coupling import overlaps, randomizer_of
+from deficiency._orders.pair import MERGING_OUTPUTS, Pair, check_limits
+
+_MOST_ENTRIES = 30_000_000
+
+
+def _merged(pair: Pair) -> tuple[Pair, Indices, Indices]:
+    """The pair with proportional columns as one, and the group of each column of the two."""
+    codes, outputs = proportional_groups(pair.given), proportional_groups(pair.target)
+    given, target = summed_by_group(pair.given, codes), summed_by_group(pair.target, outputs)
+    task = "the output side, with proportional columns merged"
+    check_limits(given.shape, target.shape, "output", task)
+    entries, measure = given.shape[1] * len(outputs), "|Z| times all the columns of target"
+    check_size(task, measure, entries, _MOST_ENTRIES, MERGING_OUTPUTS)
+    return Pair(given, target, pair.prior, "output"), codes, outputs
+
+
+def check_merged_limits(pair: Pair) -> None:
+    _merged(pair)
+
+
+def by_merging(pair: Pair, tol: float, progress: bool) -> tuple[Any, Array, Array]:
+    """A sparse randomizer, and the utilities and prior of the decision problem."""
+    small, codes, outputs = _merged(pair)
+    fit, prior = output_side(small, LeCam(), tol, progress)
+    output_shares, code_shares = _shares(pair.target, outputs), _shares(pair.given, codes)
+    members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    pieces = []
+    # The columns of a group say the same, so it does not matter which of them serves which output.
+    for group, row in zip(members, fit.randomizer, strict=True):
+        member, output, flow = overlaps(code_shares[group], row[outputs] * output_shares)
+        pieces.append((group[member], output, flow))
+    rows, columns, flows = map(np.concatenate, zip(*pieces, strict=True))
+    randomizer = randomizer_of(rows, columns, flows, pair.randomizer_shape, dense=False)
+    return randomizer, fit.certificate[:, outputs], prior
+
+
+def _shares(channel: Array, groups: Indices) -> Array:
+    """Each column's share of its group."""
+    masses = channel.sum(axis=0)
+    return masses / np.bincount(groups, masses)[groups]
