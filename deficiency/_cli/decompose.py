@@ -10,8 +10,10 @@ import numpy as np
 import deficiency as dfc
 from deficiency._cli.files import INPUT, OUTPUT, protect_inputs
 from deficiency._cli.sampling import confidence_option, unit_scale, workers
+from deficiency._core.errors import InputError
 from deficiency._core.types import Array
-from deficiency.commands import print_json, print_table, save_figure, table_options
+from deficiency.commands import echo, print_json, print_table, save_figure, table_options
+from deficiency.commands._reading import account, count_option, layout_option, totals_option
 
 _RESAMPLE_TOL = 1e-5
 
@@ -28,17 +30,6 @@ def _intervals(joint: Array, measure: str, level: float, bits: bool) -> Array:
     return unit_scale(bits) * np.maximum([found.low, found.high], 0).T
 
 
-def _account(path: Path, shape: tuple[int, ...], read: dict[str, Any]) -> str:
-    size = read["observations"]
-    amount = f"{size:,} observations" if size else "shares, with no sample size"
-    source = f"column {read['count']!r}" if read["count"] else "one a line"
-    return (
-        f"Read {path.name} as {read['layout']}, {' x '.join(map(str, shape))}: the sources are "
-        f"{read['first']!r} and {read['second']!r}, the target is {read['target']!r}; {amount} "
-        f"({source}); left out {', '.join(read['left_out']) or 'nothing'}."
-    )
-
-
 def _print(
     found: dfc.Decomposition, read: dict[str, Any], ranges: Any, level: float | None
 ) -> None:
@@ -48,10 +39,10 @@ def _print(
     if level:
         heads.append(f"{100 * level:g}% sampling interval")
         rows = [[*row, f"[{a:.4f}, {b:.4f}]"] for row, (a, b) in zip(rows, ranges, strict=True)]
-    click.echo(f"Together they tell {found.information:.8f} {found.unit} about {read['target']}.")
+    echo(f"Together they tell {found.information:.8f} {found.unit} about {read['target']}.")
     print_table(heads, rows)
     if read["observations"] and not level:
-        click.echo("These are the table's own parts. For their sampling error, give --confidence.")
+        echo("These are the table's own parts. For their sampling error, give --confidence.")
 
 
 @click.command()
@@ -59,15 +50,16 @@ def _print(
 @click.option("--first", help="The column of one source; by default the first.")
 @click.option("--second", help="The column of the other.")
 @click.option("--target", help="The column that they tell about; by default the last.")
-@click.option("--count", help="The column that holds counts, in a long table.")
-@click.option("--records", is_flag=True, help="Each line is one observation.")
-@click.option("--totals/--no-totals", default=None, help="Whether there are totals to drop.")
 @click.option("--measure", type=click.Choice(["broja", "output", "input"]), default="broja")
 @confidence_option
 @click.option("--plot", "picture", type=OUTPUT, help="Save the picture here.")
 @click.option("--bits", is_flag=True, help="Print bits.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-@table_options(layout=False)
+@layout_option(["long", "samples", "spread"])
+@click.option("--records", is_flag=True, help="The same as --layout samples.")
+@count_option
+@totals_option
+@table_options(layout=False, missing=("zero", "drop"))
 def decompose(
     table: Path,
     first: str | None,
@@ -78,19 +70,24 @@ def decompose(
     picture: Path | None,
     bits: bool,
     as_json: bool,
+    records: bool,
     **reading: Any,
 ) -> None:
     """Split what two columns of TABLE tell about a third: unique, shared and synergistic parts."""
     from deficiency._tables.triples import read_triples
 
     protect_inputs([table], [picture])
+    if records:
+        reading["layout"] = "samples"
     joint, read = read_triples(table, [first, second, target], **reading)
     if level and not read["observations"]:
-        raise ValueError(
+        raise InputError(
             f"{table.name} holds probabilities, and --confidence needs the sample size"
         )
     if not as_json:
-        click.echo(_account(table, joint.shape, read))
+        first, second, target = (repr(read[role]) for role in ("first", "second", "target"))
+        roles = f"the sources are {first} and {second}, the target is {target}"
+        echo(account(table, joint.shape, roles, read))
     found = dfc.partial_information(joint, measure=measure)
     found = found.in_bits() if bits else found
     ranges = _intervals(joint, measure, level, bits) if level else None
@@ -109,4 +106,4 @@ def decompose(
         save_figure(
             dfc.plot.decomposition(found, names=names, intervals=ranges, title=title), picture
         )
-        click.echo(f"Saved {picture}", err=as_json)
+        echo(f"Saved {picture}", err=as_json)

@@ -4,12 +4,10 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-import click
-
 import deficiency as dfc
 from deficiency._cli.files import write_matrix
 from deficiency._cli.sampling import Sample
-from deficiency.commands import print_table
+from deficiency.commands import echo, print_table
 
 _MOST_PRINTED = 150
 # How far the sum of a joint distribution may be from 1, as it was written.
@@ -45,22 +43,20 @@ def describe_exact(order: dfc.ExactComparison, given: str, target: str) -> dict[
 def print_exact(report: dict[str, Any]) -> None:
     given, target, earned = report["given"], report["target"], report["utilities"]
     verb = "can" if report["holds"] else "cannot"
-    click.echo(
-        f"\n{report['side'].capitalize()} side: {given} {verb} stand in for {target} exactly."
-    )
+    echo(f"\n{report['side'].capitalize()} side: {given} {verb} stand in for {target} exactly.")
     if earned:
         table = report["prior"].join(report["utility"], lsuffix=" ")
-        click.echo(
+        echo(
             f"  With this prior and these utilities, {target} earns {earned['target']} and "
             f"{given} at most {earned['given']}."
         )
     else:
         table = report["randomizer"]
-        click.echo("  This randomizer does it.")
+        echo("  This randomizer does it.")
     if table.size <= _MOST_PRINTED:
         print_table(["", *map(str, table.columns)], table.itertuples())
     else:
-        click.echo("  It is too large to print: use --witnesses.")
+        echo("  It is too large to print: use --witnesses.")
 
 
 def write_exact(report: dict[str, Any], stem: Path) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from deficiency._core.errors import InputError
 from deficiency.commands import as_text
 
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -17,7 +18,7 @@ def protect_inputs(inputs: Iterable[Path], outputs: Iterable[Path | None]) -> No
     sources = {path.resolve() for path in inputs}
     for path in outputs:
         if path is not None and path.resolve() in sources:
-            raise ValueError(f"{path} is an input, and would be overwritten. Choose another name")
+            raise InputError(f"{path} is an input, and would be overwritten", "Choose another name")
 
 
 def write_matrix(table: Any, path: Path) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from deficiency._core.errors import InputError
 from deficiency._core.types import Array
 
 _TOTAL = re.compile(
@@ -41,13 +42,18 @@ def unnamed_total(table: Any) -> int | None:
     return next((end for end in (-1, 0)[: 1 + named] if adds_up(table, end)), None)
 
 
-def without_named_totals(table: Any, trusted: bool) -> tuple[Any, list[str], list[str]]:
-    """The table, the totals that were left out, and those that were kept as they do not add up."""
+def without_named_totals(
+    table: Any, trusted: bool, rows: bool = True
+) -> tuple[Any, list[str], list[str]]:
+    """The table, the totals that were left out, and those that were kept as they do not add up.
+
+    A `trusted` total is left out whether or not it adds up. Without `rows`, only columns are.
+    """
     dropped: list[str] = []
     doubtful: list[str] = []
     for what in ("column", "row"):
         table = table.T
-        for label in table.index:
+        for label in table.index if rows or what == "column" else ():
             if not (len(table) > 1 if is_total(label) else label in ("n", "N") and len(table) > 2):
                 continue
             if adds_up(table, list(table.index).index(label)) or (trusted and is_total(label)):
@@ -58,23 +64,23 @@ def without_named_totals(table: Any, trusted: bool) -> tuple[Any, list[str], lis
     return table, dropped, doubtful
 
 
-def without_totals(table: Any, totals: bool | None) -> tuple[Any, list[str]]:
+def without_totals(table: Any, totals: bool | None, rows: bool = True) -> tuple[Any, list[str]]:
     """True drops named totals, and a first or last line that adds up; False keeps everything."""
     if totals is False:
         return table, []
-    table, dropped, doubtful = without_named_totals(table, bool(totals))
+    table, dropped, doubtful = without_named_totals(table, bool(totals), rows)
     ask = "To leave it out, give `totals`=True; to keep it, `totals`=False"
     if doubtful:
-        raise ValueError(f"{doubtful[0]}. {ask}")
+        raise InputError(doubtful[0], ask)
     if table.columns[-1] in ("n", "N") and np.allclose(table.iloc[:, :-1].sum(axis=1), 100, atol=1):
-        raise ValueError("it holds percentages beside their base, the last column. Remove that")
+        raise InputError("it holds percentages beside their base, the last column", "Remove that")
     if np.allclose(table.sum(axis=1), 1) or np.allclose(table.sum(axis=0), 1):
         return table, dropped
     for what in ("row", "column"):
-        if (end := unnamed_total(table)) is not None:
+        if (rows or what == "column") and (end := unnamed_total(table)) is not None:
             name = f"{'last' if end else 'first'} {what}, {table.index[end]!r}"
             if totals is None:
-                raise ValueError(f"its {name}, is the sum of the others. {ask}")
+                raise InputError(f"its {name}, is the sum of the others", ask)
             table = table.iloc[:-1] if end else table.iloc[1:]
             dropped = [*dropped, f"the {name}"]
         table = table.T
@@ -90,8 +96,9 @@ def total_lines(labels: Any, counts: Any, named: Any) -> Any:
         covered = plain.index[(plain[fixed.index] == fixed).all(axis=1)]
         adding[line] = abs(counts[covered].sum() - counts[line]) <= slack * (1 + len(covered))
     if adding.any() and not adding[named].all():
-        raise ValueError(
+        raise InputError(
             f"line {(named & ~adding).idxmax()} is named as a total, but is not the sum "
-            "of its lines. Remove the totals, or rename that label"
+            "of its lines",
+            "Remove the totals, or rename that label",
         )
     return adding

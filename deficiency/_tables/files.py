@@ -2,19 +2,40 @@
 
 import csv
 import io
+import os
 import re
 import unicodedata
 import warnings
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+
+from deficiency._core.checks import as_weights
+from deficiency._core.errors import InputError
+from deficiency._core.types import Array
 from deficiency._tables.grid import Grid, Row, rectangle
 from deficiency._tables.numbers import is_number
+
+File = str | os.PathLike[str]
 
 # Two or more rows of numbers, each in brackets, as NumPy, torch and Python print them.
 _PRINTED = re.compile(r"(?:\[[-+\d\s.,eE]+\][\s,.]*){2,}")
 _RULE = re.compile(r"^[ |+:]*[-=─]{2}[-=─ |+:┼]*$", re.M)
 _ALIGNED = re.compile(r" *\| *| {2,}|(?<=\d) (?=\d)")
+
+
+@contextmanager
+def naming(path: File) -> Iterator[None]:
+    """Put the file's name before the cause of any error."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error.cause}", error.remedy) from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def _clean(cell: object) -> str:
@@ -32,7 +53,7 @@ def _split(text: str, delimiter: str) -> list[Row]:
     try:
         return [Row(reader.line_num, [_clean(cell) for cell in cells]) for cells in reader]
     except csv.Error as error:
-        raise ValueError(f"line {reader.line_num} is not delimited text: {error}") from None
+        raise InputError(f"line {reader.line_num} is not delimited text: {error}") from None
 
 
 def _delimiter(text: str) -> str:
@@ -52,14 +73,14 @@ def _text(text: str, delimiter: str | None) -> Grid:
     text = re.sub(r"\[,(\d+)\]|\[(\d+),\]", r"V\1\2", _RULE.sub("", text))  # R's [,1] and [1,].
     if delimiter is None and (found := _PRINTED.findall(text)):
         if len(found) > 1 or "..." in found[0]:
-            raise ValueError("it prints several matrices, or one cut short. Save one, whole")
+            raise InputError("it prints several matrices, or one cut short", "Save one, whole")
         lines = enumerate(re.findall(r"\[(.*?)\]", found[0], re.S), 1)
         grid = rectangle([Row(n, line.replace(",", " ").split()) for n, line in lines], ",")
         others = re.search(r"\w", text.replace(found[0], ""))
         return grid._replace(bare=True, left_out=["the text around the matrix"] if others else [])
     delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter or _delimiter(text)
     if len(delimiter) != 1:
-        raise ValueError(f"`delimiter` is {delimiter!r}. It must be one character, or 'tab'")
+        raise InputError(f"`delimiter` is {delimiter!r}", "It must be one character, or 'tab'")
     rows = _split(text, delimiter)
     runs = (cell for row in rows for cell in row.cells if re.fullmatch(r"[\d.]+( +[\d.]+)+", cell))
     if delimiter == "|" and not all(map(is_number, runs)):  # The bars are rules between blocks.
@@ -76,21 +97,21 @@ def _worksheet(path: Path, sheet: str | None) -> list[Row]:
             book, formulas = (openpyxl.load_workbook(file, data_only=d) for d in (True, False))
             first = book.worksheets[0]  # A Strict Open XML workbook seems to have none.
         except Exception:  # openpyxl passes on whatever its zip and XML readers raise.
-            raise ValueError(
-                "it is damaged, or is not a plain Excel workbook (Strict Open XML is not read). "
-                "Save it again as .xlsx or .csv"
+            raise InputError(
+                "it is damaged, or is not a plain Excel workbook (Strict Open XML is not read)",
+                "Save it again as .xlsx or .csv",
             ) from None
     filled = [page.title for page in formulas.worksheets if any(map(any, page.values))]
     if sheet is None and len(filled) <= 1:
         sheet = filled[0] if filled else first.title
     if sheet not in book.sheetnames:
-        raise ValueError(f"its sheets with data are {filled}. Choose one with `sheet`")
+        raise InputError(f"its sheets with data are {filled}", "Choose one with `sheet`")
     for cell in (cell for row in formulas[sheet] for cell in row if cell.data_type == "f"):
         # A formula whose result is the empty text has the type "str".
         if (stored := book[sheet][cell.coordinate]).value is None and stored.data_type != "str":
-            raise ValueError(
-                f"the formula in {cell.coordinate} has no stored value. "
-                "Open the workbook in a spreadsheet program, and save it"
+            raise InputError(
+                f"the formula in {cell.coordinate} has no stored value",
+                "Open the workbook in a spreadsheet program, and save it",
             )
     rows = [Row(n, [_clean(cell) for cell in row]) for n, row in enumerate(book[sheet].values, 1)]
     for merged in book[sheet].merged_cells.ranges:  # A label merged downwards names each line.
@@ -101,17 +122,29 @@ def _worksheet(path: Path, sheet: str | None) -> list[Row]:
     return rows
 
 
-def read_grid(path: Path, sheet: str | None, encoding: str, delimiter: str | None) -> Grid:
+def read_array(path: Path) -> Array:
+    with path.open("rb") as file:
+        return as_weights(np.lib.format.read_array(file, allow_pickle=False), "it", 2)
+
+
+def array_grid(values: Array) -> Grid:
+    rows = [Row(n, [f"{value:.17g}" for value in row]) for n, row in enumerate(values.tolist(), 1)]
+    return Grid(rows, ",", [], bare=True)
+
+
+def read_grid(
+    path: Path, sheet: str | None = None, encoding: str = "utf-8-sig", delimiter: str | None = None
+) -> Grid:
     suffix = path.suffix.lower()
     if suffix in (".xlsx", ".xlsm"):
         return rectangle(_worksheet(path, sheet), "")
     if suffix in (".xls", ".ods", ".npz", ".parquet", ".json"):
-        raise ValueError(f"{suffix} files are not read. Save it as .csv, .xlsx or .npy")
+        raise InputError(f"{suffix} files are not read", "Save it as .csv, .xlsx or .npy")
     try:
         text = path.read_text(encoding)
     except (UnicodeError, LookupError) as error:
-        raise ValueError(
-            f"it is not {encoding.removesuffix('-sig')} text ({error}). Save it as CSV UTF-8, "
-            "or give its `encoding`, such as cp1252 or utf-16"
+        raise InputError(
+            f"it is not {encoding.removesuffix('-sig')} text ({error})",
+            "Save it as CSV UTF-8, or give its `encoding`, such as cp1252 or utf-16",
         ) from None
     return _text(text, delimiter)

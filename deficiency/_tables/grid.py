@@ -1,53 +1,21 @@
-"""A rectangle of text without its title, notes and empty margins, and the look of its columns."""
+"""A rectangle of text without its title, notes and empty margins."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-import numpy as np
+from deficiency._core.errors import InputError
+from deficiency._tables.columns import Column
+from deficiency._tables.numbers import is_number, is_text
 
-from deficiency._tables.numbers import is_number, is_text, parse
-
-# With fewer lines than this, it is no sign of anything that labels do, or do not, repeat.
-FEW_LINES = 6
-_ROW_NUMBER_NAMES = ("", "Unnamed: 0", "rownames", "row.names", "...1")
-_ID_NAME = re.compile(r"(?i:id|index|.*[_ .]id)|.*[a-z](Id|ID)")
-# "0" is what pandas calls the result of groupby(...).size().
-COUNT_NAME = re.compile(r"(?P<kind>(?!cum).*[_ .])?(?P<word>freq|frequency|counts?)|n|0", re.I)
+# A title or a note is told from data by this many lines at the top of the file.
+_LINES_SAMPLED = 20
 
 
 class Row(NamedTuple):
     line: int
     cells: list[str]
-
-
-class Column:
-    def __init__(self, name: str, cells: Sequence[str], delimiter: str) -> None:
-        self.name, self.cells, seen = name, cells, Counter(cells)
-        self.levels, self.unique = len(seen), len(seen) == len(cells)
-        self.text = sum(n * (is_text(cell) - is_number(cell)) for cell, n in seen.items()) > 0
-        try:
-            self.values = parse([(0, "", cell) for cell in cells], delimiter, None, "zero")
-        except ValueError:
-            self.values = np.full(len(cells), np.nan)
-        self.whole = bool((self.values == self.values.round()).all())
-        counted = COUNT_NAME.fullmatch(name)
-        # Unlike "n", which may number the lines, "count" and "Freq" can mean nothing else.
-        self.named_counts = bool(counted and counted["word"])
-        self.consecutive = bool((np.diff(self.values) == 1).all()) and not self.named_counts
-        self.counts_up = self.consecutive and self.values[0] in (0, 1)
-        self.named_id = self.unique and bool(_ID_NAME.fullmatch(name))
-        # R and pandas keep the old numbers of the rows that a filter leaves.
-        self.row_numbers = name in _ROW_NUMBER_NAMES and all(map(str.isdecimal, seen))
-
-    @property
-    def identifies(self) -> bool:
-        named = self.name in _ROW_NUMBER_NAMES or self.named_id
-        unlike_data = (self.text or self.consecutive) and len(self.cells) >= FEW_LINES
-        distinct = self.unique and (named or unlike_data)
-        return bool(self.row_numbers or self.name.lower() == "id" or distinct)
 
 
 class Grid(NamedTuple):
@@ -59,13 +27,18 @@ class Grid(NamedTuple):
 
     def columns(self, header: bool) -> list[Column]:
         if len(self.rows) == header:
-            raise ValueError("it has a header but no data")
+            raise InputError("it has a header but no data")
         cells = zip(*(row.cells for row in self.rows[header:]), strict=True)
         names = [name if header else str(i) for i, name in enumerate(self.rows[0].cells, 1)]
         return [Column(*named, self.delimiter) for named in zip(names, cells, strict=True)]
 
+    def lines(self, header: bool) -> list[int]:
+        """The number in the file of each line of data."""
+        return [row.line for row in self.rows[header:]]
+
 
 def _is_caption(row: Row, width: int) -> bool:
+    """Whether a line starts with a word, and is a comment or fills too few of `width` cells."""
     filled = [cell for cell in row.cells if cell]
     if width == 1 or not is_text(filled[0]) or (width == 2 and not row.cells[0]):
         return False
@@ -75,20 +48,36 @@ def _is_caption(row: Row, width: int) -> bool:
 
 def _is_title(rows: list[Row], width: int) -> bool:
     """With a number in it, a caption is a line of data with gaps, unless a header is to come."""
-    first, *below = rows[:20]
+    first, *below = rows[:_LINES_SAMPLED]
     labels = (cell for row in below if len(row.cells) >= width - 1 for cell in row.cells[1:])
     header_follows = not below[0].cells[0] or any(map(is_text, labels))
-    gappy = len(first.cells) == width and any(map(is_number, first.cells)) and not header_follows
-    return _is_caption(first, width) and not gappy
+    has_numbers = len(first.cells) == width and any(map(is_number, first.cells))
+    return _is_caption(first, width) and (header_follows or not has_numbers)
 
 
-def _is_stacked(rows: list[Row], width: int) -> bool:
+def _has_two_headers(rows: list[Row], width: int) -> bool:
     """Whether the first two lines both head a block of numbers, as in a pivot table."""
     upper, lower = rows[0].cells, rows[1].cells
-    heading = all(is_text(cell) for cell in lower if cell) or not any(lower[:2])
-    gaps = len(lower) == 1 or not all(upper[1:] + lower[1:])
-    numbers = 2 * sum(map(is_number, rows[-1].cells)) > width
-    return lower[0] == "Row Labels" or (len(rows) > 2 and heading and gaps and numbers)
+    if lower[0] == "Row Labels":  # Excel's.
+        return True
+    lower_is_names = all(is_text(cell) for cell in lower if cell) or not any(lower[:2])
+    has_gaps = len(lower) == 1 or not all(upper[1:] + lower[1:])
+    numbers_follow = 2 * sum(map(is_number, rows[-1].cells)) > width
+    return len(rows) > 2 and lower_is_names and has_gaps and numbers_follow
+
+
+def _is_note(rows: list[Row], width: int) -> bool:
+    """Whether the last line is a note, such as a source or `Precision:,,0.92`.
+
+    A row that lost its numbers also has gaps. So a note must be marked as one: by a colon, by #,
+    or by being a phrase after an empty line.
+    """
+    last, text = rows[-1], " ".join(rows[-1].cells).strip()
+    if _is_caption(last, width):
+        after_empty_line = last.line > rows[-2].line + 1
+        return bool(re.search(r"^#|[^\d]:", text)) or (after_empty_line and " " in text)
+    has_gaps = sum(map(bool, last.cells)) < width
+    return has_gaps and last.cells[0].endswith(":") and not rows[1].cells[0].endswith(":")
 
 
 def _without_empty_columns(rows: list[Row]) -> list[Row]:
@@ -97,25 +86,23 @@ def _without_empty_columns(rows: list[Row]) -> list[Row]:
 
 
 def rectangle(lines: list[Row], delimiter: str) -> Grid:
+    """The lines that belong to the table, all as wide as most of them are."""
     rows, left_out = _without_empty_columns([row for row in lines if any(row.cells)]), []
     if not rows:
-        raise ValueError("it is empty")
-    width = max(Counter(len(row.cells) for row in rows).items(), key=lambda item: item[::-1])[0]
-    while len(rows) > 1 and ((stacked := _is_stacked(rows, width)) or _is_title(rows, width)):
+        raise InputError("it is empty")
+    widths = Counter(len(row.cells) for row in rows)
+    width = max(widths, key=lambda each: (widths[each], each))
+    while len(rows) > 1 and ((stacked := _has_two_headers(rows, width)) or _is_title(rows, width)):
         upper, lower = rows.pop(0), rows[0].cells
         left_out.append(f"the heading on line {upper.line}")
         if stacked and len(upper.cells) == width:  # It names what the lower line does not.
             start = next(i for i, cell in enumerate(lower) if cell)
             lower[start:] = [a or b or "" for a, b in zip_longest(lower, upper.cells)][start:]
-    while len(rows) > 1 and _is_caption(last := rows[-1], width):
-        # A row that lost its numbers also looks like a caption, so a note must be marked as one.
-        text = " ".join(last.cells).strip()
-        if not (re.search(r"^#|[^\d]:", text) or (last.line > rows[-2].line + 1 and " " in text)):
-            break
+    while len(rows) > 1 and _is_note(rows, width):
         left_out.append(f"the note on line {rows.pop().line}")
-    if len(rows) > 1 and len(rows[0].cells) == width - 1:
+    if len(rows) > 1 and len(rows[0].cells) == width - 1:  # R does not name the row labels.
         rows[0].cells.insert(0, "")
     for line, cells in rows:
         if len(cells) != width:
-            raise ValueError(f"line {line} has {len(cells)} cells, but most lines have {width}")
+            raise InputError(f"line {line} has {len(cells)} cells, but most lines have {width}")
     return Grid(_without_empty_columns(rows), delimiter, left_out)

@@ -1,17 +1,32 @@
 """Decide whether a table holds counts, a joint distribution or a channel."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from deficiency._core.checks import SUM_NOISE
+from deficiency._core.errors import InputError, warn
 from deficiency._core.joints import from_joint
+from deficiency._core.labels import listed
 from deficiency._core.totals import rounding_slack
+from deficiency._tables.doubts import FOR_SCORES
 
 
-def _kind(table: pd.DataFrame) -> str:
+def _check_no_figures_among_counts(table: pd.DataFrame) -> None:
+    """Rates, such as precision, beside whole counts are not weighted counts."""
+    fractional = table % 1 > 0
+    for what, lines, flags in (("row", table, fractional), ("column", table.T, fractional.T)):
+        odd = flags.any(axis=1)
+        if (~odd).sum() >= 2 and flags[odd].to_numpy().mean() >= 0.5 and lines[~odd].any(axis=None):
+            raise InputError(
+                f"its {what}s are whole numbers but for {listed(lines.index[odd])}",
+                f"Remove any {what} that is not counts. Only if all are, give `kind`='counts'",
+            )
+
+
+def kind_of(table: pd.DataFrame) -> str:
+    """Either "counts", which includes a joint distribution, or "channel", by the sums."""
     values = table.to_numpy()
     slack = rounding_slack(values)
 
@@ -24,9 +39,10 @@ def _kind(table: pd.DataFrame) -> str:
         if sums_to(total, 1):
             return "counts" if slack == 0 else "channel"
         if sums_to(total, 0) and values.shape[1] > 1:
-            raise ValueError(
-                f"its columns sum to {total} and its rows do not. If each column is a "
-                "distribution, give `transpose`=True; if these are counts, `kind`='counts'"
+            raise InputError(
+                f"its columns sum to {total} and its rows do not",
+                "If each column is a distribution, give `transpose`=True; if these are counts, "
+                "`kind`='counts'",
             )
     if slack == 0 or sums_to(1, None) or sums_to(100, None):
         return "counts"
@@ -34,10 +50,14 @@ def _kind(table: pd.DataFrame) -> str:
     worst: Any = (sums - 1).abs().idxmax()
     # 1.200 beside 350 may be twelve hundred.
     grouped = slack >= 0.0005 and values[values % 1 > 0].min() > 1
-    thousands = "If a point marks thousands, give `decimal`=','. " * bool(grouped)
-    raise ValueError(
+    if not grouped or slack > 0.0005:
+        _check_no_figures_among_counts(table)
+    thousands = "If a point marks thousands, give `decimal`=','. " if grouped else ""
+    raise InputError(
         f"it is not counts, a joint distribution or a channel: row {worst!r} sums to "
-        f"{sums[worst]:.6g}. {thousands}Correct it or, for weighted counts, give `kind`='counts'"
+        f"{sums[worst]:.6g}",
+        f"{thousands}Correct it or, for weighted counts, give `kind`='counts'. For scores, "
+        + FOR_SCORES,
     )
 
 
@@ -46,12 +66,12 @@ def channel_of(table: pd.DataFrame, kind: str | None, transpose: bool) -> tuple[
     if transpose:
         table, read["x"], read["y"] = table.T, read["y"], read["x"]
     if not table.to_numpy().any():
-        raise ValueError("it holds only zeros")
+        raise InputError("it holds only zeros")
     samples, sums = read["layout"] == "samples", table.sum(axis=1)
-    guessed, kind = not (kind or samples), kind or ("counts" if samples else _kind(table))
+    guessed, kind = not (kind or samples), kind or ("counts" if samples else kind_of(table))
     if (empty := sums == 0).any():
         read["left_out"] = [*read["left_out"], f"{empty.sum()} row(s) of zeros"]
-        warnings.warn(f"left out {read['left_out'][-1]}, first {empty.idxmax()!r}", stacklevel=3)
+        warn(f"left out {read['left_out'][-1]}, first {empty.idxmax()!r}")
     channel, prior = from_joint(table[~empty], totals=False)
     if kind == "channel":
         prior[:] = 1 / len(prior)

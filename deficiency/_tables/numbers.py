@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from deficiency._core.errors import InputError
 from deficiency._core.types import Array
 
 _NUMBER = re.compile(
@@ -43,14 +44,14 @@ def decimal_mark(cells: Iterable[Cell], delimiter: str) -> str:
             evidence.setdefault(marks[-1], cell)
     if len(evidence) == 2:
         (a, _, first), (b, _, second) = evidence.values()
-        raise ValueError(f"it mixes decimal marks: {first!r} on line {a}, {second!r} on line {b}")
+        raise InputError(f"it mixes decimal marks: {first!r} on line {a}, {second!r} on line {b}")
     if evidence:
         return next(iter(evidence))
     unclear = None if delimiter == "," else doubtful.get(",")
     if unclear := unclear or (doubtful.get(".") if delimiter == ";" else None):
-        raise ValueError(
-            f"{unclear[2]!r} on line {unclear[0]} may have decimals or thousands. "
-            "Give the `decimal` mark, '.' or ','"
+        raise InputError(
+            f"{unclear[2]!r} on line {unclear[0]} may have decimals or thousands",
+            "Give the `decimal` mark, '.' or ','",
         )
     return "."
 
@@ -58,6 +59,11 @@ def decimal_mark(cells: Iterable[Cell], delimiter: str) -> str:
 def parse(
     cells: list[Cell], delimiter: str, decimal: str | None, missing: str | None, kind: Any = float
 ) -> Array:
+    """The number in each cell, as a float or a Fraction, as `kind` says.
+
+    A blank, or a mark such as NA, is 0 if `missing` is "zero" and NaN if it is "keep". Otherwise it
+    is an error, which advises reading it as 0 unless `missing` is "refuse".
+    """
     decimal = decimal or decimal_mark(cells, delimiter)
     grouping = re.compile(r"['’\s" + ("," if decimal == "." else ".") + r"](?=\d{2})")
 
@@ -71,12 +77,12 @@ def parse(
                 number = kind(top.strip().replace(decimal, ".")) / kind(bottom or 1)
                 return number / 100 if text.endswith("%") else number
         blank = text.lower() in _MISSING and "inf" not in text.lower()
-        if blank and missing == "zero":
-            return kind(0)
+        if blank and missing in ("zero", "keep"):
+            return kind(0) if missing == "zero" else np.nan
         fault = f"holds {text!r}, not a number" if text else "is empty"
         if blank and missing == "refuse":
-            raise ValueError(f"line {line}, column {column!r} is missing. Fill it in, or drop it")
+            raise InputError(f"line {line}, column {column!r} is missing", "Fill it in, or drop it")
         remedy = ", or give `missing`='zero'" if blank and missing != "refuse" else ""
-        raise ValueError(f"line {line}, column {column!r} {fault}. Write a number there{remedy}")
+        raise InputError(f"line {line}, column {column!r} {fault}", f"Write a number there{remedy}")
 
     return np.array([value(*cell) for cell in cells])

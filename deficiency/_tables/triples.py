@@ -1,23 +1,29 @@
-"""Three named columns of records or of a long table, as a joint table."""
+"""Two sources and a target, from samples or from a long or spread table, as a joint table."""
 
 import math
-import warnings
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from deficiency._core.checks import check_size
+from deficiency._core.errors import InputError
 from deficiency._core.labels import listed
-from deficiency._core.totals import is_total, total_lines, unnamed_total
 from deficiency._core.types import Array
-from deficiency._tables.api import File, naming, read_records
-from deficiency._tables.grid import Column
-from deficiency._tables.lists import is_named_as_counts, label_notes
+from deficiency._tables.columns import Column, is_named_as_counts, name_each_line
+from deficiency._tables.counting import COLUMNS, count_lines
+from deficiency._tables.doubts import FOR_SCORES
+from deficiency._tables.files import File, naming, read_grid
+from deficiency._tables.headers import check_named
+from deficiency._tables.reading import Fit, Options, as_names
+from deficiency._tables.records import records_have_header
+from deficiency._tables.spread import accept_as_counts, advised, spread_of
 
 _MOST_CELLS = 2_000_000
 # A long table names each cell once, and at least one cell in this many.
 _LEAST_FILL = 20
+_IF_RECORDS = "if each line is one observation, `records`=True"
 
 
 class Triples(NamedTuple):
@@ -25,111 +31,126 @@ class Triples(NamedTuple):
     read: dict[str, Any]
 
 
-def _count_column(frame: pd.DataFrame, free: list[str], n_missing: int) -> str | None:
-    """A column named like counts. A column of numbers that may be counts is asked about."""
-    read = frame.attrs["read"]
-    numeric = [Column(name, list(frame[name]), ",") for name in free if name not in read["text"]]
-    named = [c for c in numeric if is_named_as_counts(c, [o for o in numeric if o is not c])]
-    for column in named or numeric:
-        name, others = column.name, frame.drop(columns=[column.name, *read["identifiers"]])
-        spare, keyed = len(free) > n_missing, not others.duplicated().any()
-        if named == [column] and keyed:
-            if not spare:
-                raise ValueError(
-                    f"a decomposition needs three variables beside the counts in {name!r}. "
-                    "If that column is a variable, give `records`=True"
+def _spread_counts(columns: list[Column], named: list[str], given: Options) -> list[Column]:
+    """The columns that the counts are spread across; none if the file is not laid out so."""
+    spread = spread_of(columns, given, named)
+    if given.layout == "spread":
+        if len(spread.counts) < 2:
+            raise InputError("a spread table needs at least two columns of counts")
+        return spread.counts
+    spread, options = advised(spread)
+    if len(spread.labels) < 2 or spread.fit == Fit.IMPLAUSIBLE:
+        return []
+    if spread.fit == Fit.EVIDENT and "layout" in options:
+        accept_as_counts(spread.counts)
+        return spread.counts
+    ((option, value),) = options.items()
+    raise InputError(
+        f"columns {listed(column.name for column in spread.counts)} may all hold counts",
+        f"If so give `{option}`={value!r}. Only if some do not, name the others with `count`",
+    )
+
+
+def _count_column(variables: list[Column], named: list[str], n_unnamed: int) -> list[Column]:
+    """The column that is named as counts, if any. One that only may be counts is asked about."""
+    free = [column for column in variables if column.name not in named]
+    numeric = [column for column in free if not column.text]
+    called = [c for c in numeric if is_named_as_counts(c, [o for o in numeric if o is not c])]
+    for column in called or numeric:
+        others = [other for other in variables if other is not column]
+        n_lines, is_key = len(column.cells), name_each_line(others)
+        n_cells = math.prod(other.levels for other in others)
+        is_table = is_key and n_cells <= _LEAST_FILL * n_lines
+        if len(free) > n_unnamed:  # There is a column to spare.
+            if called == [column] and is_key:
+                return [column]
+            if called or is_table:
+                raise InputError(
+                    f"column {column.name!r} may hold counts",
+                    f"If so give `count`={column.name!r}; {_IF_RECORDS}",
                 )
-            return name
-        if spare and (named or (keyed and math.prod(others.nunique()) <= _LEAST_FILL * len(frame))):
-            rest = [c.name for c in numeric if c is not column and c.levels > len(frame) / 2]
-            raise ValueError(
-                f"column {name!r} may hold counts{f', as may {listed(rest)}' * bool(rest)}. "
-                f"If so give `count`={name!r}; if each line is one observation, `records`=True"
+        elif called:
+            raise InputError(
+                f"a decomposition needs three variables beside the counts in {column.name!r}",
+                "If that column is a variable, give `records`=True",
             )
-    return None
-
-
-def _without_margins(
-    joint: Array, labels: dict[str, pd.Index], totals: bool | None
-) -> tuple[Array, list[str]]:
-    """Margins under a name that is not known as a total's."""
-    dropped = []
-    for axis, (name, index) in enumerate(labels.items()):
-        end = unnamed_total(
-            pd.DataFrame(np.moveaxis(joint, axis, 0).reshape(len(index), -1), index)
-        )
-        if end is not None:
-            dropped.append(f"the lines whose {name!r} is {index[end]!r}")
-            if totals is None:
-                raise ValueError(
-                    f"{dropped[0]} are the sums of the others. To leave them out, give "
-                    "`totals`=True; to keep them, `totals`=False"
-                )
-            joint = np.delete(joint, end, axis)
-    return joint, dropped
+        # The labels of a variable would recur, or at least be small numbers.
+        elif not column.repeats and column.values.max() > n_lines:
+            raise InputError(
+                f"column {column.name!r} looks like counts or measurements, and a decomposition "
+                "needs three variables of categories",
+                f"If it is one, give `records`=True. For scores, {FOR_SCORES}",
+            )
+    return []
 
 
 def _roles(
-    frame: pd.DataFrame, names: list[Any], count: Any, records: bool
-) -> tuple[list[str], Any]:
-    asked = [name for name in (*names, count) if name is not None]
-    if absent := [name for name in asked if name not in frame]:
-        raise ValueError(f"it has no column {listed(absent)}, only {listed(frame.columns, 20)}")
-    if len(set(asked)) < len(asked):
-        raise ValueError("one column is named for two roles")
-    free = [
-        name for name in frame.columns if name not in (*asked, *frame.attrs["read"]["identifiers"])
-    ]
-    if count is None and not records:
-        count = _count_column(frame, free, names.count(None))
-    free = [name for name in free if name != count]
+    columns: list[Column], names: list[str | None], given: Options
+) -> tuple[list[str], list[Column]]:
+    """The names of the two sources and the target, and the columns of counts."""
+    named = [name for name in names if name is not None]
+    check_named(columns, [*named, *given.counts])
+    if len({*named, *given.counts}) < len(named) + len(given.counts):
+        raise InputError("one column is named for two roles")
+    variables = [column for column in columns if column.name in named or not column.identifies]
+    counts = [column for column in columns if column.name in given.counts]
+    if not counts and given.layout != "samples":
+        if given.layout == "spread" or sum(c.named_counts for c in variables) != 1:
+            counts = _spread_counts(columns, named, given)
+        counts = counts or _count_column(variables, named, names.count(None))
+        if given.layout == "long" and not counts:
+            raise InputError("it has no column that is named as counts", "Name it with `count`")
+    free = [c.name for c in variables if c.name not in named and c not in counts]
+    if len(counts) > 1 and None in names:
+        free = [c.name for c in spread_of(columns, given, named).labels if c.name not in named]
+        free.append(COLUMNS)
     if None in names and len(free) != names.count(None):
-        raise ValueError(
-            "a decomposition needs three variables. Name them with `first`, `second` and `target`. "
-            f"Its columns are {listed(frame.columns, 20)}"
+        raise InputError(
+            "a decomposition needs three variables",
+            "Name them with `first`, `second` and `target`. Its columns are "
+            + listed((column.name for column in columns if not column.row_numbers), 20),
         )
-    return [name or free.pop(0) for name in names], count
+    return [free.pop(0) if name is None else name for name in names], counts
 
 
 def read_triples(
-    path: File, names: list[Any], count: Any, records: bool, totals: bool | None, **options: Any
+    path: File,
+    names: list[str | None],
+    *,
+    layout: str | None = None,
+    count: Any = None,
+    totals: bool | None = None,
+    missing: str | None = None,
+    header: bool | None = None,
+    decimal: str | None = None,
+    **file_options: Any,
 ) -> Triples:
-    """`names` are the columns of the two sources and the target. Those left as None go in order."""
-    frame = read_records(path, text=None, **options)
-    left_out, identifiers = (frame.attrs["read"][key] for key in ("left_out", "identifiers"))
+    """`names` are the columns of the two sources and the target. Those left as None go in order.
+
+    In a spread table the names of the count columns are the last variable. The options are
+    `read_table`'s.
+    """
+    given = Options(
+        layout, None, None, as_names(count), header, totals=totals, decimal=decimal, missing=missing
+    )
     with naming(path):
-        names, count = _roles(frame, names, count, records)
-    spare = [name for name in frame.columns if name not in (*names, count)]
-    weights = pd.Series(1.0, frame.index)
-    may_have_totals = count is not None and totals is not False
-    if count is not None:
-        weights = read_records(path, text=[*names, *spare], **options)[count]
-    with naming(path):
-        if may_have_totals:
-            labels = frame[[*names, *(name for name in spare if name not in identifiers)]]
-            sums = total_lines(labels, weights, labels.map(is_total).any(axis=1))
-            frame, weights = frame[~sums], weights[~sums]
-            left_out = left_out + ["lines of totals"] * bool(sums.any())
-        if (weights < 0).any():
-            raise ValueError(f"line {weights.idxmin()} has a negative count")
-        for name in names:
-            if (blank := frame[name] == "").any():
-                raise ValueError(f"line {blank.idxmax()}, column {name!r} is empty. Label it")
-            for note in label_notes(name, frame[name]):
-                warnings.warn(note, stacklevel=2)
-    codes, levels = zip(*(pd.factorize(frame[name]) for name in names), strict=True)
+        grid = read_grid(Path(path), **file_options)
+        has_header = records_have_header(grid) if header is None else header
+        columns = grid.columns(has_header)
+        roles, count_columns = _roles(columns, names, given)
+        variables = [column for column in columns if column.name in roles]
+        labels, counts, left_out = count_lines(grid, has_header, variables, count_columns, given)
+    codes, levels = zip(*(pd.factorize(labels[name]) for name in roles), strict=True)
     shape = [len(each) for each in levels]
-    check_size("a decomposition", "|Y|·|Z|·|S|", shape[0] * shape[1] * shape[2], _MOST_CELLS)
+    check_size("a decomposition", "|Y|·|Z|·|S|", math.prod(shape), _MOST_CELLS)
     joint = np.zeros(shape)
-    np.add.at(joint, codes, weights.to_numpy())
-    if may_have_totals:
-        with naming(path):
-            joint, dropped = _without_margins(joint, dict(zip(names, levels, strict=True)), totals)
-        left_out = left_out + dropped
-    read = dict(zip(("first", "second", "target"), names, strict=True)) | {
-        "layout": "samples" if count is None else "long",
-        "count": count,
+    np.add.at(joint, codes, counts.to_numpy())
+    counted = [column.name for column in count_columns]
+    read: dict[str, Any] = dict(zip(("first", "second", "target"), roles, strict=True))
+    read |= {
+        "layout": "spread" if counted[1:] else "long" if counted else "samples",
+        "count": counted if counted[1:] else counted[0] if counted else None,
         "observations": None if (joint % 1).any() else int(joint.sum()),
-        "left_out": left_out + [f"column {name!r}" for name in spare],
+        "left_out": grid.left_out + left_out,
     }
     return Triples(joint, read)

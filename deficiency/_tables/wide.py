@@ -1,6 +1,9 @@
-"""The readings of a grid as a matrix, with a row for each x and a column for each y."""
+"""The readings of a grid as a matrix, with a row for each x and a column for each y.
 
-import warnings
+Words in the first line or column are labels. Numbers there may be labels or data, and where they
+could be either, both readings are given, so that the file is refused.
+"""
+
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import partial
@@ -9,54 +12,66 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deficiency._tables.grid import Column, Grid
+from deficiency._core.errors import InputError, warn
+from deficiency._core.totals import is_total
+from deficiency._tables.columns import FEW_LINES, Column
+from deficiency._tables.doubts import warn_of_measurements
+from deficiency._tables.grid import Grid, Row
 from deficiency._tables.numbers import is_number, is_text, parse
-from deficiency._tables.reading import Options, Reading, labels
+from deficiency._tables.reading import Fit, Options, Reading, labels
 
 # Numeric labels that are out of order are seldom larger than this.
 _SMALL_LABEL = 12
 _LEAST_YEAR = 1800
-_EITHER = (True, False)
+# How far from 1 the sum of rounded probabilities may be.
+_ROUNDING = 0.02
+_YES, _NO, _EITHER = (True,), (False,), (True, False)
 WIDE: dict[str, Any] = {"layout": "wide", "x": None, "y": None, "count": None, "left_out": []}
 
 
-def _stochastic(columns: list[Column]) -> bool:
-    return np.allclose(sum(column.values for column in columns), 1, atol=0.02)
+def sum_to_one(columns: list[Column]) -> bool:
+    """Whether each line is a distribution over these columns."""
+    return np.allclose(sum(column.values for column in columns), 1, atol=_ROUNDING)
 
 
 def _ordered_like_labels(column: Column) -> bool:
+    """Whether its numbers rise, or fall in equal steps."""
     steps = np.diff(column.values)
-    return bool((steps > 0).all() or (len(set(steps)) == 1 < len(steps) and steps[0] < 0))
+    falls_evenly = len(steps) > 1 and len(set(steps)) == 1 and steps[0] < 0
+    return bool((steps > 0).all() or falls_evenly)
 
 
-def _headers(grid: Grid) -> tuple[bool, ...]:
-    """Whether the first line is plausible as names, as data, or as either."""
+def _has_header(grid: Grid) -> tuple[bool, ...]:
+    """The plausible answers to whether the first line holds the columns' labels."""
     corner, *rest = first = grid.rows[0].cells
-    if grid.bare or len(grid.rows) == 1:
-        return (not grid.bare and (not corner or any(map(is_text, rest))),)
+    if grid.bare:
+        return _NO
     if not corner or any(map(is_text, rest)):
-        mixed = is_number(corner) and sum(map(is_number, first)) > len(rest) / 2
-        return _EITHER if mixed else (True,)
+        mostly_numbers = is_number(corner) and sum(map(is_number, first)) > len(rest) / 2
+        return _EITHER if mostly_numbers and len(grid.rows) > 1 else _YES
+    if len(grid.rows) == 1:
+        return _NO
+    # From here on, the line holds only numbers after its corner.
     below = grid.columns(header=True)
     line = Column("", first if is_number(corner) else rest or first, grid.delimiter)
-    if is_number(corner):
+    if is_number(corner):  # It is a header only as pandas numbers columns: 0, 1, 2.
         if not line.counts_up or (len(rest) < 2 and first != ["0", "1"]):
-            return (False,)
-        return (True,) if len(rest) > 1 and _stochastic(below) else _EITHER
-    if not any(map(is_text, below[0].cells)):
-        return (is_text(corner),)
-    if _stochastic(below[1:]):
+            return _NO
+        return _YES if len(rest) > 1 and sum_to_one(below) else _EITHER
+    if not any(map(is_text, below[0].cells)):  # The corner names a column of numbers.
+        return _YES if is_text(corner) else _NO
+    if sum_to_one(below[1:]):
         if rest == ["0", "1"]:  # Two labels, or a row of the channel.
             return _EITHER
-        return (bool(abs(line.values.sum() - 1) >= 0.02),)
+        return _YES if abs(line.values.sum() - 1) >= _ROUNDING else _NO
     if line.counts_up and len(rest) > 2:
-        return (True,)
+        return _YES
     small = line.unique and (line.values <= _SMALL_LABEL).all()
-    return _EITHER if small or _ordered_like_labels(line) else (False,)
+    return _EITHER if small or _ordered_like_labels(line) else _NO
 
 
 def _label_columns(columns: list[Column], header: bool, given: Options) -> list[list[Column]]:
-    """Each plausible set of columns that are not numbers. The last of a set names the rows."""
+    """Each plausible set of columns that are not counts. The last of a set names the rows."""
     first, *rest = columns
     if given.x is not None:
         return [columns[: i + 1] for i, column in enumerate(columns) if column.name == given.x]
@@ -67,30 +82,55 @@ def _label_columns(columns: list[Column], header: bool, given: Options) -> list[
     if first.text or not first.name or names_lines:
         if len(rest) > 2 and (second.text or not second.name):
             return [[first, second]]
-        even = len(second.cells) > 3 or len(set(np.diff(second.values))) == 1 < second.levels - 1
-        coded = first.counts_up and is_text(second.name) and len(rest) > 2 and even
-        return [[first], [first, second]] if coded and _ordered_like_labels(second) else [[first]]
+        # After row numbers, rising numbers such as ages may be the real labels.
+        evenly_spaced = second.levels > 2 and len(set(np.diff(second.values))) == 1
+        rising = _ordered_like_labels(second) and (len(second.cells) > 3 or evenly_spaced)
+        if first.counts_up and is_text(second.name) and len(rest) > 2 and rising:
+            return [[first], [first, second]]
+        return [[first]]
     if rest[-1].text and len(rest) > 1:
         return [[rest[-1]]]
-    if not header or _stochastic(columns):
+    if not header or sum_to_one(columns):
         return [[]]
-    named_apart = is_text(first.name) and not Column("", [c.name for c in rest], "").text
-    if _stochastic(rest) or named_apart:
+    only_first_is_named = is_text(first.name) and not Column("", [c.name for c in rest], "").text
+    if sum_to_one(rest) or only_first_is_named:
         return [[first]]
     doubtful = not all(map(is_number, first.cells)) or _ordered_like_labels(first)
     return [[first], []] if doubtful and len(first.cells) > 1 else [[]]
 
 
-def _check_all_counts(block: list[Column]) -> None:
+def check_all_counts(block: list[Column], layout: str) -> None:
     """An id or a year beside the counts would outweigh them."""
-    designed = np.ptp(sum(column.values for column in block)) == 0  # The rows have one total.
+    equal_totals = np.ptp(sum(column.values for column in block)) == 0
     for column in block:
-        constant = column.levels == 1 and column.values[0] >= _LEAST_YEAR and not designed
+        constant = column.levels == 1 and column.values[0] >= _LEAST_YEAR and not equal_totals
         numbering = column.named_id and _ordered_like_labels(column)
         if is_text(column.name) and (constant or numbering or column.name.lower() == "year"):
-            raise ValueError(
-                f"column {column.name!r} does not look like counts. Remove it from the file or, "
-                "if it is counts, give `layout`='wide'"
+            raise InputError(
+                f"column {column.name!r} does not look like counts",
+                f"Remove it from the file or, if it is counts, give `layout`={layout!r}",
+            )
+
+
+def _set_apart(rows: list[Row]) -> list[Row]:
+    """The lines after an empty one, if there is just one such gap in the table."""
+    gaps = [i for i in range(1, len(rows)) if rows[i].line > rows[i - 1].line + 1]
+    return rows[gaps[0] :] if len(gaps) == 1 and gaps[0] > 1 else []
+
+
+def _check_gaps_are_in_the_table(rows: list[Row], block: list[Column]) -> None:
+    """A figure such as `Accuracy,0.93,` has gaps too, and to fill them would make it a row."""
+    cells = np.array([column.cells for column in block]).T
+    values = np.array([column.values for column in block]).T
+    has_gaps, fractional = (cells == "").sum(axis=1) > 0, (values % 1).sum(axis=1) > 0
+    if has_gaps.all() or fractional[~has_gaps].any():
+        fractional[:] = False  # The table is not one of whole numbers.
+    apart = {row.line for row in _set_apart(rows)}
+    for row, gappy, unlike in zip(rows, has_gaps, fractional, strict=True):
+        if gappy and (unlike or row.line in apart):
+            raise InputError(
+                f"line {row.line}, {row.cells[0]!r}, has gaps and is not like the rows above",
+                "Remove it or, if it is a row of the table, write a number in each cell",
             )
 
 
@@ -98,17 +138,27 @@ def _build(
     grid: Grid, header: bool, block: list[Column], leading: list[Column], given: Options
 ) -> pd.DataFrame:
     if given.layout is None:
-        _check_all_counts(block)
-    lines = enumerate(row.line for row in grid.rows[header:])
+        check_all_counts(block, "wide")
+    if given.missing != "zero":
+        _check_gaps_are_in_the_table(grid.rows[header:], block)
+    lines = enumerate(grid.lines(header))
     cells = [(line, column.name, column.cells[i]) for i, line in lines for column in block]
     values = parse(cells, grid.delimiter, given.decimal, given.missing).reshape(-1, len(block))
     name = leading[-1].name if leading and header else ""
     rows = labels(_row_names(leading), "row", name) if leading else None
     names = labels([column.name for column in block], "column") if header else None
     table = pd.DataFrame(values, rows, names)
-    if header and not leading and given.row_labels is None and not _stochastic(block):
-        note = f"read column {block[0].name!r} as data; if it is labels, give `row_labels`=True"
-        warnings.warn(note, stacklevel=5)
+    if header and not leading and given.row_labels is None and not sum_to_one(block):
+        warn(f"read column {block[0].name!r} as data; if it is labels, give `row_labels`=True")
+    numbered = len(leading) == 1 and leading[0].row_numbers and len(values) >= FEW_LINES
+    if numbered and given.layout is None and is_text(block[0].name) and not sum_to_one(block):
+        warn("read each numbered line as a row of counts; if that is right, give `layout`='wide'")
+    if apart := [row for row in _set_apart(grid.rows[header:]) if not is_total(row.cells[0])]:
+        warn(f"read line {apart[0].line} as a row of the table, though an empty line sets it apart")
+    for what, axis in (("the first column", rows), ("the header", names)):
+        # Whole numbers here are as likely to number items, each with a few votes.
+        if axis is not None and not all(map(str.isdecimal, axis)) and not (values % 1).any():
+            warn_of_measurements(what, axis, values.sum())
     left_out = [f"column {column.name or 1!r}" for column in leading[:-1]]
     table.attrs["read"] = WIDE | {"x": name or None, "left_out": left_out}
     if given.exact:
@@ -120,20 +170,22 @@ def _build(
 
 
 def _row_names(leading: list[Column]) -> list[str]:
+    """From the last of the label columns. SPSS puts "Total" in the first."""
     return [cells[-1] or cells[0] for cells in zip(*(c.cells for c in leading), strict=True)]
 
 
 def wide_readings(grid: Grid, given: Options) -> Iterator[Reading]:
-    for header in _headers(grid) if given.header is None else (given.header,):
+    for header in _has_header(grid) if given.header is None else (given.header,):
         columns = grid.columns(header)
         for leading in [[]] if grid.bare else _label_columns(columns, header, given):
             block, names = [c for c in columns if c not in leading], _row_names(leading)
-            if block and (given.layout or not any(column.text for column in block)):
-                side = {"x": leading[-1].name} if leading[1:] else {"row_labels": bool(leading)}
-                meaning = f"a {len(block[0].cells)} x {len(block)} table"
-                meaning += " after row numbers" * (len(leading) > 1)
-                options = {"layout": "wide", "header": header, **side}
-                build = partial(_build, grid, header, block, leading, given)
-                a_list = [c for c in block if c.named_counts] == block[-1:]
-                plausible = len(set(names)) == len(names) and not a_list
-                yield Reading(meaning, options, plausible, build)
+            if not block or (given.layout is None and any(column.text for column in block)):
+                continue
+            side = {"x": leading[-1].name} if leading[1:] else {"row_labels": bool(leading)}
+            meaning = f"a {len(block[0].cells)} x {len(block)} table"
+            meaning += " after row numbers" if leading[1:] else ""
+            # If just one column is called `count`, the others are not counts.
+            is_list = sum(column.named_counts for column in block) == 1
+            fit = Fit.IMPLAUSIBLE if is_list or len(set(names)) < len(names) else Fit.PLAUSIBLE
+            build = partial(_build, grid, header, block, leading, given)
+            yield Reading(meaning, {"layout": "wide", "header": header, **side}, fit, build)

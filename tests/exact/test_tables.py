@@ -295,7 +295,7 @@ def test_following_the_advice_gives_the_right_value(command, name, options, advi
         "dose,well,ill\n1,5,3\n2,2,9\n",
         "0,0,5\n0,1,3\n1,0,2\n1,1,9\n",
         "a,b\n" + "0,1\n1,1\n0,0\n" * 5,
-        "area,the town,yes,no\nN,a,1,5\nN,b,2,7\nS,a,9,3\nS,b,4,4\n",
+        "dose,sex,yes,no\n1,0,1,5\n1,1,2,7\n2,0,9,3\n2,1,4,4\n",
         (INPUTS / "numbered_wide.csv").read_text(),
     ],
 )
@@ -303,7 +303,7 @@ def test_each_way_that_a_refusal_offers_can_be_read(command, saved, text):
     ways = re.findall(r"give (--.*?)\. ", read_by_command(command, saved(text)))
     assert len(ways) > 1
     for way in ways:
-        options = shlex.split(way.replace("--x and --y", "--x area --y 'the town'"))
+        options = shlex.split(way)
         assert isinstance(read_by_command(command, saved(text), *options), tuple)
 
 

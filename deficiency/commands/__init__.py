@@ -8,16 +8,18 @@ import re
 import shlex
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from deficiency._core.bracket import SolverError
+from deficiency.commands._reading import account, describe_columns, table_options
 
 __all__ = [
     "as_text",
+    "echo",
     "print_json",
     "print_table",
     "read_input",
@@ -26,48 +28,11 @@ __all__ = [
     "table_options",
 ]
 
-_OPTION = r"""`(\w+)`(?:=(True|False|'(?:[^'\\]|\\.)*'|"[^"]*"))?"""
-_FILE_OPTIONS = (
-    click.option("--header/--no-header", default=None, help="Whether the first line holds names."),
-    click.option("--sheet", help="The worksheet of an .xlsx file."),
-    click.option("--delimiter", help="The character between cells."),
-    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
-    click.option("--encoding", default="utf-8-sig", help="Of a text file; UTF-8 by default."),
-)
-_LAYOUT_OPTIONS = (
-    click.option("--layout", type=click.Choice(["wide", "long", "samples"]), help="Of the table."),
-    click.option("--x", help="The column that holds X, in a long table or samples."),
-    click.option("--y", help="The column that holds Y."),
-    click.option("--count", help="The column that holds counts."),
-    click.option("--kind", type=click.Choice(["counts", "channel"]), help="What the numbers are."),
-    click.option("--transpose", is_flag=True, help="The table's columns are X."),
-    click.option("--row-labels/--no-row-labels", default=None, help="Whether column 1 is labels."),
-    click.option(
-        "--missing",
-        type=click.Choice(["zero", "drop"]),
-        help="Read a blank number as 0, or drop lines with a blank label.",
-    ),
-    click.option("--totals/--no-totals", default=None, help="Whether there are totals to drop."),
-)
-
-
-def table_options(*, layout: bool = True) -> Callable[[Any], Any]:
-    """A decorator that adds `read_channel`'s options or, without `layout`, `read_records`'.
-
-    Examples:
-        >>> import click
-        >>> from deficiency import commands
-        >>> command = click.command()(commands.table_options(layout=False)(lambda **_: None))
-        >>> [option.name for option in command.params]
-        ['header', 'sheet', 'delimiter', 'decimal', 'encoding']
-    """
-
-    def decorate(command: Any) -> Any:
-        for option in reversed((_LAYOUT_OPTIONS if layout else ()) + _FILE_OPTIONS):
-            command = option(command)
-        return command
-
-    return decorate
+# In a library's message: `name`, `name`=True, `name`='text' or `name`=['a', 'b'].
+_QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"[^"]*")"""
+_OPTION = rf"`(\w+)`(?:=(True|False|{_QUOTED}|\[{_QUOTED}(?:, {_QUOTED})*\]))?"
+# What a terminal obeys: control characters, line separators, and changes of writing direction.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def read_input(path: Path, as_json: bool, **options: Any) -> tuple[Any, Any, dict[str, Any]]:
@@ -87,21 +52,31 @@ def read_input(path: Path, as_json: bool, **options: Any) -> tuple[Any, Any, dic
         channel, prior = read_channel(path, **options)
     read = channel.attrs.pop("read")
     if not as_json:
-        click.echo(_account(path, channel.shape, read, options.get("transpose", False)))
+        echo(_account(path, channel.shape, read, options.get("transpose", False)))
     return channel, prior, read
 
 
 def _account(path: Path, shape: tuple[int, int], read: dict[str, Any], transposed: bool) -> str:
-    layout, size = read["layout"], read["observations"]
-    x, y = repr(read["x"]), repr(read["y"])
-    if layout == "wide":
+    x, y = describe_columns(read["x"]), describe_columns(read["y"])
+    if read["layout"] == "wide":
         x, y = ("the columns", "the rows") if transposed else ("the rows", "the columns")
-    source = {"wide": "the cells", "long": f"column {read['count']!r}", "samples": "one a line"}
-    amount = f"{size:,} observations" if size else "shares, with no sample size"
-    return (
-        f"Read {path.name} as {layout}, {shape[0]} x {shape[1]}: X is {x}, Y is {y}; "
-        f"{amount} ({source[layout]}); left out {', '.join(read['left_out']) or 'nothing'}."
-    )
+    return account(path, shape, f"X is {x}, Y is {y}", read)
+
+
+def _visible(text: str) -> str:
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def echo(line: str, *, err: bool = False) -> None:
+    """Print one line, after any empty ones. A control character in a label is shown as text.
+
+    Examples:
+        >>> from deficiency import commands
+        >>> commands.echo("red" + chr(27) + "[2J")
+        red\\x1b[2J
+    """
+    text = line.lstrip("\n")
+    click.echo(line.removesuffix(text) + _visible(text), err=err)
 
 
 def as_text(label: Any) -> Any:
@@ -146,7 +121,7 @@ def print_json(report: Any, path: Path | None = None) -> None:
 
 
 def print_table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Aligned columns, in which labels are never read as markup.
+    """Aligned columns, in which labels are never read as markup or as control characters.
 
     Examples:
         >>> from deficiency import commands
@@ -159,9 +134,10 @@ def print_table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
     table = Table(box=None)
     for name in names:
-        table.add_column(name, justify="right", overflow="fold")
+        table.add_column(_visible(name), justify="right", overflow="fold")
     for row in rows:
-        table.add_row(*(f"{cell:.6g}" if isinstance(cell, float) else str(cell) for cell in row))
+        cells = (f"{cell:.6g}" if isinstance(cell, float) else str(cell) for cell in row)
+        table.add_row(*map(_visible, cells))
     Console(markup=False, highlight=False, emoji=False, width=200).print(table)
 
 
@@ -187,13 +163,14 @@ def _as_flag(match: re.Match[str]) -> str:
     name, value = match[1].replace("_", "-"), ast.literal_eval(match[2] or "True")
     if isinstance(value, bool):
         return f"--{name}" if value else f"--no-{name}"
-    return f"--{name} {shlex.quote(str(value))}"
+    values = value if isinstance(value, list) else [value]
+    return " ".join(f"--{name} {shlex.quote(str(each))}" for each in values)
 
 
 def _say(prefix: str, message: object) -> None:
     """One line, in which a library message's `some_option`='a b' becomes --some-option 'a b'."""
     text = re.sub(_OPTION, _as_flag, str(message))
-    click.echo(f"{prefix}: {' '.join(text.split())}", err=True)
+    echo(f"{prefix}: {' '.join(text.split())}", err=True)
 
 
 def run(group: click.Group) -> None:
