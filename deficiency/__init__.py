@@ -40,6 +40,9 @@ from deficiency._orders.result import Deficiency
 from deficiency._orders.shannon.api import shannon_order
 from deficiency._orders.shannon.certificate import ShannonDeficiency, ShannonInclusion
 from deficiency._orders.tradeoff import TradeoffCurve, tradeoff_curve
+from deficiency._predictions.api import compare_predictions
+from deficiency._predictions.result import PredictionComparison
+from deficiency._predictions.scores import from_scores
 from deficiency._sampling.counts import SparseTableWarning
 from deficiency._sampling.interval import ConfidenceInterval, confidence_interval
 from deficiency._sampling.order_test import OrderTest, blackwell_test
@@ -68,6 +71,7 @@ __all__ = [
     "MoreCapable",
     "OrderTest",
     "Part",
+    "PredictionComparison",
     "Score",
     "ShannonDeficiency",
     "ShannonInclusion",
@@ -81,6 +85,7 @@ __all__ = [
     "bottleneck_objective",
     "capacity",
     "channels",
+    "compare_predictions",
     "confidence_interval",
     "contraction_coefficient",
     "db_curve",
@@ -90,6 +95,7 @@ __all__ = [
     "entropy",
     "from_joint",
     "from_samples",
+    "from_scores",
     "gaussian_bottleneck",
     "ib_curve",
     "information_bottleneck",

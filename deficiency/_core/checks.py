@@ -19,7 +19,7 @@ _KINDS = {
 }
 
 
-def _as_array(table: Any) -> Any:
+def as_array(table: Any) -> Any:
     if hasattr(table, "detach"):  # torch, whose sparse and bfloat16 tensors NumPy cannot read.
         table = table.detach().cpu().to_dense()
         return np.asarray(table.float() if "bfloat" in str(table.dtype) else table)
@@ -39,7 +39,7 @@ def as_weights(table: Any, name: str, ndim: int) -> Array:
     """A copy of `table`, checked to be finite, non-negative and not empty."""
     kind = _KINDS[ndim]
     try:
-        raw = _as_array(table)
+        raw = as_array(table)
         if raw.dtype.kind in "cmM" or np.ma.is_masked(table):
             raise TypeError("it has complex, date or masked entries")
         values = np.array(raw, dtype=np.float64, order="C")
@@ -122,6 +122,13 @@ def as_number(value: Any, name: str, *, positive: bool = False, most: float = ma
             allowed += f" and at most {most:g}"
         raise InputError(f"{name} is {value!r}", f"It must be a finite number, {allowed}")
     return float(value)
+
+
+def as_level(value: Any) -> float:
+    level = as_number(value, "level", positive=True)
+    if level >= 1:
+        raise InputError(f"level is {level:g}", "It must be below 1, such as 0.95")
+    return level
 
 
 def as_count(value: Any, name: str, least: int = 1) -> int:

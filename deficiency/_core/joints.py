@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from deficiency._core.checks import as_weights, check_size
-from deficiency._core.errors import InputError
+from deficiency._core.errors import InputError, warn
 from deficiency._core.labels import as_pandas, attach, axis_labels
 from deficiency._core.totals import adds_up, without_named_totals, without_totals
-from deficiency._core.types import Labelled
+from deficiency._core.types import Array, Indices, Labelled, Labels
 
 _MOST_CELLS = 50_000_000
+# Fewer distinct numbers than the first are categories. More than the second are categories only
+# if each is seen this often, on average.
+_FEW_LEVELS, _MANY_LEVELS, _LEAST_PER_LEVEL = 10, 20, 10
 
 
 def from_joint(table: ArrayLike, *, totals: bool | None = None) -> tuple[Labelled, Labelled]:
@@ -59,7 +62,8 @@ def _without_margins(table: Any, totals: bool | None) -> Any:
 def from_samples(x: Any, y: Any) -> tuple[Labelled, Labelled]:
     """Return the empirical `(channel, prior)` of paired observations, labelled by their values.
 
-    Labels are sorted. The two sequences are paired by position.
+    Labels are sorted. The two sequences are paired by position. Each distinct value is a category,
+    so numbers that look like measurements get a warning: `from_scores` is for those.
 
     Examples:
         >>> import deficiency as dfc
@@ -67,14 +71,43 @@ def from_samples(x: Any, y: Any) -> tuple[Labelled, Labelled]:
         >>> channel.loc["a"].tolist()
         [0.5, 0.5]
     """
-    return from_joint(tally(x, y), totals=False)
+    counts = tally(x, y)
+    for name, labels in zip("xy", counts.axes, strict=True):
+        _warn_of_measurements(name, labels, len(x))
+    return from_joint(counts, totals=False)
+
+
+def are_measurements(n_levels: int, n_observations: float, is_whole: bool) -> bool:
+    """Whether numbers are too many and too fine to be categories, or are each seen too seldom."""
+    if n_levels < _FEW_LEVELS:
+        return False
+    least_per_level = _LEAST_PER_LEVEL if n_levels > _MANY_LEVELS else 2
+    return (not is_whole and n_levels > _FEW_LEVELS) or n_observations < n_levels * least_per_level
+
+
+def _warn_of_measurements(name: str, labels: Labels, n_observations: int) -> None:
+    if labels.inferred_type not in ("integer", "floating", "mixed-integer-float", "decimal"):
+        return
+    levels = labels.to_numpy(dtype=np.float64)
+    if are_measurements(len(levels), n_observations, bool((levels == levels.round()).all())):
+        warn(
+            f"{name} has {len(levels):,} distinct numbers in {n_observations:,} observations, and "
+            "each became a category, which overstates what they tell. For scores use from_scores "
+            "or compare_predictions; put other measurements in bins; pass categories as text"
+        )
+
+
+def counted(rows: Indices, columns: Indices, shape: tuple[int, ...]) -> Array:
+    """How often each pair of a row's number and a column's occurs."""
+    cells = np.bincount(rows * shape[1] + columns, minlength=shape[0] * shape[1])
+    return cells.reshape(shape).astype(np.float64)
 
 
 def tally(x: Any, y: Any, weights: Any = 1, sort: bool = True) -> Any:
     """A DataFrame of how often each pair of labels occurs."""
     import pandas
 
-    (x_codes, rows), (y_codes, columns) = _encode(x, "x", sort), _encode(y, "y", sort)
+    (x_codes, rows), (y_codes, columns) = encoded(x, "x", sort), encoded(y, "y", sort)
     if len(x_codes) != len(y_codes):
         raise InputError(
             f"x has {len(x_codes)} samples and y has {len(y_codes)}",
@@ -86,7 +119,7 @@ def tally(x: Any, y: Any, weights: Any = 1, sort: bool = True) -> Any:
     return pandas.DataFrame(counts, index=rows, columns=columns)
 
 
-def _encode(samples: Any, name: str, sort: bool) -> tuple[Any, Any]:
+def encoded(samples: Any, name: str, sort: bool) -> tuple[Any, Any]:
     import pandas
 
     if hasattr(samples, "detach"):
@@ -103,6 +136,6 @@ def _encode(samples: Any, name: str, sort: bool) -> tuple[Any, Any]:
     codes, labels = pandas.factorize(series, sort=sort)
     if codes.min() < 0:
         raise InputError(
-            f"{name}[{codes.argmin()}] is missing", "Drop that pair, or give it a label"
+            f"{name}[{codes.argmin()}] is missing", "Drop that case, or give it a label"
         )
     return codes, pandas.Index(labels, name=series.name)

@@ -8,7 +8,7 @@ import numpy as np
 
 from deficiency._core.checks import as_weights
 from deficiency._core.errors import InputError
-from deficiency._core.information import normalised
+from deficiency._core.information import SMALLEST, normalised
 from deficiency._core.labels import axis_labels, name_at
 from deficiency._core.types import Array
 
@@ -61,3 +61,17 @@ def resampled(counts: Array, by_row: bool, random: np.random.Generator) -> Array
     sizes = table.sum(axis=1)
     shares = normalised(table + (sizes == 0)[:, None])
     return drawn_by_row(shares, sizes, random).reshape(counts.shape)
+
+
+def from_posterior(counts: Array, by_row: bool, random: np.random.Generator) -> Array:
+    """A population that may lie behind the counts, as a table with their totals.
+
+    The posterior is Dirichlet's, with 1/√cells added to each cell. A statistic may need whole
+    counts, so the running totals are rounded with one random offset, which adds no bias.
+    """
+    table = counts if by_row else counts.reshape(1, -1)
+    sizes = table.sum(axis=1, keepdims=True)
+    shares = normalised(random.standard_gamma(table + table.shape[1] ** -0.5) + SMALLEST)
+    running = np.floor(sizes * shares.cumsum(axis=1) + random.random(sizes.shape))
+    running[:, -1:] = sizes
+    return np.diff(np.minimum(running, sizes), axis=1, prepend=0).reshape(counts.shape)

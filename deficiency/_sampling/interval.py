@@ -1,5 +1,6 @@
-"""`confidence_interval`: the basic bootstrap."""
+"""`confidence_interval`: the basic bootstrap, widened by a Bayesian one."""
 
+import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deficiency._core.checks import as_number
+from deficiency._core.checks import as_level
 from deficiency._core.errors import InputError
 from deficiency._core.labels import attach, axis_labels
 from deficiency._core.types import Array, Labels
-from deficiency._sampling.counts import as_counts, resampled, warn_if_sparse
+from deficiency._sampling.counts import as_counts, from_posterior, resampled, warn_if_sparse
 from deficiency._sampling.replicates import replicates
 
 _Table = tuple[Array, Labels, Labels]
@@ -25,7 +26,7 @@ class ConfidenceInterval:
 
     Attributes:
         estimate: The statistic of the tables as they were observed.
-        low: The interval's lower end. It may pass a limit of the statistic, such as 0.
+        low: The interval's lower end. Without `bounds` it may pass a limit of the statistic.
         high: The upper end.
         level: The share of such intervals that are meant to hold the population's value.
         standard_error: The standard deviation over resamples.
@@ -53,8 +54,12 @@ def _evaluated(statistic: Callable[..., Any], tables: list[_Table]) -> Array:
 def _replicate(
     statistic: Callable[..., Any], tables: list[_Table], by_row: bool, random: np.random.Generator
 ) -> Array:
-    drawn = [(resampled(counts, by_row, random), rows, columns) for counts, rows, columns in tables]
-    return _evaluated(statistic, drawn)
+    """The statistic of a resample, and of a draw from the posterior."""
+    values = []
+    for draw in (resampled, from_posterior):
+        drawn = [(draw(counts, by_row, random), rows, columns) for counts, rows, columns in tables]
+        values.append(_evaluated(statistic, drawn))
+    return np.array(values)
 
 
 def confidence_interval(
@@ -66,12 +71,16 @@ def confidence_interval(
     seed: int = 0,
     workers: int = 1,
     progress: bool = True,
+    bounds: tuple[float, float] = (-math.inf, math.inf),
 ) -> ConfidenceInterval:
     """An interval for the value that `statistic` has in the population behind the counts.
 
-    It is the basic bootstrap, which reflects the resamples' quantiles about the estimate and so
-    allows for the upward bias of information. A sparse table gets a `SparseTableWarning`. Where the
-    statistic is not finite on some resample, the interval is the whole line, with a warning.
+    It spans two intervals. The basic bootstrap reflects the resamples' quantiles about the
+    estimate, and so allows for the upward bias of information. Quantiles under a Dirichlet
+    posterior allow for cells that are nearly empty, and for weak dependence.
+
+    A sparse table gets a `SparseTableWarning`. Where the statistic is not finite on some resample,
+    the interval is the whole line, with a warning.
 
     Args:
         statistic: Takes one table for each of `counts`, labelled alike, and returns a number, a
@@ -79,10 +88,11 @@ def confidence_interval(
         counts: Independent tables of whole numbers.
         level: The confidence, between 0 and 1.
         by_row: Keep the row totals fixed, as when each input was tried a set number of times.
-        n_resamples: How many tables to draw.
+        n_resamples: How many tables to draw, for each of the two.
         seed: For the draws.
         workers: Processes to use. With more than one, `statistic` must be a top-level function.
         progress: Show a bar on a terminal when the work takes more than a second.
+        bounds: The least and the most that the statistic can be. The ends are kept within them.
 
     Examples:
         >>> import deficiency as dfc
@@ -92,9 +102,9 @@ def confidence_interval(
     """
     if not callable(statistic) or not counts:
         raise InputError("pass a function, and then at least one table of counts")
-    level = as_number(level, "level", positive=True)
-    if level >= 1:
-        raise InputError(f"level is {level:g}", "It must be below 1, such as 0.95")
+    level = as_level(level)
+    if not bounds[0] <= bounds[1]:
+        raise InputError(f"bounds is {bounds!r}", "Pass the least value and then the greatest")
     tables = []
     for i, table in enumerate(counts):
         name = f"counts[{i}]" if len(counts) > 1 else "the table"
@@ -103,11 +113,15 @@ def confidence_interval(
     estimate = _evaluated(statistic, tables)
     replicate = partial(_replicate, statistic, tables, by_row)
     draws = np.array(replicates(replicate, n_resamples, seed, workers, progress))
-    finite = np.isfinite(draws).all(axis=0) & np.isfinite(estimate)
+    finite = np.isfinite(draws).all(axis=(0, 1)) & np.isfinite(estimate)
     if not finite.all():
         warnings.warn("the statistic is not always finite, so it has no interval", stacklevel=2)
-    errors = np.where(finite, draws, 0) - np.where(finite, estimate, 0)
-    least, most = np.quantile(errors, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    errors, beliefs = (np.where(finite, draws, 0) - np.where(finite, estimate, 0)).swapaxes(0, 1)
+    tails = [(1 - level) / 2, (1 + level) / 2]
+    ends = np.concatenate(
+        [-np.quantile(errors, tails, axis=0), np.quantile(beliefs, tails, axis=0)]
+    )
+    low, high = np.clip([estimate + ends.min(axis=0), estimate + ends.max(axis=0)], *bounds)
 
     def figure(values: Array, otherwise: float) -> Any:
         values = np.where(finite, values, otherwise)
@@ -115,8 +129,8 @@ def confidence_interval(
 
     return ConfidenceInterval(
         estimate=estimate if estimate.ndim else float(estimate),
-        low=figure(estimate - most, -np.inf),
-        high=figure(estimate - least, np.inf),
+        low=figure(low, bounds[0]),
+        high=figure(high, bounds[1]),
         level=level,
         standard_error=figure(errors.std(axis=0, ddof=1), np.inf),
         bias=figure(errors.mean(axis=0), np.nan),

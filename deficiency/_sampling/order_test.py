@@ -86,7 +86,8 @@ def blackwell_test(
     Samples of a true order seldom pass `blackwell_order`, since noise breaks it. This test fits the
     likeliest ordered pair, and asks how often samples of that pair, with the same row totals, have
     as large a deficiency. A large p-value does not show that the order holds. The tables must be
-    independent samples. Other arguments are those of `confidence_interval`.
+    independent samples: for two models on one test set, `compare_predictions` is far more
+    sensitive. Other arguments are those of `confidence_interval`.
 
     Examples:
         >>> import deficiency as dfc
