@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from collections.abc import Iterable
 from typing import Any
 
 
@@ -18,6 +19,15 @@ def check_number(value: Any, name: str, *, below: float = math.inf) -> None:
 def check_count(value: Any, name: str, least: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise ValueError(f"{name} is {value!r}. It must be an integer, at least {least}")
+
+
+def as_counts(values: Any, name: str) -> tuple[int, ...]:
+    """Positive integers, from a sequence of them or from a single one."""
+    is_sequence = isinstance(values, Iterable) and not isinstance(values, str)
+    counts = tuple(values) if is_sequence else (values,)
+    for count in counts:
+        check_count(count, f"an entry of {name}")
+    return tuple(map(int, counts))
 
 
 def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> None:

@@ -1,16 +1,22 @@
 """Devices, precision and seeds, each set for the length of a call and then put back."""
 
+import copy
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from itertools import chain
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.distributions import Distribution
+from torch.overrides import TorchFunctionMode
 
 from neural._core.checks import check_count
+
+Copied = TypeVar("Copied")
 
 # For dense layers with fewer parameters than this, casting to bfloat16 costs more than it saves.
 _SMALL_MODEL = 200_000
@@ -40,6 +46,19 @@ def placement(model: nn.Module) -> tuple[torch.device, torch.dtype]:
     return first.device, first.dtype
 
 
+class _DetachingCopies(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is Tensor.__deepcopy__ and not args[0].is_leaf:
+            return args[0].detach().clone()
+        return func(*args, **(kwargs or {}))
+
+
+def copied(value: Copied) -> Copied:
+    """A deep copy, even of a model that keeps its last activations, which torch would refuse."""
+    with _DetachingCopies():
+        return copy.deepcopy(value)
+
+
 def uses_bfloat16(model: nn.Module, precision: str) -> bool:
     device, dtype = placement(model)
     if precision != "auto":
@@ -49,13 +68,23 @@ def uses_bfloat16(model: nn.Module, precision: str) -> bool:
     if dtype != torch.float32 or small:
         return False
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        with torch.cuda.device(device):  # Torch answers for the current device.
+            return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def mixed_precision(model: nn.Module, precision: str) -> Callable[[], torch.autocast]:
+    """What makes the context in which the model multiplies at that precision."""
+    device, bfloat16 = placement(model)[0], uses_bfloat16(model, precision)
+    return partial(
+        torch.autocast, device.type, torch.bfloat16, enabled=bfloat16, cache_enabled=False
+    )
 
 
 @contextmanager
 def generator_at(device: torch.device, state: int) -> Iterator[None]:
     """Torch's generators seeded with `state`, and the caller's put back afterwards."""
+    state = int(state)
     with _GLOBAL_STATE, torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         torch.default_generator.manual_seed(state)
         if device.type == "cuda":
@@ -68,6 +97,17 @@ def seeded(device: torch.device, seed: int, *stream: int) -> AbstractContextMana
     """Random numbers that depend on these integers alone."""
     check_count(seed, "seed", least=0)
     return generator_at(device, int(np.random.SeedSequence([seed, *stream]).generate_state(1)[0]))
+
+
+@contextmanager
+def kept_buffers(model: nn.Module) -> Iterator[None]:
+    """Undo what a trial pass in training mode does to batch statistics and other buffers."""
+    before = {name: buffer.clone() for name, buffer in model.named_buffers()}
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            model.get_buffer(name).data.copy_(value)
 
 
 def _held_still(model: nn.Module) -> list[nn.Module]:
@@ -95,13 +135,23 @@ def _set_training(model: nn.Module, undo: ExitStack) -> None:
 
 
 @contextmanager
+def unchecked_distributions() -> Iterator[None]:
+    """Checking arguments reads their values, which stalls a GPU and cannot be exported."""
+    checking = Distribution._validate_args
+    Distribution.set_default_validate_args(False)
+    try:
+        yield
+    finally:
+        Distribution.set_default_validate_args(checking)
+
+
+@contextmanager
 def in_mode(model: nn.Module, *, training: bool) -> Iterator[None]:
-    """Also stops distributions from checking their arguments, which makes the host wait."""
+    """The model in training or evaluation mode, with unchecked distributions."""
     with _GLOBAL_STATE, ExitStack() as undo, torch.set_grad_enabled(training):
         for module in model.modules():
             undo.callback(setattr, module, "training", module.training)
-        undo.callback(Distribution.set_default_validate_args, Distribution._validate_args)
-        Distribution.set_default_validate_args(False)
+        undo.enter_context(unchecked_distributions())
         if training:
             _set_training(model, undo)
         else:

@@ -1,13 +1,15 @@
 """Arrays, Datasets and DataLoaders, as one stream of checked batches on a device."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset, IterableDataset, TensorDataset
+from torch.utils.data import DataLoader, Dataset, TensorDataset
 
-from neural._data.examples import Examples, Inputs, as_examples, mapped, tensors
+from deficiency import InputError
+from neural._data import loaders
+from neural._data.examples import Examples, Inputs, as_examples, check_fits, mapped, tensors
 
 
 class Batches:
@@ -17,26 +19,32 @@ class Batches:
         self.device, self.dtype = device, dtype
         self.n_classes: int | None = None
         self.floats_only = False
-        self.stream: Any = None
+        self.stream: loaders.Stream | None = None
         self.resident: Examples | None = None
         self._checked: Callable[[Examples], Examples] | None = None
         if type(data) is TensorDataset:
             data = data.tensors
         if isinstance(data, Dataset | DataLoader):
-            self.stream = data
+            self.stream = loaders.Stream(data)
             return
         examples = as_examples(data)
         if examples.weights is not None:
             if not examples.weights.any():
                 raise ValueError("the weights are all zero")
             examples = examples._replace(weights=examples.weights / examples.weights.mean())
-        self.resident = mapped(self._moved, examples)
+        self.resident = self._placed(examples)
 
     def expect(self, checked: Callable[[Examples], Examples]) -> None:
         """Pass all examples through `checked`: arrays now, and a stream as it is read."""
         self._checked = checked
         if self.resident is not None:
             self.resident = mapped(self._moved, checked(self.resident))
+
+    def _placed(self, examples: Examples) -> Examples:
+        for name, part in examples._asdict().items():
+            for values in tensors(part):
+                check_fits(values, self.dtype, name)
+        return mapped(self._moved, examples)
 
     def _moved(self, values: Tensor) -> Tensor:
         dtype = self.dtype if values.is_floating_point() else values.dtype
@@ -57,12 +65,31 @@ class Batches:
         targets = inputs if labels is None else labels
         return targets if self.n_classes else targets.to(self.dtype)
 
+    def for_loss(
+        self, batch: Examples, augment: Callable[[Inputs], Inputs] | None = None
+    ) -> Examples:
+        """The batch as the model's loss takes it. An autoencoder's targets are augmented too."""
+        inputs = self.as_model_input(batch.inputs)
+        if augment is not None:
+            inputs = augment(inputs)
+        return Examples(inputs, self.as_targets(inputs, batch.labels), batch.weights)
+
+    def first_two(self) -> Examples:
+        """Examples on which to try a model. A stream does not lose them."""
+        found = self.resident if self.stream is None else self._collated(self.stream.peek())
+        return cast(Examples, found).rows(slice(2))
+
     def each(
-        self, size: int, *, shuffle: bool = False, most: int | None = None
+        self, size: int, *, shuffle: bool = False, most: int | None = None, epoch: int = 0
     ) -> Iterator[Examples]:
         """Batches of `size`, or a DataLoader's own; `most` takes a subset of about that many."""
         if self.resident is None:
-            batches = self._streamed(size, shuffle, most)
+            stream = cast(loaders.Stream, self.stream)
+            if shuffle:
+                items = stream.for_training(size, epoch)
+            else:
+                items = stream.for_measuring(size, at_random=most is not None)
+            batches = _up_to(most, map(self._collated, items))
             return _without_a_last_single(batches) if shuffle else batches
         count = self.resident.size
         if shuffle or (most is not None and most < count):
@@ -70,25 +97,21 @@ class Batches:
             return _without_a_last_single(map(self.resident.rows, rows))
         return (self.resident.rows(slice(i, i + size)) for i in range(0, count, size))
 
-    def _streamed(self, size: int, shuffle: bool, most: int | None) -> Iterator[Examples]:
-        loader, seen = self.stream, 0
-        if not isinstance(loader, DataLoader):
-            shuffle = (shuffle or most is not None) and not isinstance(loader, IterableDataset)
-            loader = DataLoader(loader, size, shuffle=shuffle)
-        elif shuffle and loader.generator is not None:
-            # A resumed run must shuffle as the unbroken one would have.
-            loader.generator.manual_seed(torch.initial_seed())
-        for item in loader:
-            if isinstance(item, tuple | list) and len(item) > 2:
-                # A third part is as often an index as a weight.
-                raise ValueError(f"the data gives {len(item)} parts. It must give (inputs, labels)")
-            batch = as_examples(item, collated=True)
-            yield mapped(self._moved, self._checked(batch) if self._checked else batch)
-            seen += batch.size
-            if most is not None and seen >= most:
-                return
-        if not seen:
-            raise ValueError("the data is empty")
+    def _collated(self, item: Any) -> Examples:
+        if isinstance(item, tuple | list) and len(item) > 2:
+            # A third part is as often an index as a weight.
+            raise InputError(f"the data gives {len(item)} parts", "It must give (inputs, labels)")
+        batch = as_examples(item, collated=True)
+        return self._placed(self._checked(batch) if self._checked else batch)
+
+
+def _up_to(most: int | None, batches: Iterator[Examples]) -> Iterator[Examples]:
+    seen = 0
+    for batch in batches:
+        yield batch
+        seen += batch.size
+        if most is not None and seen >= most:
+            return
 
 
 def _without_a_last_single(batches: Iterator[Examples]) -> Iterator[Examples]:

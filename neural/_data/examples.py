@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from deficiency import InputError
+
 # A tensor, or a dict or tuple of them that the encoder takes as its one argument.
 Inputs = Any
 _LABEL_KEYS = ("labels", "label")
@@ -53,7 +55,9 @@ def as_tensor(values: Any, name: str) -> Tensor:
     if not isinstance(values, Tensor):
         try:
             values = torch.from_numpy(np.require(np.asarray(values), requirements=["C", "W"]))
-        except (TypeError, ValueError):
+        except (TypeError, ValueError) as error:
+            if "inhomogeneous" in str(error):
+                raise InputError(f"the rows of {name} differ in length", "Pad them") from None
             raise ValueError(
                 f"{name} must be an array of numbers. Encode text as integers, or use VDBClassifier"
             ) from None
@@ -66,6 +70,18 @@ def check_finite(values: Tensor, name: str) -> None:
     if values.is_floating_point() and not values.isfinite().all():
         row = int((~values.isfinite()).nonzero()[0, 0])
         raise ValueError(f"{name}[{row}] holds NaN or infinity. Drop that row, or fill it in")
+
+
+def check_fits(values: Tensor, dtype: torch.dtype, name: str) -> None:
+    """Refuse numbers that would become infinite in the model's `dtype`."""
+    most = torch.finfo(dtype).max
+    if values.is_floating_point() and values.numel() and torch.finfo(values.dtype).max > most:
+        largest = values.abs().max().item()
+        if largest > most:
+            raise InputError(
+                f"{name} holds {largest:.3g}, and the model's {dtype} ends at {most:.3g}",
+                "Rescale the values, or take their logarithms",
+            )
 
 
 def class_labels(labels: Tensor, n_classes: int) -> Tensor:
@@ -127,8 +143,9 @@ def _as_inputs(inputs: Any, labels: Any, collated: bool) -> Inputs:
 def as_examples(item: Any, *, collated: bool = False) -> Examples:
     """From (inputs, labels, weights), its first one or two parts, or a dict with its labels."""
     if isinstance(item, Mapping):
-        key = next((key for key in _LABEL_KEYS if key in item), None)
-        item = {name: part for name, part in item.items() if name != key}, item.get(key)
+        parts = dict(item.items())  # A tokenizer's mapping takes other keys for row numbers.
+        key = next((key for key in _LABEL_KEYS if key in parts), None)
+        item = parts, parts.pop(key, None)
     if not isinstance(item, tuple | list):
         item = (item,)
     if len(item) not in (1, 2, 3):

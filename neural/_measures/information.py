@@ -9,7 +9,6 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch import distributions as td
-from torch.utils.data import DataLoader, IterableDataset
 
 from neural._core.checks import check_count
 from neural._core.runtime import in_mode, seeded
@@ -118,7 +117,7 @@ def information_bounds(
             rates = math.log(codes.finite_log_weights(blocks[0]).shape[1]) - entropies
         else:
             rates = torch.cat([model.rate(code) for code in blocks])
-    if isinstance(batches.stream, DataLoader | IterableDataset) and size >= max_inputs:
+    if batches.stream is not None and batches.stream.has_own_order and size >= max_inputs:
         warnings.warn(
             f"took the first {size:,} inputs, which must be in random order", stacklevel=2
         )

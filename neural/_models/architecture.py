@@ -4,12 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from neural._core.checks import check_choice, check_count, check_number
+from neural._core.checks import as_counts, check_choice, check_count, check_number
 from neural._core.runtime import generator_at
-from neural._data.examples import as_tensor
+from neural._data.examples import as_tensor, check_fits
 from neural._data.schema import Schema, has_names
 from neural._models.backbones import MLP, ConvNet, Standardise
 from neural._models.bottleneck import Bottleneck
@@ -32,7 +33,7 @@ class Architecture:
         input_shape: The shape of one input; (channels, height, width) for `"conv"`.
         n_classes: The number of labels, or None for regression or an autoencoder of binary inputs.
         backbone: `"mlp"` or `"conv"`.
-        widths: The hidden layers, or the convolutional stages.
+        widths: The hidden layers, or the convolutional stages. One number is one layer.
         code: `"gaussian"`, `"full"` (covariance), `"categorical"` or `"deterministic"`.
         code_size: K, or the number of codes.
         dropout: The share of input features dropped in training.
@@ -53,6 +54,11 @@ class Architecture:
     batch_norm: bool = False
 
     def __post_init__(self) -> None:
+        for name in ("input_shape", "widths"):
+            object.__setattr__(self, name, as_counts(getattr(self, name), name))
+        for name, value in vars(self).items():
+            if isinstance(value, np.generic):  # Torch and JSON take only Python's own numbers.
+                object.__setattr__(self, name, value.item())
         check_choice(self.backbone, "backbone", ("mlp", "conv"))
         check_choice(self.code, "code", (*_COVARIANCES, "categorical"))
         check_count(self.code_size, "code_size")
@@ -60,8 +66,6 @@ class Architecture:
         check_number(self.noise, "noise")
         if self.n_classes is not None and self.n_targets is not None:
             raise ValueError("give n_classes or n_targets, and None for the other")
-        for width in self.widths:
-            check_count(width, "a width")
         if self.backbone == "conv" and len(self.input_shape) != 3:
             raise ValueError(
                 f"a conv backbone needs inputs of shape (channels, height, width), "
@@ -88,6 +92,7 @@ class Architecture:
         if inputs is None:
             return model
         inputs = as_tensor(inputs, "inputs").cpu()
+        check_fits(inputs, scaling.centre.dtype, "inputs")
         if inputs.shape[1:].numel() != math.prod(self.input_shape):
             raise ValueError(
                 f"input_shape is {self.input_shape}, but each input has shape "
@@ -101,6 +106,7 @@ class Architecture:
             scaling.centre[:], scaling.spread[:] = _scale(inputs, self.input_shape, weights)
         if isinstance(model.decoder, GaussianDecoder) and targets is not None:
             values = as_tensor(targets, "targets").cpu()
+            check_fits(values, scaling.centre.dtype, "targets")
             model.decoder.centre[:], model.decoder.spread[:] = _scale(values, (-1,), weights)
         return model
 

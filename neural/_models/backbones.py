@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from neural._core.checks import as_counts
+
 
 class _Layers(nn.Sequential):
     def __getitem__(self, index: Any) -> Any:
@@ -41,6 +43,7 @@ class ConvNet(_Layers):
     """For images of shape (channels, height, width): two 3×3 convolutions and a pooling a stage."""
 
     def __init__(self, in_channels: int, widths: Sequence[int] = (64, 128, 256)) -> None:
+        widths = as_counts(widths, "widths")
         layers: list[nn.Module] = []
         for before, width in pairwise((in_channels, *widths)):
             for channels in (before, width):
@@ -71,7 +74,7 @@ class Standardise(nn.Module):
         self.register_buffer("spread", torch.ones(self.shape))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        scaled = (inputs.reshape(len(inputs), *self.shape) - self.centre) / self.spread
+        scaled = (inputs.reshape(inputs.shape[0], *self.shape) - self.centre) / self.spread
         if self.training and self.noise:
             return scaled.add(torch.randn_like(scaled), alpha=self.noise)
         return scaled

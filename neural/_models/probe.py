@@ -4,13 +4,26 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch import distributions as td
 
-from neural._core.runtime import in_mode, placement, seeded
+from deficiency import InputError
+from neural._core.runtime import in_mode, kept_buffers, placement, seeded
 from neural._data.batches import Batches
 from neural._data.examples import Examples, Inputs, class_labels, mapped
 from neural._data.schema import has_names
+from neural._models.adapters import Adapter
 from neural._models.bottleneck import Bottleneck
+
+
+def check_model(model: Any) -> None:
+    # Not `isinstance`, since `torch.compile` wraps a model and passes its attributes on.
+    if all(hasattr(model, name) for name in ("encode", "decode", "rate", "marginal")):
+        return
+    remedy = "For a network of your own, pass neural.from_torch(encode, decode)"
+    if hasattr(model, "get_params"):
+        remedy = "For a fitted estimator, pass its model_"
+    raise InputError(f"model is a {type(model).__name__}, not a Bottleneck", remedy)
 
 
 def _code(model: Bottleneck, batches: Batches, inputs: Inputs) -> td.Distribution:
@@ -39,6 +52,24 @@ def _prediction(model: Bottleneck, code: td.Distribution) -> td.Distribution:
         ) from error
     if not torch.isclose(*scores, rtol=0.02, atol=0.02, equal_nan=True):
         raise ValueError(f"the decoder's output for one code depends on the others. {axes}")
+    return prediction
+
+
+def _tried(model: Bottleneck, batches: Batches, inputs: Inputs) -> td.Distribution:
+    try:
+        code = _code(model, batches, inputs)
+        if isinstance(model.encoder, Adapter):
+            model.encoder.check(batches.as_model_input(inputs))
+        prediction = _prediction(model, code)
+    except ValueError as error:
+        if batches.dtype.itemsize < 4 and "dtype" in str(error):
+            raise InputError(
+                f"the model's weights are {batches.dtype}, but codes and rates need float32",
+                "Call model.float(). To multiply in bfloat16, pass precision='bfloat16' to fit",
+            ) from error
+        raise
+    if isinstance(model.decoder, Adapter):
+        model.decoder.check(code.sample((3,)))
     return prediction
 
 
@@ -77,11 +108,11 @@ def _by_name(model: Bottleneck, data: Any) -> Any:
 
 def fitted_batches(model: Bottleneck, data: Any, *, labelled: bool = True) -> Batches:
     """Batches on the model's device, with the inputs' shape and the labels checked against it."""
+    check_model(model)
     device, dtype = placement(model)
     batches = Batches(_by_name(model, data), device, dtype)
     with in_mode(model, training=False), seeded(device, 0):
-        inputs = next(batches.each(2)).rows(slice(2)).inputs
-        prediction = _prediction(model, _code(model, batches, inputs))
+        prediction = _tried(model, batches, batches.first_two().inputs)
     if isinstance(prediction, td.Categorical):
         batches.n_classes = prediction.param_shape[-1]
     if labelled and batches.n_classes:
@@ -102,3 +133,28 @@ def input_batches(model: Bottleneck, inputs: Any) -> Batches:
                 raise
             # The encoder does not take these two parts, so they are (inputs, labels).
     return fitted_batches(model, (inputs,) if isinstance(inputs, list) else inputs, labelled=False)
+
+
+def weights_by_role(model: Bottleneck, batches: Batches) -> tuple[set[Tensor], set[Tensor]]:
+    """The trainable weights that encode, and those that decode. A tied weight does both."""
+    encoding, decoding = (
+        {weight for weight in part.parameters() if weight.requires_grad}
+        for part in (model.encoder, model.decoder)
+    )
+    if not isinstance(model.encoder, Adapter) or not encoding & decoding:
+        return set(encoding), set(decoding)
+    # Encode and decode are methods of one module, so only the gradients can tell.
+    inputs = batches.as_model_input(batches.first_two().inputs)
+    with in_mode(model, training=True), seeded(batches.device, 0), kept_buffers(model):
+        samples = model.encode(inputs).rsample((2,))
+        prediction = model.decode(samples.detach())
+        scores = prediction.log_prob(prediction.sample())
+        return weights_reached(samples, [*encoding]), weights_reached(scores, [*decoding])
+
+
+def weights_reached(outputs: Tensor, weights: list[Any]) -> set[Tensor]:
+    """Those of the weights on which the outputs depend."""
+    if not (outputs.requires_grad and weights):
+        return set()
+    gradients = torch.autograd.grad(outputs.sum(), weights, allow_unused=True)
+    return {weight for weight, each in zip(weights, gradients, strict=True) if each is not None}

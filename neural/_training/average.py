@@ -9,7 +9,10 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 
 def float_tensors(model: nn.Module) -> list[Tensor]:
-    return [value for value in model.state_dict().values() if value.is_floating_point()]
+    """The weights and buffers. A module's `get_extra_state` may add anything else to its state."""
+    state = model.state_dict()
+    values = [state[name] for name in state if name.rpartition(".")[2] != "_extra_state"]
+    return [value for value in values if value.is_floating_point()]
 
 
 def copy_into(targets: list[Tensor], sources: list[Tensor]) -> None:

@@ -3,22 +3,26 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from tqdm import tqdm
 
+from deficiency import InputError
 from neural._core.checks import check_choice, check_count
 from neural._core.runtime import chosen_device
+from neural._data.batches import Batches
 from neural._data.examples import Inputs
 from neural._data.schema import Schema, has_names
 from neural._models.bottleneck import Bottleneck
-from neural._models.probe import fitted_batches
+from neural._models.probe import check_model, fitted_batches
 from neural._training.average import copy_into, float_tensors, holding
 from neural._training.history import History
-from neural._training.identity import array_checksum, stream_checksums
-from neural._training.runs import RunError, RunFolder
+from neural._training.identity import run_config
+from neural._training.monitor import Monitor
+from neural._training.runs import FinishedRunError, RunFolder
 from neural._training.settings import Settings
+from neural._training.step import decoder_names
 from neural._training.trainer import Trainer
 
 Callback = Callable[[History, Bottleneck], bool | None]
@@ -56,14 +60,15 @@ def fit(
     """Train `model` in place with Adam, and leave it on `device`.
 
     Args:
-        model: The encoder and decoder.
+        model: The encoder and decoder. For a network in plain torch, see `from_torch`.
         data: (inputs, labels) or (inputs, labels, weights), a Dataset or a DataLoader. Inputs
             are an array, a DataFrame, or a dict or tuple of arrays; alone, they train an
             autoencoder. Labels are class indices, rows of probabilities, or real targets.
         beta: The price of rate, or a function of the epoch, counting from 0, that gives it.
         epochs: Passes over the data.
         objective: `"vdb"`, `"vib"` (or `"vae"`), or `"iwae"`.
-        n_samples: M. None sums a categorical code exactly.
+        n_samples: M, the number of samples of the code. At the default of 1 the VDB is the VIB.
+            None sums a categorical code exactly, which is M = ∞.
         encoder_steps: k, for the nested strategy: every batch updates the encoder, and every k-th
             also the decoder.
         seed: For shuffling and sampling. The initial weights are the model's own.
@@ -78,9 +83,9 @@ def fit(
         augment: Applied to each training batch of inputs, on the device.
         precision: `"auto"` multiplies in bfloat16 where that is faster. Rates and losses stay in
             float32.
-        acceleration: On a GPU, `"auto"` replays each step as a CUDA graph if the model has only
-            stock layers, `"graph"` does so for any model, and `"none"` never does. `"compile"` is
-            `"graph"` after `torch.compile`, which is slow to start.
+        acceleration: `"auto"` and `"none"` run each step eagerly. On a GPU, `"graph"` replays it as
+            a CUDA graph: try `vdb check` first. `"compile"` is `"graph"` after `torch.compile`,
+            which is slow to start.
         run: A folder for the configuration, metrics and checkpoint. The same call resumes it,
             and one with more `epochs` extends it.
         overwrite: Start again in a folder that holds a finished or different run.
@@ -118,69 +123,71 @@ def fit(
         patience=patience,
         decoder_learning_rate=decoder_learning_rate,
     )
-    settings.check()
-    check_choice(acceleration, "acceleration", ("auto", "graph", "compile", "none"))
+    options = {"held_out": held_out, "device": device, "acceleration": acceleration}
+    batches, unseen = prepare(model, data, settings, options)
     check_count(checkpoint_every, "checkpoint_every")
-    if patience is not None and held_out is None:
-        raise ValueError("patience needs held_out data to watch")
-    model.to(chosen_device(device))
-    inputs = data[0] if isinstance(data, tuple | list) and data else data
-    if model.schema is None and has_names(inputs):
-        model.schema = Schema.of(inputs)
-    batches = fitted_batches(model, data)
-    unseen = None if held_out is None else fitted_batches(model, held_out)
-    trainer = Trainer(model, batches, unseen, settings, augment, acceleration)
+    decoder = decoder_names(model, batches, settings)
+    trainer = Trainer(model, batches, settings, decoder, augment, acceleration)
+    monitor = Monitor(model, batches, unseen, settings)
     folder = None if run is None else RunFolder(run)
     with ExitStack() as held:
         if folder:
-            held.enter_context(folder.claimed(_config(trainer, metadata), overwrite))
-            _resume(trainer, folder)
-        done, quiet = len(trainer.history), None if progress else True
+            held.enter_context(folder.claimed(run_config(monitor, metadata), overwrite))
+            _resume(trainer, monitor, folder)
+        done, quiet = len(monitor.history), None if progress else True
         bar = held.enter_context(tqdm(total=epochs, initial=done, unit=" epochs", disable=quiet))
-        for _ in trainer.epochs():
-            bar.set_postfix(loss=trainer.history.loss[-1], refresh=False)
+        for _ in trainer.epochs(monitor):
+            bar.set_postfix(loss=monitor.history.loss[-1], refresh=False)
             bar.update()
             if callbacks:
-                _call(callbacks, trainer)
-            if folder and (trainer.finished or len(trainer.history) % checkpoint_every == 0):
-                folder.save(trainer.state(), trainer.history)
-            if trainer.finished:
+                with holding(model, trainer.average.values):
+                    _call(callbacks, monitor)
+            if folder and (monitor.finished or len(monitor.history) % checkpoint_every == 0):
+                folder.save(trainer.state(monitor), monitor.history)
+            if monitor.finished:
                 break
-    if trainer.result:
-        copy_into(float_tensors(model), trainer.result)
-    return trainer.history
+    if final := trainer.result(monitor):
+        copy_into(float_tensors(model), final)
+    return monitor.history
 
 
-def _call(callbacks: Sequence[Callback], trainer: Trainer) -> None:
-    """Each sees the weights that the history measured."""
-    with holding(trainer.model, trainer.average.values):
-        answers = [callback(trainer.history, trainer.model) for callback in callbacks]
+def prepare(
+    model: Bottleneck, data: Any, settings: Settings, options: dict[str, Any]
+) -> tuple[Batches, Batches | None]:
+    """Check `fit`'s arguments and move the model. Return the training and held-out batches."""
+    check_model(model)
+    settings.check()
+    check_choice(options["acceleration"], "acceleration", ("auto", "graph", "compile", "none"))
+    held_out = options["held_out"]
+    if settings.patience is not None and held_out is None:
+        raise InputError("patience needs held_out data to watch")
+    model.to(chosen_device(options["device"]))
+    learn_columns(model, data)
+    batches = fitted_batches(model, data)
+    return batches, None if held_out is None else fitted_batches(model, held_out)
+
+
+def learn_columns(model: Bottleneck, data: Any) -> None:
+    """A model that first meets a DataFrame in training keeps its columns' names."""
+    inputs = data[0] if isinstance(data, tuple | list) and data else data
+    if model.schema is None and has_names(inputs):
+        model.schema = Schema.of(inputs)
+
+
+def _call(callbacks: Sequence[Callback], monitor: Monitor) -> None:
+    answers = [callback(monitor.history, monitor.model) for callback in callbacks]
     # NumPy's and torch's booleans count. What a logger happens to return does not.
     if any(getattr(answer, "tolist", lambda a=answer: a)() is True for answer in answers):
-        trainer.history = replace(trainer.history, stopped=True)
+        monitor.history = replace(monitor.history, stopped=True)
 
 
-def _config(trainer: Trainer, metadata: Any) -> dict[str, Any]:
-    """What must match for a run to resume."""
-    return {
-        "settings": asdict(trainer.settings),
-        "weights": {name: list(value.shape) for name, value in trainer.model.state_dict().items()},
-        "data_checksum": array_checksum(trainer.batches.resident),
-        "held_out_checksum": trainer.held_out and array_checksum(trainer.held_out.resident),
-        "data_stream": stream_checksums(trainer.batches),
-        "held_out_stream": stream_checksums(trainer.held_out),
-        "schema": trainer.model.schema,
-        "metadata": metadata or {},
-    }
-
-
-def _resume(trainer: Trainer, folder: RunFolder) -> None:
+def _resume(trainer: Trainer, monitor: Monitor, folder: RunFolder) -> None:
     if (saved := folder.load()) is None:
         return
     state, history = saved
     if len(history) == trainer.settings.epochs or (history.stopped and not folder.extended):
-        raise RunError(
+        raise FinishedRunError(
             f"{folder.path} holds a finished run. Load it, ask for more `epochs`, choose another "
             "folder, or pass `overwrite`"
         )
-    trainer.restore(state, history)
+    trainer.restore(monitor, state, history)

@@ -2,22 +2,26 @@
 
 import json
 import math
+import warnings
 import zlib
 from collections.abc import Iterator
-from dataclasses import MISSING, fields
+from dataclasses import MISSING, asdict, fields
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from deficiency import InputError
 from neural._core.runtime import seeded
 from neural._data.batches import Batches
 from neural._data.examples import Examples, tensors
 from neural._data.schema import Schema
 from neural._models.architecture import Architecture
+from neural._training.monitor import Monitor
 from neural._training.settings import Settings
 
 _STREAMED = 10_000
+_PARTS = ("inputs", "labels")
 
 
 def checksum(named: dict[str, Tensor], text: str = "") -> str:
@@ -39,13 +43,41 @@ def stream_checksums(batches: Batches | None) -> dict[str, str]:
         return {}
 
     def read() -> dict[str, str]:
-        sums = {"inputs": "", "labels": ""}
+        sums = dict.fromkeys(_PARTS, "")
         with seeded(batches.device, 0):
             for batch in batches.each(100, shuffle=True, most=_STREAMED):
                 sums = {k: array_checksum(getattr(batch, k), text) for k, text in sums.items()}
         return sums
 
     return {f"the checksum of the {k}": v for k, v in sorted(read().items() & read().items())}
+
+
+def run_config(monitor: Monitor, metadata: Any) -> dict[str, Any]:
+    """What must match for a run to resume."""
+    state, held_out = monitor.model.state_dict(), monitor.held_out
+    for name, value in state.items():
+        if not isinstance(value, Tensor):
+            raise InputError(
+                f"a run folder stores only tensors, but {name} is a {type(value).__name__}",
+                "Return a tensor from get_extra_state, or train without `run`",
+            )
+    stream = stream_checksums(monitor.batches)
+    if monitor.batches.stream is not None and len(stream) < len(_PARTS):
+        warnings.warn(
+            "two readings of the data with one seed differ, so a resumed run will not end with "
+            "the weights of an unbroken one. Draw its random numbers from torch",
+            stacklevel=3,
+        )
+    return {
+        "settings": asdict(monitor.settings),
+        "weights": {name: list(value.shape) for name, value in state.items()},
+        "data_checksum": array_checksum(monitor.batches.resident),
+        "held_out_checksum": held_out and array_checksum(held_out.resident),
+        "data_stream": stream,
+        "held_out_stream": stream_checksums(held_out),
+        "schema": monitor.model.schema,
+        "metadata": metadata or {},
+    }
 
 
 def _differences(old: Any, new: Any, name: str = "") -> Iterator[str]:
@@ -81,6 +113,9 @@ def changes(stored: dict[str, Any], config: dict[str, Any]) -> list[str]:
     old = _with_defaults(stored)
     # A whole section that an older release did not record cannot be compared.
     new = {name: section for name, section in _with_defaults(config).items() if name in old}
+    for name in {"data_stream", "held_out_stream"} & new.keys():
+        # Nor can a part of a stream that varied between that run's readings.
+        new[name] = {part: value for part, value in new[name].items() if part in old[name]}
     settings, old_epochs = new["settings"], old["settings"].get("epochs", math.inf)
     if settings["epochs"] > old_epochs:
         settings["epochs"] = old_epochs

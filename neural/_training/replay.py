@@ -1,16 +1,14 @@
 """Record a training step once and replay it, but only where that gives what running it gives."""
 
-import re
 import warnings
 from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
-from importlib import import_module
 from typing import Any, Protocol
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from neural._data.examples import Examples, mapped, tensors
 from neural._training.step import Step
@@ -21,12 +19,6 @@ _WARM_UP = 3
 _MOST_RECORDINGS = 6
 # Kernels that add in any order differ by rounding. A wrong replay differs by the whole update.
 _AGREEMENT = 0.02
-_GLOBAL_HOOKS = re.compile(r"_global_(forward|backward|optimizer)\w*_hooks")
-_SAFE_LAYERS = (
-    *(nn.Sequential, nn.Identity, nn.Flatten, nn.Linear, nn.Conv1d, nn.Conv2d, nn.Dropout),
-    *(nn.BatchNorm1d, nn.BatchNorm2d, nn.LayerNorm, nn.MaxPool2d, nn.AdaptiveAvgPool2d),
-    *(nn.ReLU, nn.LeakyReLU, nn.GELU, nn.SiLU, nn.Tanh, nn.Sigmoid),
-)
 
 
 class NotReplayable(Exception):
@@ -42,27 +34,6 @@ class Recorder(Protocol):
 
     def same_random_numbers(self) -> AbstractContextManager[Any]:
         """After it, the generator is as it was before."""
-
-
-def known_to_be_safe(model: nn.Module) -> bool:
-    """Whether no Python code of the user's runs in a step, where a replay would skip it."""
-    if getattr(model, "marginal", None) is not None and not isinstance(model.marginal, nn.Module):
-        return False
-    for module in model.modules():
-        stock = type(module) in _SAFE_LAYERS or type(module).__module__.startswith("neural.")
-        hooks = any(value for name, value in vars(module).items() if _is_step_hook(name))
-        # With no momentum, batch normalisation counts its batches on the host.
-        counts = getattr(module, "momentum", 0) is None
-        if not stock or hooks or counts or "forward" in vars(module):
-            return False
-    for registry in (torch.nn.modules.module, import_module("torch.optim.optimizer")):
-        if any(vars(registry)[name] for name in vars(registry) if _GLOBAL_HOOKS.fullmatch(name)):
-            return False
-    return not any(w._backward_hooks or w._post_accumulate_grad_hooks for w in model.parameters())
-
-
-def _is_step_hook(name: str) -> bool:
-    return name.startswith(("_forward", "_backward")) and name.endswith("hooks")
 
 
 def _flat(parts: list[Tensor]) -> Tensor:

@@ -30,6 +30,10 @@ class RunError(ValueError):
     """A run folder is missing, damaged, finished, in use, or belongs to other settings."""
 
 
+class FinishedRunError(RunError):
+    """The folder holds this very run, and no epoch is left."""
+
+
 class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
@@ -181,8 +185,7 @@ def load_run(folder: str | os.PathLike[str], model: Bottleneck | None = None) ->
         recipe = config["metadata"].get("architecture")
         if recipe is None:
             raise RunError(f"{run.path} holds weights for a model of your own. Pass it as model=")
-        fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in recipe.items()}
-        model = Architecture(**fields).build()
+        model = Architecture(**recipe).build()
     weights = section(saved[0], "model")
     if {n: w.shape for n, w in weights.items()} != {
         n: w.shape for n, w in model.state_dict().items()

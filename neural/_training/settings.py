@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from neural._core.checks import check_choice, check_count, check_number
 from neural._models.bottleneck import OBJECTIVES
 
@@ -12,7 +14,7 @@ from neural._models.bottleneck import OBJECTIVES
 class Settings:
     """A new setting needs a default that trains as before: older runs are read as having it."""
 
-    # One value, or one for each epoch.
+    # One value; a tuple with one for each epoch; or a tensor with one for each member of a stack.
     beta: Any
     epochs: int
     objective: str = "vdb"
@@ -27,6 +29,11 @@ class Settings:
     precision: str = "auto"
     patience: int | None = None
     decoder_learning_rate: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, np.generic):  # Torch and JSON take only Python's own numbers.
+                object.__setattr__(self, name, value.item())
 
     def check(self) -> None:
         for name in ("epochs", "batch_size"):

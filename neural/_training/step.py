@@ -2,13 +2,17 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from neural._core.runtime import placement, uses_bfloat16
+from deficiency import InputError
+from neural._core.runtime import mixed_precision, placement
+from neural._data.batches import Batches
 from neural._data.examples import Examples
 from neural._models.bottleneck import Bottleneck
+from neural._models.probe import weights_by_role
 from neural._training.settings import Settings
 
 # The moments of a weight that gets no gradient decay to subnormal floats and stay there, which
@@ -16,41 +20,60 @@ from neural._training.settings import Settings
 _LEAST_MOMENT = 1e-30
 
 
-def _loss(model: Bottleneck, settings: Settings, beta: float | Tensor, batch: Examples) -> Tensor:
+def loss_of(model: Any, settings: Settings, beta: float | Tensor, batch: Examples) -> Tensor:
     options = {"beta": beta, "objective": settings.objective, "n_samples": settings.n_samples}
     if batch.weights is not None:
         options["weights"] = batch.weights
-    return model.loss(batch.inputs, batch.labels, **options)  # type: ignore[arg-type]
+    return model.loss(batch.inputs, batch.labels, **options)
 
 
-def _groups(model: Bottleneck, settings: Settings) -> list[tuple[list[Tensor], float]]:
-    """Trainable weights with their learning rates: the decoder's apart, if it is treated apart."""
-    trainable: list[Tensor] = [p for p in model.parameters() if p.requires_grad]
+def decoder_names(model: Bottleneck, batches: Batches, settings: Settings) -> set[str]:
+    """The weights that only decode, if the settings train those apart from the others."""
+    if not settings.encoder_steps and settings.decoder_learning_rate is None:
+        return set()
+    encoding, decoding = weights_by_role(model, batches)
+    return {name for name, weight in model.named_parameters() if weight in decoding - encoding}
+
+
+def _groups(
+    model: nn.Module, settings: Settings, decoder: set[str]
+) -> list[tuple[list[Tensor], float]]:
+    """The trainable weights with their learning rates: first the encoder's, then `decoder`."""
+    trainable = [(name, each) for name, each in model.named_parameters() if each.requires_grad]
     if not trainable:
-        raise ValueError("the model has no trainable parameters")
+        raise InputError("the model has no trainable parameters")
     rate, decoder_rate = settings.learning_rate, settings.decoder_learning_rate
-    if not settings.encoder_steps and decoder_rate is None:
-        return [(trainable, rate)]
-    decoding = set(model.decoder.parameters()) - set(model.encoder.parameters())
-    groups = [
-        ([p for p in trainable if p not in decoding], rate),
-        ([p for p in trainable if p in decoding], rate if decoder_rate is None else decoder_rate),
+    groups: list[tuple[list[Tensor], float]] = [
+        ([each for name, each in trainable if name not in decoder], rate),
+        (
+            [each for name, each in trainable if name in decoder],
+            rate if decoder_rate is None else decoder_rate,
+        ),
     ]
     return [group for group in groups if group[0]]
 
 
+def _make_dense(weight: Tensor) -> None:
+    """Fused Adam walks a weight's memory in order, so a slice of a larger tensor gets its own."""
+    if torch.empty_like(weight, device="meta").stride() != weight.stride():
+        weight.data = weight.data.clone()
+
+
 class Step:
-    def __init__(self, model: Bottleneck, settings: Settings, *, compiled: bool = False) -> None:
+    """For a `Stack`, `settings.beta` is a tensor, and each loss has an entry for each member."""
+
+    def __init__(
+        self, model: nn.Module, settings: Settings, decoder: set[str], *, compiled: bool = False
+    ) -> None:
         self.model, self.settings = model, settings
         device, dtype = placement(model)
-        bfloat16 = uses_bfloat16(model, settings.precision)
-        self.autocast = partial(
-            torch.autocast, device.type, torch.bfloat16, enabled=bfloat16, cache_enabled=False
-        )
+        self.autocast = mixed_precision(model, settings.precision)
         # What changes between epochs is held in tensors, which a replayed step reads afresh.
         self.beta = torch.zeros((), device=device, dtype=torch.promote_types(dtype, torch.float32))
-        self.loss_sum = torch.zeros((), device=device)
-        self.groups = _groups(model, settings)
+        self.loss_sum = torch.zeros(getattr(settings.beta, "shape", ()), device=device)
+        self.groups = _groups(model, settings, decoder)
+        for weight in self.trained_weights():
+            _make_dense(weight)
         self.optimisers = [
             torch.optim.Adam(
                 weights,
@@ -61,14 +84,15 @@ class Step:
             for weights, rate in self.groups
         ]
         beta = self.beta if settings.beta_varies else settings.beta
-        self.loss: Callable[[Examples], Tensor] = partial(_loss, model, settings, beta)
+        self.loss: Callable[[Examples], Tensor] = partial(loss_of, model, settings, beta)
         if compiled:
             self.loss = torch.compile(self.loss, dynamic=False)
 
     def begin(self, epoch: int) -> None:
         for optimiser, (_, rate) in zip(self.optimisers, self.groups, strict=True):
             optimiser.param_groups[0]["lr"].fill_(self.settings.scheduled(rate, epoch))
-        self.beta.fill_(self.settings.beta_at(epoch))
+        if self.settings.beta_varies:
+            self.beta.fill_(self.settings.beta_at(epoch))
         self.loss_sum.zero_()
 
     def __call__(self, batch: Examples, with_decoder: bool) -> None:
@@ -76,7 +100,7 @@ class Step:
             loss = self.loss(batch)
         self.model.zero_grad()  # Freed just now, so that the new gradients reuse the same memory.
         with torch.autocast(loss.device.type, enabled=False):  # The caller may have it on.
-            loss.backward()
+            loss.backward(torch.ones_like(loss))
         for optimiser in self.optimisers[: 2 if with_decoder else 1]:
             optimiser.step()
         self.loss_sum += loss.detach()

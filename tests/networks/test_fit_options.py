@@ -270,9 +270,9 @@ def test_a_finished_fit_is_freed_without_the_collector(monkeypatch):
     fit(epochs=1)  # Torch's first optimiser imports modules, and their frames linger.
     alive, epochs = [], Trainer.epochs
 
-    def watched(trainer):
+    def watched(trainer, monitor):
         alive.extend(weakref.ref(each) for each in (trainer, trainer.step, trainer.batches))
-        return epochs(trainer)
+        return epochs(trainer, monitor)
 
     monkeypatch.setattr(Trainer, "epochs", watched)
     gc.disable()

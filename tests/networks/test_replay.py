@@ -1,7 +1,6 @@
 """The GPU path, as far as it can be tried without one: on the meta device, or a stand-in."""
 
 import contextlib
-import copy
 
 import pytest
 import torch
@@ -15,7 +14,9 @@ import neural
 from neural._core.runtime import in_mode
 from neural._training import trainer
 from neural._training.graphs import forget_autograd_nodes
-from neural._training.replay import NotReplayable, ReplayedStep, known_to_be_safe
+from neural._training.replay import NotReplayable, ReplayedStep
+from neural._training.settings import Settings
+from neural._training.step import Step
 from tests.networks.test_training import DATA, RECIPE, fit
 
 
@@ -114,15 +115,22 @@ def test_a_failed_capture_loses_no_step():
     assert history == fit()
 
 
-def test_only_stock_layers_without_hooks_are_known_to_be_safe():
-    model = neural.Architecture((1, 4, 4), 3, "conv", widths=(4,), code_size=2).build()
-    model.marginal = neural.MixtureMarginal(2, 3)
-    assert known_to_be_safe(model)
-    hooked, own = copy.deepcopy(model), copy.deepcopy(model)
-    hooked.decoder.register_forward_hook(lambda *_: None)
-    own.encoder.backbone.append(Counting())
-    assert not known_to_be_safe(hooked)
-    assert not known_to_be_safe(own)
+@pytest.mark.parametrize(("how", "replayed"), [("auto", False), ("none", False), ("graph", True)])
+def test_a_gpu_replays_steps_only_when_asked_to(how, replayed, monkeypatch):
+    monkeypatch.setattr(trainer, "CudaRecorder", lambda device: None)
+    step = Step(RECIPE.build(), Settings(beta=0.1, epochs=1), set())
+    chosen = trainer._accelerated(step, torch.device("cuda"), how)
+    assert isinstance(chosen, ReplayedStep) == replayed
+
+
+def test_a_replayed_stack_gives_the_weights_of_real_steps():
+    options = {"betas": [0.01, 0.3], "epochs": 1, "batch_size": 20, "device": "cpu"}
+    eager = neural.fit_curve(RECIPE.build(), DATA, **options)
+    with replaying() as recorders:
+        replayed = neural.fit_curve(RECIPE.build(), DATA, **options)
+    assert recorders[0].tapes[0].replays > 10
+    for ours, theirs in zip(replayed.models, eager.models, strict=True):
+        torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
 def test_an_earlier_loss_no_longer_holds_the_weights_nodes():

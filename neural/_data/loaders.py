@@ -1,0 +1,88 @@
+"""Read a Dataset or a DataLoader repeatably, and without losing what was peeked at."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+import torch
+from torch.utils.data import DataLoader, Dataset, IterableDataset, default_collate
+
+from deficiency import InputError
+
+
+class Stream:
+    """Each method gives collated items, which are not yet checked."""
+
+    def __init__(self, source: Dataset | DataLoader) -> None:
+        self.source: Any = source
+        self.has_own_order = isinstance(source, DataLoader | IterableDataset)
+        self._is_iterable = isinstance(getattr(source, "dataset", source), IterableDataset)
+        self._peeked: Any = None
+        # The reading that `peek` began. An iterable may have no second one.
+        self._unfinished: Iterator[Any] | None = None
+
+    def peek(self) -> Any:
+        """A DataLoader's first batch, or a batch of a Dataset's first two examples."""
+        if self._peeked is None:
+            is_loader = isinstance(self.source, DataLoader)
+            reading = iter(self.source if self.has_own_order else DataLoader(self.source, 2))
+            single_examples = self.has_own_order and not is_loader
+            first = list(islice(reading, 2 if single_examples else 1))
+            if not first:
+                raise InputError("the data is empty")
+            self._peeked = default_collate(first) if single_examples else first[0]
+            if self._is_iterable:
+                self._unfinished = chain(first, reading)
+        return self._peeked
+
+    def for_measuring(self, size: int, *, at_random: bool) -> Iterator[Any]:
+        """One pass. With `at_random`, a Dataset is shuffled, so that its start is a fair sample."""
+        unfinished, self._unfinished = self._unfinished, None
+        if unfinished is None:
+            return _not_empty(self._loader(size, at_random))
+        if isinstance(self.source, DataLoader):
+            return unfinished
+        return map(default_collate, iter(lambda: list(islice(unfinished, size)), []))
+
+    def for_training(self, size: int, epoch: int) -> Iterator[Any]:
+        """One pass, in an order that depends only on `epoch` and on torch's current seed."""
+        self._unfinished = None
+        loader = self._loader(size, shuffle=True)
+        for part in _ordering_parts(loader):
+            if hasattr(part, "set_epoch"):
+                part.set_epoch(epoch)
+            for value in getattr(part, "__dict__", {}).values():
+                if isinstance(value, torch.Generator):
+                    value.manual_seed(torch.initial_seed())
+        return _not_empty(loader)
+
+    def _loader(self, size: int, shuffle: bool) -> DataLoader:
+        if isinstance(self.source, DataLoader):
+            return self.source
+        return DataLoader(self.source, size, shuffle=shuffle and not self.has_own_order)
+
+
+def _ordering_parts(loader: DataLoader) -> list[Any]:
+    """The loader, its samplers, and the samplers that those wrap."""
+    parts: list[Any] = [loader]
+    if isinstance(loader.dataset, IterableDataset):
+        parts.append(loader.dataset)
+    for part in parts:  # The list grows as it is read.
+        for name in ("sampler", "batch_sampler"):
+            inner = getattr(part, name, None)
+            if inner is not None and not any(inner is known for known in parts):
+                parts.append(inner)
+    return parts
+
+
+def _not_empty(loader: DataLoader) -> Iterator[Any]:
+    empty = True
+    for item in loader:
+        empty = False
+        yield item
+    if empty:
+        raise InputError(
+            "the data can be read only once, and training reads it several times",
+            "Make its __iter__ start from the beginning, or pass a list of its examples in a "
+            "DataLoader",
+        )
