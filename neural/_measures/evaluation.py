@@ -12,7 +12,7 @@ from torch import distributions as td
 from neural._core.checks import check_count
 from neural._core.runtime import in_mode, seeded
 from neural._data.batches import Batches
-from neural._data.examples import Examples
+from neural._data.examples import Examples, mapped
 from neural._models import codes
 from neural._models.bottleneck import Bottleneck
 from neural._models.losses import log_mean_exp
@@ -21,6 +21,7 @@ from neural._models.probe import fitted_batches
 BATCH = 1000
 # Samples times inputs that are decoded at once.
 _DRAWS = 20_000
+_CALIBRATION_BINS = 15
 
 
 class Estimate(NamedTuple):
@@ -36,11 +37,14 @@ class Evaluation:
 
     Attributes:
         error: The fraction misclassified; NaN without class labels.
-        sufficiency: J = H(Y) − log_loss, with H(Y) from these labels; NaN without class labels.
+        sufficiency: H(Y) − log_loss, with H(Y) from these labels; NaN without class labels.
         rate: The mean of D(e(Z|x) ‖ r(Z)), an upper bound on I(X;Z).
         log_loss: The mean of −log (1/M) Σⱼ d(y|zⱼ).
         size: The number of examples.
-        n_samples: M.
+        n_samples: M, the number of samples of the code for each input.
+        calibration_error: The expected calibration error: the mean of |confidence − accuracy| over
+            15 equal bins of the largest probability, weighted by their sizes. Sampling noise
+            alone makes it positive. NaN without class labels.
     """
 
     error: float
@@ -54,6 +58,7 @@ class Evaluation:
     size: int
     n_samples: int | None
     unit: str = "nats"
+    calibration_error: float = math.nan
 
     def in_bits(self) -> "Evaluation":
         """A copy in bits."""
@@ -93,15 +98,15 @@ def _log_prediction(
 ) -> Tensor:
     """log of the mean over Z of d(targets|Z) or, for None, of every class's probability."""
 
-    def scores(samples: Tensor) -> Tensor:
+    def log_decoder(samples: Tensor) -> Tensor:
         prediction: Any = model.decode(samples)
         return prediction.logits if targets is None else prediction.log_prob(targets)
 
     if n_samples is not None:
-        return _log_mean(lambda n: scores(code.sample((n,))), n_samples, code.batch_shape[0])
+        return _log_mean(lambda n: log_decoder(code.sample((n,))), n_samples, code.batch_shape[0])
     codes.check_summable(code)
     weights = codes.finite_log_weights(code).T
-    by_code = scores(code.enumerate_support(expand=False))
+    by_code = log_decoder(code.enumerate_support(expand=False))
     return (by_code + (weights[..., None] if targets is None else weights)).logsumexp(0)
 
 
@@ -123,39 +128,68 @@ def _surprise(labels: Tensor, weights: Tensor | None) -> Tensor:
     return -torch.xlogy(weights.sign()[:, None] * labels, shares).sum(1)
 
 
-def measure(
+def _calibration_error(confidences: Tensor, mistakes: Tensor, weights: Tensor | None) -> float:
+    shares = torch.ones_like(confidences) if weights is None else weights
+    shares = shares.double() / shares.double().sum()
+    bins = (confidences.nan_to_num() * _CALIBRATION_BINS).long().clamp(max=_CALIBRATION_BINS - 1)
+    overconfidence = confidences.double() - (1 - mistakes.double())
+    return bins.bincount(shares * overconfidence).abs().sum().item()
+
+
+class Scores(NamedTuple):
+    """An entry for each example. The last three are None without class labels."""
+
+    losses: Tensor
+    rates: Tensor
+    weights: Tensor | None
+    labels: Tensor | None = None
+    mistakes: Tensor | None = None
+    confidences: Tensor | None = None
+
+
+def scores(
     model: Bottleneck, batches: Batches, n_samples: int | None, seed: int, most: int | None = None
-) -> Evaluation:
-    losses, rates, mistakes, classes, weighing = [], [], [], [], []
+) -> Scores:
+    parts = []
     with in_mode(model, training=False), seeded(batches.device, seed):
         for inputs, labels, weights in batches.each(BATCH, most=most):
             inputs = batches.as_model_input(inputs)
             code, targets = model.encode(inputs), batches.as_targets(inputs, labels)
+            # A categorical code's default marginal is the mean over all the batches.
             pooled = model.marginal is None and codes.is_finite(code)
-            rates.append(codes.finite_log_weights(code) if pooled else model.rate(code))
-            if weights is not None:
-                weighing.append(weights)
+            rates = codes.finite_log_weights(code) if pooled else model.rate(code)
             if batches.n_classes is None:
-                losses.append(-_log_prediction(model, code, n_samples, targets))
-                continue
-            loss, mistake = _class_scores(_log_prediction(model, code, n_samples, None), targets)
-            losses.append(loss)
-            mistakes.append(mistake)
-            classes.append(targets)
-    loss, rate = torch.cat(losses), torch.cat(rates)
-    weights = torch.cat(weighing) if weighing else None
-    if pooled:
-        rate = codes.pooled_rate(rate, None if weights is None else weights / weights.sum())
+                losses = -_log_prediction(model, code, n_samples, targets)
+                parts.append(Scores(losses, rates, weights))
+            else:
+                logs = _log_prediction(model, code, n_samples, None)
+                losses, mistakes = _class_scores(logs, targets)
+                parts.append(Scores(losses, rates, weights, targets, mistakes, logs.amax(1).exp()))
+    found = mapped(lambda *each: torch.cat(each), *parts)
+    if not pooled:
+        return found
+    prior = None if found.weights is None else found.weights / found.weights.sum()
+    return found._replace(rates=codes.pooled_rate(found.rates, prior))
+
+
+def measure(
+    model: Bottleneck, batches: Batches, n_samples: int | None, seed: int, most: int | None = None
+) -> Evaluation:
+    losses, rates, weights, labels, mistakes, confidences = scores(
+        model, batches, n_samples, seed, most
+    )
     error = sufficiency = Estimate(math.nan, math.nan)
-    if classes:
-        error = estimate(torch.cat(mistakes), weights)
-        sufficiency = estimate(_surprise(torch.cat(classes), weights) - loss, weights)
-    figures = *error, *sufficiency, *estimate(rate, weights), *estimate(loss, weights)
-    return Evaluation(*figures, len(loss), n_samples)
+    calibration = math.nan
+    if labels is not None and mistakes is not None and confidences is not None:
+        error = estimate(mistakes, weights)
+        sufficiency = estimate(_surprise(labels, weights) - losses, weights)
+        calibration = _calibration_error(confidences, mistakes, weights)
+    figures = *error, *sufficiency, *estimate(rates, weights), *estimate(losses, weights)
+    return Evaluation(*figures, len(losses), n_samples, calibration_error=calibration)
 
 
 def evaluate(model: Bottleneck, data: Any, *, n_samples: int | None, seed: int = 0) -> Evaluation:
-    """Error, sufficiency and rate on `data`, with standard errors.
+    """Error, sufficiency and rate on `data`, with standard errors, and the calibration error.
 
     `n_samples` codes are drawn for each input; None sums a categorical code exactly. More samples
     carry more information, so compare models at equal `n_samples`.
