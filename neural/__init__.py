@@ -17,6 +17,7 @@ if TYPE_CHECKING or not _MISSING:
     from neural._measures.evaluation import Estimate, Evaluation, evaluate, log_likelihood
     from neural._measures.information import InformationBounds, information_bounds
     from neural._measures.prediction import Prediction, predict
+    from neural._models.adapters import from_torch
     from neural._models.architecture import Architecture
     from neural._models.backbones import MLP, ConvNet
     from neural._models.bottleneck import Bottleneck
@@ -76,6 +77,7 @@ __all__ = [
     "estimate_deficiency",
     "evaluate",
     "fit",
+    "from_torch",
     "information_bounds",
     "iwae_loss",
     "load_run",
