@@ -17,6 +17,8 @@ if TYPE_CHECKING or not _MISSING:
     from neural._measures.evaluation import Estimate, Evaluation, evaluate, log_likelihood
     from neural._measures.information import InformationBounds, information_bounds
     from neural._measures.prediction import Prediction, predict
+    from neural._measures.predictor import predictor
+    from neural._measures.rates import rates
     from neural._models.adapters import from_torch
     from neural._models.architecture import Architecture
     from neural._models.backbones import MLP, ConvNet
@@ -83,6 +85,8 @@ __all__ = [
     "load_run",
     "log_likelihood",
     "predict",
+    "predictor",
+    "rates",
     "tasks",
     "validate",
     "vdb_loss",

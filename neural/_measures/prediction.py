@@ -68,7 +68,8 @@ def _finite_draws(code: Any, keys: np.ndarray, samples: range) -> Tensor:
     return code.enumerate_support(expand=False)[chosen, 0]
 
 
-def _outputs(model: Bottleneck, samples: Tensor) -> Tensor:
+def mean_outputs(model: Bottleneck, samples: Tensor) -> Tensor:
+    """For each code, the probabilities of the classes or the mean of the target."""
     prediction = model.decode(samples)
     return prediction.probs if isinstance(prediction, td.Categorical) else prediction.mean
 
@@ -78,7 +79,7 @@ def _row_by_row(model: Bottleneck, inputs: Inputs, n_samples: int, seed: int) ->
     for i, digest in enumerate(_row_digests(inputs)):
         code = model.encode(mapped(lambda part, i=i: part[i : i + 1], inputs))
         with seeded(tensors(inputs)[0].device, seed, digest):
-            yield _outputs(model, code.sample((n_samples,))).mean(0)
+            yield mean_outputs(model, code.sample((n_samples,))).mean(0)
 
 
 def _mean_output(model: Bottleneck, inputs: Inputs, n_samples: int | None, seed: int) -> Tensor:
@@ -86,7 +87,7 @@ def _mean_output(model: Bottleneck, inputs: Inputs, n_samples: int | None, seed:
     finite = codes.is_finite(code)
     if n_samples is None:
         codes.check_summable(code)
-        by_code = _outputs(model, code.enumerate_support(expand=False))[:, 0]
+        by_code = mean_outputs(model, code.enumerate_support(expand=False))[:, 0]
         return torch.tensordot(code.probs.to(by_code), by_code, dims=1)
     parts = in_parts(n_samples, code.batch_shape[0])
     if not (finite or codes.is_gaussian(code)):
@@ -94,7 +95,7 @@ def _mean_output(model: Bottleneck, inputs: Inputs, n_samples: int | None, seed:
     salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)
     keys = _scrambled(salt + np.array(_row_digests(inputs), np.uint64))
     draw = _finite_draws if finite else _gaussian_draws
-    sums = [_outputs(model, draw(code, keys, part)).sum(0) for part in parts]
+    sums = [mean_outputs(model, draw(code, keys, part)).sum(0) for part in parts]
     return torch.stack(sums).sum(0) / n_samples
 
 

@@ -1,7 +1,9 @@
 """What the objectives need from a code's distribution: samples, and a rate."""
 
+from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch import distributions as td
@@ -55,6 +57,31 @@ def draw(code: td.Distribution, n_samples: int, *, training: bool) -> Tensor:
     )
     noise = block.as_strided((n_samples, batch, *shape), (block.stride(0), *block.stride()))
     return torch.addcmul(normal.loc, normal.scale, noise)
+
+
+@lru_cache(maxsize=8)
+def _sobol_normals(count: int, size: int, seed: int) -> np.ndarray:
+    from scipy import special, stats  # It takes half a second to import.
+
+    half = count // 2
+    uniform = stats.qmc.Sobol(size, seed=seed).random_base2(half.bit_length())[:half]
+    normals = special.ndtri(uniform.clip(1e-9, 1 - 1e-9))
+    # Opposite pairs, and the origin for an odd count, make the mean exactly 0.
+    points = np.vstack([normals, -normals, np.zeros((count % 2, size))])
+    return points / points.std(axis=0) if half else points
+
+
+def fixed_noise(count: int, size: int, seed: int = 0) -> Tensor:
+    """Quasi-random points of N(0, I), with mean 0 and variance 1. An export keeps them as data."""
+    return torch.tensor(_sobol_normals(count, size, seed))
+
+
+def at_noise(code: Any, noise: Tensor) -> Tensor:
+    """A Gaussian code's samples, (points, batch, ...), for rows of noise that all inputs share."""
+    noise = noise.to(code.mean)
+    if (normal := diagonal_gaussian(code)) is not None:
+        return normal.loc + normal.scale * noise.reshape(-1, 1, *code.event_shape)
+    return code.mean + torch.einsum("xij,nj->nxi", code.scale_tril, noise)
 
 
 def standard_rate(code: td.Distribution) -> Tensor:

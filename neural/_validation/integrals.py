@@ -70,11 +70,7 @@ def _nodes(code: td.Distribution) -> tuple[Tensor, Tensor]:
     turn = torch.linalg.qr(torch.randn(size, size)).Q.to(nodes)
     nodes = (nodes + (axis[1] - axis[0]) * torch.rand(size).to(nodes)) @ turn
     nodes = nodes[nodes.norm(dim=1) <= 6]
-    if isinstance(code, td.MultivariateNormal):
-        shifts = torch.einsum("xij,nj->nxi", code.scale_tril, nodes)
-    else:
-        shifts = code.stddev * nodes.reshape(len(nodes), 1, *code.event_shape)
-    return code.mean + shifts, (-nodes.double().square().sum(1) / 2).log_softmax(0)
+    return codes.at_noise(code, nodes), (-nodes.double().square().sum(1) / 2).log_softmax(0)
 
 
 def _rates(model: Bottleneck, code: td.Distribution, samples: Tensor, weights: Tensor) -> Tensor:

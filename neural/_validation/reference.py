@@ -1,6 +1,5 @@
 """The best value that descent finds for a family of codes, where no solver proves the optimum."""
 
-import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +9,7 @@ from torch import Tensor, nn
 from torch import distributions as td
 
 import deficiency as dfc
-from neural._core.runtime import in_mode, seeded
+from neural._core.runtime import copied, in_mode, seeded
 from neural._models import marginals
 from neural._models.bottleneck import Bottleneck
 from neural._models.codes import pooled_rate
@@ -97,7 +96,7 @@ def _standard_nodes(size: int) -> tuple[Tensor, Tensor]:
 
 def _start(model: Bottleneck, code: Any, rows: np.ndarray, fresh: bool) -> Bottleneck:
     """The model's decoder and marginal behind free Gaussians: as they are, or drawn afresh."""
-    decoder, marginal = copy.deepcopy((model.decoder, model.marginal))
+    decoder, marginal = copied((model.decoder, model.marginal))
     shares = nn.functional.one_hot(torch.tensor(rows).long()).double().T
     shares /= shares.sum(1, keepdim=True)
     means, scales = (
