@@ -34,10 +34,12 @@ if TYPE_CHECKING or not _MISSING:
     from neural._models.losses import iwae_loss, vdb_loss, vib_loss
     from neural._models.marginals import MixtureMarginal
     from neural._pickles import register_earlier_names as _register_earlier_names
+    from neural._training.curve import fit_curve
     from neural._training.fit import fit
     from neural._training.frozen import estimate_deficiency
     from neural._training.history import History
     from neural._training.runs import Run, RunError, load_run
+    from neural._training.trained_curve import TrainedCurve
     from neural._training.trainer import NonFiniteLossError
     from neural._validation.audit import audit
     from neural._validation.estimators import benchmark_estimator
@@ -70,6 +72,7 @@ __all__ = [
     "RunError",
     "SoftmaxDecoder",
     "TableDecoder",
+    "TrainedCurve",
     "VDBClassifier",
     "VDBRegressor",
     "Validation",
@@ -79,6 +82,7 @@ __all__ = [
     "estimate_deficiency",
     "evaluate",
     "fit",
+    "fit_curve",
     "from_torch",
     "information_bounds",
     "iwae_loss",

@@ -1,6 +1,7 @@
 """The variational objectives. Each is a batch mean, computed in at least float32."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -89,6 +90,22 @@ def iwae_loss(log_weights: Tensor) -> Tensor:
     return -log_mean_exp(log_weights).mean()
 
 
+class _Least(torch.autograd.Function):
+    """The least entry. Under `vmap` it is the least of all members, so that it can be read."""
+
+    @staticmethod
+    def forward(values: Tensor) -> Tensor:
+        return values.nan_to_num().min()
+
+    @staticmethod
+    def setup_context(*_: Any) -> None:
+        pass
+
+    @staticmethod
+    def vmap(info: Any, in_dims: Any, values: Tensor) -> tuple[Tensor, None]:
+        return _Least.apply(values), None
+
+
 def expected_log_mean(log_weights: Tensor, log_likelihood: Tensor, n_samples: int | None) -> Tensor:
     """E log (1/M) Σⱼ d(zⱼ) without sampling, for a finite code that lies along the first axis.
 
@@ -104,7 +121,7 @@ def expected_log_mean(log_weights: Tensor, log_likelihood: Tensor, n_samples: in
         return log_mean
     scaled = (log_likelihood - log_mean - math.log(n_samples)).double().clamp(min=_LEAST_LOG)
     # Reading the least value would make the host wait for a GPU, where more nodes cost little.
-    least = float(scaled.detach().min()) if scaled.is_cpu else _LEAST_LOG
+    least = float(_Least.apply(scaled.detach())) if scaled.is_cpu else _LEAST_LOG
     end, step = _TAIL - least, 0.5
     nodes = torch.arange(-_HEAD, end, step, dtype=scaled.dtype, device=scaled.device)
     lost = -torch.expm1(-(scaled[..., None] + nodes).clamp(max=30).exp())
