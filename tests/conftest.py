@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, settings
 matplotlib.use("Agg")
 # Test processes run side by side, and small problems gain nothing from more threads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# So that no result depends on which tests ran before it. test_compilation.py tries the other ways.
+os.environ.setdefault("DEFICIENCY_COMPILE", "always")
 
 _common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=25, derandomize=True, **_common)

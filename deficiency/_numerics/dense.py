@@ -3,18 +3,25 @@
 Cholesky factors are lower triangular and hold the reciprocal of each diagonal entry.
 """
 
-import math
-
 import numpy as np
 
 from deficiency._core.types import Array
-from deficiency._numerics.runtime import bare, inlined, step
+from deficiency._numerics.compilation import bare, in_numpy, inlined, step, unordered
 
 # A pivot below this share of its diagonal entry is rounding noise. Raising it keeps the factor
 # finite, and the next Newton step absorbs the error.
 _PIVOT_FLOOR = 1e-15
 
 
+def _multiply_in_numpy(matrix: Array, vector: Array, out: Array) -> None:
+    out[: len(matrix)] = matrix @ vector[: matrix.shape[1]]
+
+
+def _combine_in_numpy(vector: Array, matrix: Array, out: Array) -> None:
+    out[: matrix.shape[1]] = vector[: len(matrix)] @ matrix
+
+
+@in_numpy(_multiply_in_numpy)
 @inlined
 def multiply(matrix: Array, vector: Array, out: Array) -> None:
     """out = matrix @ vector."""
@@ -25,6 +32,7 @@ def multiply(matrix: Array, vector: Array, out: Array) -> None:
         out[i] = total
 
 
+@in_numpy(_combine_in_numpy)
 @inlined
 def combine(vector: Array, matrix: Array, out: Array) -> None:
     """out = vector @ matrix."""
@@ -48,7 +56,7 @@ def factor_row(factor: Array, row: int) -> None:
         total *= factor[j, j]
         factor[row, j] = total
         pivot -= total * total
-    factor[row, row] = 1 / math.sqrt(max(abs(pivot), _PIVOT_FLOOR * diagonal, 1e-280))
+    factor[row, row] = 1 / np.sqrt(max(abs(pivot), _PIVOT_FLOOR * diagonal, 1e-280))
 
 
 @inlined
@@ -59,7 +67,7 @@ def remove_row(factor: Array, size: int, row: int) -> None:
             factor[i, j] = factor[i + 1, j]
         factor[i, i + 1] = 1 / factor[i + 1, i + 1]
     for j in range(row, size - 1):
-        scale = 1 / math.sqrt(factor[j, j] ** 2 + factor[j, j + 1] ** 2)
+        scale = 1 / np.sqrt(factor[j, j] ** 2 + factor[j, j + 1] ** 2)
         cosine, sine = factor[j, j] * scale, factor[j, j + 1] * scale
         factor[j, j] = scale
         for i in range(j + 1, size - 1):
@@ -83,6 +91,7 @@ def solve_factored(factor: Array, size: int, vector: Array) -> None:
             vector[j] -= value * factor[i, j]
 
 
+@in_numpy(_multiply_in_numpy)
 @bare
 def dots(matrix: Array, vector: Array, out: Array) -> None:
     """`multiply` for rows of tens of entries: four at a time share the cost of their loop."""
@@ -99,6 +108,7 @@ def dots(matrix: Array, vector: Array, out: Array) -> None:
     multiply(matrix[whole:], vector, out[whole:])
 
 
+@in_numpy(_combine_in_numpy)
 @bare
 def weighted_sum(vector: Array, matrix: Array, out: Array) -> None:
     """`combine` for rows of tens of entries, likewise."""
@@ -125,29 +135,42 @@ def invert_factor(matrix: Array, column: Array, known: Array) -> None:
             column[k], matrix[k, i], row[k] = matrix[k, i], 0.0, 0.0
             pivot -= column[k] ** 2
         weighted_sum(column, matrix[:i], known)
-        scale = 1 / math.sqrt(max(abs(pivot), _PIVOT_FLOOR * diagonal, 1e-280))
+        scale = 1 / np.sqrt(max(abs(pivot), _PIVOT_FLOOR * diagonal, 1e-280))
         for j in range(len(row)):
             row[j] = (row[j] - known[j]) * scale
         row[i] = scale
 
 
+@in_numpy(np.ndarray.fill)
 @bare
 def fill(vector: Array, value: float) -> None:
     for i in range(len(vector)):
         vector[i] = value
 
 
+@in_numpy(lambda source, target: np.copyto(target[: len(source)], source))
 @bare
 def copy(source: Array, target: Array) -> None:
     for i in range(len(source)):
         target[i] = source[i]
 
 
+@in_numpy(np.ndarray.sum)
 @bare
 def total(vector: Array) -> float:
     result = 0.0
     for i in range(len(vector)):
         result += vector[i]
+    return result
+
+
+@in_numpy(np.ndarray.max)
+@unordered
+def maximum(vector: Array) -> float:
+    """The largest entry of a vector that has no NaN."""
+    result = vector[0]
+    for i in range(len(vector)):
+        result = vector[i] if vector[i] > result else result
     return result
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from deficiency._numerics.runtime import ordered
+from deficiency._numerics.compilation import in_numpy, ordered
 
 EXP_RANGE = 300.0
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
@@ -15,6 +15,7 @@ _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(12, -1, -1))
 _ATANH_SERIES = tuple(2 / n for n in range(19, 0, -2))
 
 
+@in_numpy(lambda x: np.exp(np.fmin(np.fmax(x, -EXP_RANGE), EXP_RANGE)))
 @ordered
 def fast_exp(x: float) -> float:
     """exp(x) = 2ⁿ exp(x − n log 2), with x clipped to ±EXP_RANGE to stay clear of subnormals."""
@@ -29,6 +30,7 @@ def fast_exp(x: float) -> float:
     return series * np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
 
 
+@in_numpy(lambda x: np.log(np.fmax(x, 1e-300)))
 @ordered
 def fast_log(x: float) -> float:
     """log(2ⁿ m) = n log 2 + 2 atanh((m − 1) / (m + 1)), with x raised to at least 1e-300."""

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from deficiency._core.types import Array, Indices
+from deficiency._numerics.compilation import bare, kernel, step
 from deficiency._numerics.dense import (
     copy,
     dots,
@@ -18,7 +19,6 @@ from deficiency._numerics.dense import (
     weighted_sum,
 )
 from deficiency._numerics.elementary import fast_log
-from deficiency._numerics.runtime import bare, kernel
 
 # Outputs rarer than this are left out: they move the optimum by less than any tolerance.
 NEGLIGIBLE = 1e-13
@@ -97,8 +97,8 @@ def _step_length(target: Array, fitted: Array, proposed: Array, mass_change: flo
     return length
 
 
-@kernel
-def fit_weights(
+@step
+def _fit_weights(
     components: Array, transposed: Array, target: Array, weights: Array, point: Array, tol: float
 ) -> float:
     """Improve `weights` in place until log max_z Σ_y k_y D_zy / (w D)_y ≤ tol; return that gap.
@@ -134,7 +134,7 @@ def fit_weights(
         for z in range(n_components):
             mass += weights[z]
             steepest = max(steepest, descent[z])
-        gap = math.log(steepest * mass)
+        gap = np.log(steepest * mass)
         if not gap > tol:
             break
         for i in range(size):
@@ -174,7 +174,20 @@ def fit_weights(
     return gap
 
 
-@kernel
+def _seconds_to_fit(components: Array, *_: object) -> float:
+    """In Python. Factoring the support's Hessian is cubic, and the rest is linear."""
+    n_components, n_outputs = components.shape
+    return 5e-5 * (n_components + n_outputs) + 1e-7 * min(n_components, n_outputs) ** 3
+
+
+def _seconds_to_project(components: Array, targets: Array, *_: object) -> float:
+    return len(targets) * _seconds_to_fit(components)
+
+
+fit_weights = kernel(compiling=5, foreseen=_seconds_to_fit)(_fit_weights)
+
+
+@kernel(compiling=9, foreseen=_seconds_to_project)
 def project_rows(
     components: Array, targets: Array, weights: Array, ratios: Array, gaps: Array, tol: float
 ) -> None:
@@ -190,7 +203,7 @@ def project_rows(
             target[y] = targets[x, y] if targets[x, y] > NEGLIGIBLE else 0.0
         for z in range(n_components):
             weights[x, z], point[z] = 1 / n_components, 0.0
-        gaps[x] = fit_weights(components, transposed, target, weights[x], point, tol)
+        gaps[x] = _fit_weights(components, transposed, target, weights[x], point, tol)
         weighted_sum(weights[x], components, fitted)
         for y in range(n_outputs):
             ratios[x, y] = target[y] / fitted[y] if target[y] > 0 else targets[x, y]

@@ -1,26 +1,19 @@
-"""How kernels are compiled and spread over threads."""
+"""How work is spread over threads."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from threading import Event, Lock
-from typing import Any, TypeVar, cast
+from typing import TypeVar
 
 import numba
-from numba.core.caching import FunctionCache
 from threadpoolctl import ThreadpoolController
 
-from deficiency._numerics.linking import STEP_COMPILER
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-# Sums are free to vectorise, and NaN and infinity keep their meaning.
-_FREE_SUMS = {"reassoc", "contract", "nsz"}
 # Multiply-adds that repay the start of a thread.
 _CHUNK_WORK = 400_000
 _MOST_CHUNKS = 64
@@ -28,48 +21,6 @@ _MOST_CHUNKS = 64
 _abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 _limiting_blas = Lock()
 _thread_pools = cache(ThreadpoolController)
-
-
-class _OptionalCache(FunctionCache):
-    def save_overload(self, *arguments: Any) -> None:
-        with suppress(OSError):  # A full disk costs only another compilation.
-            super().save_overload(*arguments)
-
-
-def kernel(function: _Function) -> _Function:
-    """Compile a function that Python calls, and keep it on disk if there is a place for it."""
-    compiled = numba.njit(function, fastmath=_FREE_SUMS, **_OPTIONS)
-    with suppress(RuntimeError):  # Numba's word for having no writable folder.
-        compiled._cache = _OptionalCache(function)
-    return cast(_Function, compiled)
-
-
-def _for_kernels(function: _Function, **options: Any) -> _Function:
-    """Having no entry from Python saves compile time."""
-    options |= {"no_cpython_wrapper": True, "pipeline_class": STEP_COMPILER}
-    return cast(_Function, numba.njit(function, **options, **_OPTIONS))
-
-
-def step(function: _Function) -> _Function:
-    """Compile a function that only kernels call."""
-    return _for_kernels(function, fastmath=_FREE_SUMS, _nrt=True)
-
-
-def bare(function: _Function) -> _Function:
-    """A `step` that allocates nothing, and so need not count references to its many arrays."""
-    return _for_kernels(function, fastmath=_FREE_SUMS, _nrt=False)
-
-
-def inlined(function: _Function) -> _Function:
-    """A `step` so short that calling it would cost more than running it."""
-    return _for_kernels(function, fastmath=_FREE_SUMS, forceinline=True)
-
-
-def ordered(function: _Function) -> _Function:
-    """Compile inlined arithmetic whose order of operations matters."""
-    return cast(
-        _Function, numba.njit(function, fastmath={"contract"}, forceinline=True, **_OPTIONS)
-    )
 
 
 def chunks(rows: int, work_per_row: int) -> list[slice]:

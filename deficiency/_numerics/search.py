@@ -76,4 +76,5 @@ class Search(ABC):
         return Outcome(n_waiting == 0, cells, None, batches if cells <= most_kept else None)
 
     def replay(self, most_cells: int) -> Iterator[Batch]:
-        return (done.batch for done in self._rounds(most_cells))
+        # Rounding differs between Python and machine code, and may split a few more cells.
+        return (done.batch for done in self._rounds(2 * most_cells + _LEAST_TASK_CELLS))

@@ -1,8 +1,5 @@
 """The KL deficiency and the DB, beside vectorised cvxpy models solved by Clarabel."""
 
-import os
-import tempfile
-
 import numpy as np
 from timing import (
     channel,
@@ -65,23 +62,7 @@ def scaling(quick: bool) -> None:
             row(name.format(size), duration(seconds), f"{gap:.0e}", f"{peak:.2f} GB")
 
 
-def compilation() -> None:
-    heading("First call", "Compiling", "From the cache")
-    calls = {
-        "input KL": "dfc.kl_deficiency(rows(4, 3), rows(5, 3), side='input')",
-        "Le Cam": "dfc.le_cam_deficiency(rows(4, 3), rows(4, 2), side='output')",
-        "DB": "dfc.deficiency_bottleneck(rows(5, 3), beta=0.1)",
-        "IB": "dfc.information_bottleneck(rows(5, 3), beta=0.1)",
-    }
-    for name, call in calls.items():
-        with tempfile.TemporaryDirectory() as cache:
-            env = os.environ | {"NUMBA_CACHE_DIR": cache}
-            row(name, *(duration(in_fresh_process("", call, env)[0]) for _ in range(2)))
-
-
 if __name__ == "__main__":
     quick = is_quick(__doc__)
     beside_cvxpy(quick)
     scaling(quick)
-    if not quick:
-        compilation()

@@ -1,6 +1,7 @@
 """What the exact solvers' benchmarks share: timing, random channels, and cvxpy's models."""
 
 import argparse
+import os
 import subprocess
 import sys
 import time
@@ -10,6 +11,9 @@ from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
+
+# Benchmarks time machine code, however small the problem. Only first_answer.py times the rest.
+os.environ.setdefault("DEFICIENCY_COMPILE", "always")
 
 
 def is_quick(description: str | None) -> bool:
@@ -47,6 +51,7 @@ class Cost(NamedTuple):
 
 
 _PROGRAM = """
+{prelude}
 import time, warnings, numpy as np, deficiency as dfc
 warnings.simplefilter("ignore")
 rows = lambda n, m: np.random.default_rng(n).dirichlet(np.ones(m), n)
@@ -62,9 +67,11 @@ print(solved - start, gap, checked - solved, int(peak) * 1024 / 1e9)
 """
 
 
-def in_fresh_process(setup: str, call: str, env: dict[str, str] | None = None) -> Cost:
-    """What one call costs in a new interpreter, on Linux."""
-    command = [sys.executable, "-c", _PROGRAM.format(setup=setup, call=call)]
+def in_fresh_process(
+    setup: str, call: str, env: dict[str, str] | None = None, prelude: str = ""
+) -> Cost:
+    """What one call costs in a new interpreter, on Linux. `prelude` runs before the imports."""
+    command = [sys.executable, "-c", _PROGRAM.format(prelude=prelude, setup=setup, call=call)]
     output = subprocess.run(command, env=env, check=True, capture_output=True)
     return Cost(*map(float, output.stdout.split()))
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from deficiency._core.information import soft_maximum
 from deficiency._core.types import Array
+from deficiency._numerics.compilation import inlined, kernel, ordered
 from deficiency._numerics.dense import factor_row, solve_factored
 from deficiency._numerics.elementary import fast_log
-from deficiency._numerics.runtime import chunks, in_threads, inlined, kernel, ordered
+from deficiency._numerics.runtime import chunks, in_threads
 
 _MOST_STEPS = 100
 # Past this, π e differs from r by little more than rounding, and is compared with it through expm1.
@@ -44,15 +45,15 @@ def _solve_row(levels: Array, shares: Array, a: Array, shift: float, work: Array
                 if correction != 1.0:
                     a[y] *= 1 + correction
                 elif level > 1:
-                    a[y] = level - math.log(level)
+                    a[y] = level - np.log(level)
                 else:
-                    a[y] = 1 / (math.exp(min(-level, 600)) + 0.6)
+                    a[y] = 1 / (np.exp(min(-level, 600)) + 0.6)
                 correction = _omega_correction(a[y], level)
             a[y] *= 1 + correction
             entry = shares[y] / a[y]
             total += entry
             slope += entry / (1 + a[y])
-        excess = math.log(total)
+        excess = np.log(total)
         move = excess * total / slope
         shift += move
         for y in range(len(a)):
@@ -62,7 +63,12 @@ def _solve_row(levels: Array, shares: Array, a: Array, shift: float, work: Array
     return shift
 
 
-@kernel
+def _seconds_to_encode(channel: Array, *_: object) -> float:
+    """In Python, for the five or so sweeps of a solve."""
+    return channel.size * (2e-4 + 1e-6 * channel.shape[1])
+
+
+@kernel(compiling=3, foreseen=_seconds_to_encode)
 def encode_rows(
     channel: Array, prior: Array, beta: float, marginal: Array, a: Array, shifts: Array
 ) -> Array:
@@ -103,13 +109,13 @@ def encode_rows(
     return sums
 
 
-@kernel
+@kernel(compiling=0.5)
 def _mismatches(masses: Array, marginal: Array) -> Array:
     """log(π e / r)."""
     return np.log(masses / (masses.sum() * marginal))
 
 
-@kernel
+@kernel(compiling=1, foreseen=lambda sums, *_: 5e-8 * len(sums) ** 3)
 def _newton_step(sums: Array, mismatches: Array, step: Array) -> tuple[float, float]:
     """Write the step in log r; return the largest and the mean square of the mismatches."""
     width, largest, squares = len(step), 0.0, 0.0
@@ -124,7 +130,7 @@ def _newton_step(sums: Array, mismatches: Array, step: Array) -> tuple[float, fl
     return largest, squares / width
 
 
-@kernel
+@kernel(compiling=0.5)
 def _moved(marginal: Array, step: Array, length: float) -> Array:
     moved = marginal * np.exp(length * step)
     return moved / moved.sum()

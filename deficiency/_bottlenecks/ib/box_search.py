@@ -15,7 +15,7 @@ from deficiency._bottlenecks.ib.cells import Boxes
 from deficiency._bottlenecks.ib.core import Core
 from deficiency._core.cover import LEAF, Batch
 from deficiency._core.types import Array, Indices
-from deficiency._numerics.runtime import kernel, step
+from deficiency._numerics.compilation import kernel, step
 from deficiency._numerics.search import Expansion, Search
 
 # Few enough rows that their products stay in the first cache, and on the calling thread.
@@ -62,7 +62,12 @@ def _visit(
     steps.choose_split(low, high, numbers[_AXIS], numbers[_CUT], scratch[0])
 
 
-@kernel
+def _seconds_to_expand(rows: Array, *_: object) -> float:
+    """In Python, for the fewest boxes that a task visits. Only many rows make that long."""
+    return 3e-5 * rows.shape[0] * rows.shape[1]
+
+
+@kernel(compiling=7, foreseen=_seconds_to_expand)
 def _expand(
     rows: Array,
     features: Array,

@@ -1,7 +1,7 @@
 """The steps that bound, shrink and split a box. `cells.Boxes` states the bound.
 
 Each step works on LANES boxes at once, along the last axis of its arrays, so that every inner loop
-fills the processor's vectors however few outputs there are.
+fills the processor's vectors however few outputs there are. `_numerics.lanes` explains `each`.
 """
 
 import math
@@ -10,8 +10,9 @@ import numpy as np
 
 from deficiency._bottlenecks.ib.cells import SUM_MARGIN
 from deficiency._core.types import Array
+from deficiency._numerics.compilation import step
 from deficiency._numerics.elementary import fast_exp, fast_log
-from deficiency._numerics.runtime import step
+from deficiency._numerics.lanes import each, larger, smaller, where
 
 LANES = 32
 # Wider than the checker's margin, so that its boxes lie inside ours.
@@ -26,28 +27,28 @@ _RIDGE = 0.01
 @step
 def tighten(lower: Array, upper: Array, scratch: Array) -> None:
     """Cut off the ends that no m of sum 1 reaches."""
-    for b in range(LANES):
+    for b in each(LANES):
         scratch[0, b], scratch[1, b] = 1 + _MARGIN, 1 - _MARGIN
     for y in range(len(lower)):
-        for b in range(LANES):
+        for b in each(LANES):
             scratch[0, b] -= lower[y, b]
             scratch[1, b] -= upper[y, b]
-    for y in range(len(lower)):
-        for b in range(LANES):
-            low, high = lower[y, b], upper[y, b]
-            lower[y, b] = max(low, high + scratch[1, b])
-            upper[y, b] = min(high, low + scratch[0, b])
+    for y in each(len(lower)):
+        for b in each(LANES):
+            low = larger(lower[y, b], upper[y, b] + scratch[1, b])
+            high = smaller(upper[y, b], lower[y, b] + scratch[0, b])
+            lower[y, b], upper[y, b] = low, high
 
 
 @step
 def secants(lower: Array, upper: Array, slopes: Array, intercepts: Array) -> None:
     """The line through m log m at the two ends of each side."""
-    for y in range(len(lower)):
-        for b in range(LANES):
+    for y in each(len(lower)):
+        for b in each(LANES):
             low, high = lower[y, b], upper[y, b]
             log_low, log_high = fast_log(low), fast_log(high)
             wide = high - low > _NARROW * high
-            slope = log_high + (low * (log_high - log_low) / (high - low) if wide else 1.0)
+            slope = log_high + where(wide, low * (log_high - log_low) / (high - low), 1.0)
             slopes[y, b], intercepts[y, b] = slope, low * (log_low - slope)
 
 
@@ -56,12 +57,12 @@ def _weigh(terms: Array, scores: Array, beta: float, top: Array) -> None:
     """Turn κθ into exp((s + κθ − top) / β), raising `top` to the largest s + κθ."""
     for x in range(len(terms)):
         score = scores[x]
-        for b in range(LANES):
+        for b in each(LANES):
             terms[x, b] += score
-            top[b] = terms[x, b] if terms[x, b] > top[b] else top[b]
+            top[b] = where(terms[x, b] > top[b], terms[x, b], top[b])
     power = 1 / beta
-    for x in range(len(terms)):
-        for b in range(LANES):
+    for x in each(len(terms)):
+        for b in each(LANES):
             terms[x, b] = fast_exp((terms[x, b] - top[b]) * power)
 
 
@@ -79,24 +80,24 @@ def tilt(
     """Write Z, and the mean of each feature under ŵ. The rows come in blocks that fit the cache."""
     top, scale = scratch[0], scratch[1]
     terms, sums = scratch[2 : 2 + rows.shape[1]], scratch[-len(moments) :]
-    for b in range(LANES):
+    for b in each(LANES):
         top[b] = -math.inf
     for block in range(len(rows)):
-        for b in range(LANES):
+        for b in each(LANES):
             scale[b] = top[b]
         np.dot(rows[block], theta, terms)
         _weigh(terms, scores[block], beta, top)
         np.dot(features[block], terms, sums)
-        for b in range(LANES):
+        for b in each(LANES):
             scale[b] = fast_exp((scale[b] - top[b]) / beta) if block else 0.0
-        for i in range(len(moments)):
-            for b in range(LANES):
+        for i in each(len(moments)):
+            for b in each(LANES):
                 moments[i, b] = moments[i, b] * scale[b] + sums[i, b]
-    for b in range(LANES):
+    for b in each(LANES):
         normaliser[b] = top[b] + beta * fast_log(moments[-1, b])
         scale[b] = 1 / moments[-1, b]
-    for i in range(len(moments)):
-        for b in range(LANES):
+    for i in each(len(moments)):
+        for b in each(LANES):
             moments[i, b] *= scale[b]
 
 
@@ -106,7 +107,7 @@ def price(
 ) -> None:
     """Write the slope of the bound along each output, and add to Z what makes it β log c(m̂)."""
     for y in range(len(theta)):
-        for b in range(LANES):
+        for b in each(LANES):
             log_mean = fast_log(mean[y, b] + _TINY)
             gains[y, b] = tau * log_mean - theta[y, b] + (1 - tau) * slopes[y, b]
             height[b] += mean[y, b] * (log_mean - theta[y, b])
@@ -115,18 +116,18 @@ def price(
 @step
 def fill_level(lower: Array, upper: Array, gains: Array, level: Array, scratch: Array) -> None:
     """The fractional knapsack: the gain at which the best outputs, filled in turn, sum to 1."""
-    for b in range(LANES):
+    for b in each(LANES):
         level[b] = -math.inf
     for y in range(len(lower)):
-        for b in range(LANES):
+        for b in each(LANES):
             scratch[0, b] = 10 * _MARGIN
         for other in range(len(lower)):
-            for b in range(LANES):
+            for b in each(LANES):
                 low, high = lower[other, b], upper[other, b]
-                scratch[0, b] += high if gains[other, b] >= gains[y, b] else low
-        for b in range(LANES):
+                scratch[0, b] += where(gains[other, b] >= gains[y, b], high, low)
+        for b in each(LANES):
             enough = (scratch[0, b] >= 1) & (gains[y, b] > level[b])
-            level[b] = gains[y, b] if enough else level[b]
+            level[b] = where(enough, gains[y, b], level[b])
 
 
 @step
@@ -140,22 +141,23 @@ def add_peaks(
     bound: Array,
 ) -> None:
     """Add λ + Σ_y max h_y to Z, and take λ off the gains."""
-    for b in range(LANES):
+    for b in each(LANES):
         bound[b] += level[b]
     for y in range(len(lower)):
-        for b in range(LANES):
+        for b in each(LANES):
             gain = gains[y, b] - level[b]
             gains[y, b] = gain
-            bound[b] += (1 - tau) * intercepts[y, b] + max(gain * lower[y, b], gain * upper[y, b])
+            peak = larger(gain * lower[y, b], gain * upper[y, b])
+            bound[b] += (1 - tau) * intercepts[y, b] + peak
 
 
 @step
 def aim(lower: Array, upper: Array, mean: Array, slopes: Array, tau: float, goals: Array) -> None:
     """The θ at which an output that stays inside its side has no gain."""
-    for y in range(len(lower)):
-        for b in range(LANES):
+    for y in each(len(lower)):
+        for b in each(LANES):
             # The children's sides are shorter, so an output near 0 aims at about their middle.
-            inside = min(max(mean[y, b], lower[y, b], upper[y, b] / 4), upper[y, b])
+            inside = smaller(larger(larger(mean[y, b], lower[y, b]), upper[y, b] / 4), upper[y, b])
             goals[y, b] = (1 - tau) * slopes[y, b] + tau * (fast_log(inside) + 1)
 
 
@@ -175,61 +177,62 @@ def newton_sweep(
     only a step back to the goal may be longer.
     """
     width = len(lower)
-    for y in range(width):
-        for b in range(LANES):
+    for y in each(width):
+        for b in each(LANES):
             moved[y, b] = moments[y, b]
     for y in range(width):
         products = width + y * (y + 1) // 2
-        for b in range(LANES):
+        for b in each(LANES):
             mean, wanted = moments[y, b], goals[y, b] - theta[y, b]
             variance = abs(moments[products + y, b] - mean * mean)
-            reach = beta / (variance + _RIDGE * max(mean, lower[y, b]) + _MARGIN)
+            reach = beta / (variance + _RIDGE * larger(mean, lower[y, b]) + _MARGIN)
             least, most = (lower[y, b] - moved[y, b]) * reach, (upper[y, b] - moved[y, b]) * reach
-            change = min(max(wanted, least), most)
-            goals[y, b] = min(max(change, min(-beta, wanted)), max(beta, wanted))
+            change = smaller(larger(wanted, least), most)
+            goals[y, b] = smaller(larger(change, smaller(-beta, wanted)), larger(beta, wanted))
         for later in range(y + 1, width):
             product = width + later * (later + 1) // 2 + y
-            for b in range(LANES):
+            for b in each(LANES):
                 covariance = moments[product, b] - moments[y, b] * moments[later, b]
                 moved[later, b] += covariance * goals[y, b] * (1 / beta)
-        for b in range(LANES):
+        for b in each(LANES):
             goals[y, b] += theta[y, b]
 
 
 @step
 def shrink(lower: Array, upper: Array, gains: Array, bound: Array) -> None:
     """Keep the part of each side on which the bound is still above 0."""
-    for y in range(len(lower)):
-        for b in range(LANES):
+    for y in each(len(lower)):
+        for b in each(LANES):
             low, high, gain = lower[y, b], upper[y, b], gains[y, b]
-            length = max(bound[b], 0.0) / (abs(gain) + _TINY)
-            lower[y, b] = max(low, high - length) if gain > 0 else low
-            upper[y, b] = high if gain > 0 else min(high, low + length)
+            length = larger(bound[b], 0.0) / (abs(gain) + _TINY)
+            new_low = where(gain > 0, larger(low, high - length), low)
+            new_high = where(gain > 0, high, smaller(high, low + length))
+            lower[y, b], upper[y, b] = new_low, new_high
 
 
 @step
 def choose_split(lower: Array, upper: Array, axis: Array, cut: Array, widest: Array) -> None:
     """A secant errs by about half the square of its side's length in √m: halve the longest."""
-    for b in range(LANES):
+    for b in each(LANES):
         widest[b] = -math.inf
     for y in range(len(lower)):
-        for b in range(LANES):
-            low, high = math.sqrt(abs(lower[y, b])), math.sqrt(abs(upper[y, b]))
+        for b in each(LANES):
+            low, high = np.sqrt(abs(lower[y, b])), np.sqrt(abs(upper[y, b]))
             wider = high - low > widest[b]
-            widest[b] = high - low if wider else widest[b]
-            axis[b] = y if wider else axis[b]
-            cut[b] = (low + high) ** 2 / 4 if wider else cut[b]
+            widest[b] = where(wider, high - low, widest[b])
+            axis[b] = where(wider, y, axis[b])
+            cut[b] = where(wider, (low + high) ** 2 / 4, cut[b])
 
 
 @step
 def copy(source: Array, out: Array) -> None:
-    for y in range(len(source)):
-        for b in range(LANES):
+    for y in each(len(source)):
+        for b in each(LANES):
             out[y, b] = source[y, b]
 
 
 @step
 def add(left: Array, right: Array, sign: float, out: Array) -> None:
-    for y in range(len(left)):
-        for b in range(LANES):
+    for y in each(len(left)):
+        for b in each(LANES):
             out[y, b] = left[y, b] + sign * right[y, b]

@@ -1,83 +1,18 @@
-"""Kernels that move, score and merge the IB's decoder rows."""
+"""Kernels that find and merge near twins among the IB's decoder rows."""
 
 import math
 
 import numpy as np
 
 from deficiency._core.types import Array, Indices
-from deficiency._numerics.dense import combine, multiply
-from deficiency._numerics.elementary import fast_exp, fast_log
-from deficiency._numerics.runtime import inlined, kernel, step
+from deficiency._numerics.compilation import in_numpy, inlined, kernel, step
+from deficiency._numerics.elementary import fast_log
 
 # No decoder entry falls below this, so every divergence is finite.
 FLOOR = 1e-200
 
 
-@step
-def _pull(
-    columns: Array, coefficients: Array, beta: float, code: Array, out: Array, terms: Array
-) -> float:
-    """Return log c(code), and write the mean of the rows weighted by their terms in c."""
-    for y in range(len(code)):
-        out[y] = fast_log(code[y]) / beta
-    combine(out, columns, terms)
-    # Finding the largest term does not vectorise, and is needed only when some term is extreme.
-    notable, huge = 0, 0
-    for x in range(len(terms)):
-        terms[x] += coefficients[x]
-        notable += terms[x] > -100
-        huge += terms[x] > 200
-    top = terms.max() if huge or not notable else 0.0
-    total = 0.0
-    for x in range(len(terms)):
-        terms[x] = fast_exp(terms[x] - top)
-        total += terms[x]
-    multiply(columns, terms, out)
-    for y in range(len(code)):
-        out[y] = max(out[y] / total, FLOOR)
-    return top + math.log(total)
-
-
-@kernel
-def climb(
-    columns: Array, coefficients: Array, beta: float, codes: Array, rounds: int, tol: float
-) -> Array:
-    """Move each code uphill on c, in place, and return β log c there.
-
-    The pull never descends. Varadhan and Roland's squared extrapolation speeds it up on ridges.
-    """
-    width, n_rows = columns.shape
-    heights, terms, work = np.empty(len(codes)), np.empty(n_rows), np.empty((4, width))
-    once, twice, leap, landed = work[0], work[1], work[2], work[3]
-    for k in range(len(codes)):
-        code = codes[k]
-        height = _pull(columns, coefficients, beta, code, once, terms)
-        for _ in range(rounds):
-            after_one = _pull(columns, coefficients, beta, once, twice, terms)
-            speed, bend = 0.0, 1e-300
-            for y in range(width):
-                scale = 1 / (code[y] + once[y] + twice[y])
-                speed += scale * (once[y] - code[y]) ** 2
-                bend += scale * (twice[y] - 2 * once[y] + code[y]) ** 2
-            stride = min(max(math.sqrt(speed / bend), 1.0), 1e3)
-            mass = 0.0
-            for y in range(width):
-                change, turn = once[y] - code[y], twice[y] - 2 * once[y] + code[y]
-                leap[y] = max(code[y] + stride * (2 * change + stride * turn), twice[y] / 100)
-                mass += leap[y]
-            for y in range(width):
-                leap[y] /= mass
-            after_leap = _pull(columns, coefficients, beta, leap, landed, terms)
-            leapt = after_leap >= after_one
-            for y in range(width):
-                code[y], once[y] = (leap[y], landed[y]) if leapt else (once[y], twice[y])
-            gain, height = max(after_leap, after_one) - height, max(after_leap, after_one)
-            if beta * gain < tol:
-                break
-        heights[k] = beta * height
-    return heights
-
-
+@in_numpy(lambda points, i, j: np.square(points[i] - points[j]).sum())
 @inlined
 def _squared_distance(points: Array, i: int, j: int) -> float:
     total = 0.0
@@ -86,7 +21,7 @@ def _squared_distance(points: Array, i: int, j: int) -> float:
     return total
 
 
-@kernel
+@kernel(compiling=0.5, foreseen=lambda roots, _: 1e-6 * len(roots) ** 2)
 def distinct(roots: Array, radius: float) -> Array:
     """1 for each point that is farther than `radius` from every earlier kept point, else 0."""
     kept = np.ones(len(roots))
@@ -110,7 +45,7 @@ def _pooling_loss(joints: Array, i: int, j: int) -> float:
     return loss
 
 
-@kernel
+@kernel(compiling=2, foreseen=lambda members, outputs, *_: 5e-6 * (members.size + outputs.size))
 def merge_codes(members: Array, outputs: Array, beta: float, allowance: float) -> Indices:
     """Pool each code with its nearest neighbour while that costs less than `allowance`.
 
@@ -124,7 +59,7 @@ def merge_codes(members: Array, outputs: Array, beta: float, allowance: float) -
         for i in range(len(roots)):
             mass = outputs[i].sum()
             for y in range(roots.shape[1]):
-                roots[i, y] = math.sqrt(outputs[i, y] / mass)
+                roots[i, y] = np.sqrt(outputs[i, y] / mass)
         for i in range(len(roots)):
             if owner[i] != i:
                 continue

@@ -6,9 +6,9 @@ c(q) = Σₓ πₓ exp(−KL(κₓ‖q) / β) / λₓ that rise above 1.
 
 import numpy as np
 
-from deficiency._bottlenecks.ib.codes import FLOOR, climb, distinct, merge_codes
+from deficiency._bottlenecks.ib.ascent import ascend
+from deficiency._bottlenecks.ib.codes import FLOOR, distinct, merge_codes
 from deficiency._bottlenecks.ib.core import Core
-from deficiency._bottlenecks.ib.wide import climb_together
 from deficiency._core.information import normalised
 from deficiency._core.types import Array
 from deficiency._numerics.mixture import fit_weights
@@ -21,7 +21,7 @@ _MOST_ROUNDS = 300
 # Multiply-adds, which end the rounds on a large problem after some seconds.
 _MOST_WORK = 3.5e10
 _WIDE = 48
-_MOST_LEAPS, _HIGH_PEAK = 15, 1e-3
+_HIGH_PEAK = 1e-3
 _CODE_CELLS = 4_000_000
 
 
@@ -89,12 +89,11 @@ class Columns:
 
     def peaks(self, seeds: Array) -> tuple[Array, Array]:
         """The distinct peaks of c above the seeds, highest first, and β log c at each."""
-        codes = np.maximum(seeds, FLOOR)
-        coefficients = self.core.scores(self.offsets, self.beta) / self.beta
-        ascend = climb_together if self.wide else climb
-        # Wide climbs are costly, and a high peak serves as well without its last digits.
+        scores = self.core.scores(self.offsets, self.beta)
+        # On a wide table the ascent is costly, and a high peak serves without its last digits.
         scale = max(self.tol, min(self.height, _HIGH_PEAK)) if self.wide else self.tol
-        heights = ascend(self.columns, coefficients, self.beta, codes, _MOST_LEAPS, 1e-3 * scale)
+        starts = np.maximum(seeds, FLOOR)
+        codes, heights = ascend(self.columns, scores, self.beta, starts, 1e-3 * scale)
         self.work += len(codes) * self.columns.shape[1] * 20 * (2 * len(self.columns) + 15)
         order = (-heights).argsort(kind="stable")
         order = order[distinct(np.sqrt(codes[order]), 1e-2 * min(self.beta, 0.1) ** 0.5) > 0]

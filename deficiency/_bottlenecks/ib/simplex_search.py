@@ -9,9 +9,9 @@ from deficiency._bottlenecks.ib.cells import Simplices
 from deficiency._bottlenecks.ib.core import Core
 from deficiency._core.cover import LEAF, Batch
 from deficiency._core.types import Array, Indices
+from deficiency._numerics.compilation import inlined, kernel
 from deficiency._numerics.dense import combine, multiply
 from deficiency._numerics.elementary import fast_exp, fast_log
-from deficiency._numerics.runtime import inlined, kernel
 from deficiency._numerics.search import Expansion, Search
 
 
@@ -62,7 +62,13 @@ def _longest_edge(relative: Array, emphasis: Array) -> tuple[int, int]:
     return ends
 
 
-@kernel
+def _seconds_to_expand(rows: Array, scores: Array, beta: float, stack: Array, *_: object) -> float:
+    """In Python. The stack has room for as many cells as may be visited, but few may be needed."""
+    size, width = stack.shape[1:]
+    return 1e-6 * min(len(stack), 100) * size * (5 * len(rows) + size * width / 2)
+
+
+@kernel(compiling=3, foreseen=_seconds_to_expand)
 def _expand(
     rows: Array,
     scores: Array,

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from deficiency._core.types import Array
+from deficiency._numerics.compilation import bare
 from deficiency._numerics.dense import dots, fill, invert_factor, product, weighted_sum
 from deficiency._numerics.interior.program import Program
-from deficiency._numerics.runtime import bare
 
 # Keeping dR is the more accurate on degenerate problems, so it is kept wherever that is cheap.
 _CHEAP_WIDTH, _CHEAP_CELLS = 32, 1_000_000

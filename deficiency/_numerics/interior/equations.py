@@ -1,12 +1,12 @@
 """The equations of the central path: a point from which to start, and what a point leaves unmet."""
 
-import math
+import numpy as np
 
 from deficiency._core.types import Array
+from deficiency._numerics.compilation import bare
 from deficiency._numerics.dense import dots, fill, product, total, weighted_sum
 from deficiency._numerics.elementary import fast_log
 from deficiency._numerics.interior.program import Equations, Point, Program
-from deficiency._numerics.runtime import bare
 
 
 @bare
@@ -108,7 +108,7 @@ def set_residuals(problem: Program, at: Point, left: Equations, f: Array, g: Arr
         weighted_sum(problem.importance, weights, f)
         for b in range(len(weights)):
             for z in range(len(f)):
-                residual.weights[b, z] = problem.beta * math.log(weights[b, z] / f[z])
+                residual.weights[b, z] = problem.beta * np.log(weights[b, z] / f[z])
     _add_linear_terms(problem, at, left, f, g)
 
 

@@ -1,11 +1,11 @@
 """Newton's direction for the central path: factor once, then solve for any `Equations`."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from deficiency._core.types import Array
+from deficiency._numerics.compilation import bare
 from deficiency._numerics.dense import fill, total, weighted_sum
 from deficiency._numerics.interior.blocks import (
     Blocks,
@@ -24,7 +24,6 @@ from deficiency._numerics.interior.shared import (
     room_for_shared,
     solve_shared,
 )
-from deficiency._numerics.runtime import bare
 
 
 class Terms(NamedTuple):
@@ -94,7 +93,7 @@ def _add_rate(problem: Program, at: Point, terms: Terms, shared: Shared) -> None
         shared.diagonal[z] += terms.marginal[z] / problem.beta
     units, filled = terms.unit_weights, 0
     for b in range(len(units)):
-        scale = math.sqrt(problem.importance[b] / abs(total(units[b])))
+        scale = np.sqrt(problem.importance[b] / abs(total(units[b])))
         for z in range(units.shape[1]):
             shared.rows[filled, z] = scale * units[b, z]
         filled += 1

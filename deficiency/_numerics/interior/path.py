@@ -3,7 +3,10 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from deficiency._core.types import Array
+from deficiency._numerics.compilation import bare, inlined
 from deficiency._numerics.dense import fill
 from deficiency._numerics.elementary import fast_log
 from deficiency._numerics.interior.blocks import Blocks
@@ -18,7 +21,6 @@ from deficiency._numerics.interior.program import (
     new_point,
 )
 from deficiency._numerics.interior.shared import Shared
-from deficiency._numerics.runtime import bare, inlined
 
 _SMALLEST_MU = 1e-18
 # A step aims at no less than this share of μ, and goes this far towards the nearest boundary.
@@ -166,7 +168,7 @@ def advance(problem: Program, at: Point, room: Room, damping: tuple[float, float
     _aim(problem, at, step, 0.0, 0.0, wanted.change)
     add_direction(problem, at, wanted, terms, blocks, shared, step)
     lengths = _lengths(problem, at, step, 1.0)
-    trust = math.sqrt(lengths.fit * lengths.adversary)
+    trust = np.sqrt(lengths.fit * lengths.adversary)
     centring = min(max((_mean_gap(problem, at, step, lengths) / mu) ** 2, _LEAST_CENTRING), 1.0)
 
     _aim(problem, at, step, max(centring * mu, _SMALLEST_MU), trust, wanted.change)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from deficiency._core.types import Array
+from deficiency._numerics.compilation import bare
 from deficiency._numerics.dense import copy, fill, product, total
 from deficiency._numerics.elementary import fast_log
 from deficiency._numerics.interior.equations import column_losses
 from deficiency._numerics.interior.program import Equations, Point, Program
-from deficiency._numerics.runtime import bare
 
 
 class Record(NamedTuple):
@@ -75,7 +75,7 @@ def _proved(problem: Program, at: Point, scratch: Equations) -> float:
     mass = total(prior) if problem.across else 1.0
     if len(problem.floor):
         return (earned - total(best)) / mass
-    return earned / mass - math.log(total(best) / mass)
+    return earned / mass - np.log(total(best) / mass)
 
 
 @bare

@@ -4,16 +4,15 @@ Each block's response to them is a diagonal plus or minus Eᵀ E, for a short ma
 factored as it stands or, if all the E together have fewer rows than columns, along those rows.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from deficiency._core.types import Array
+from deficiency._numerics.compilation import bare
 from deficiency._numerics.dense import dots, factor_row, fill, product, solve_factored
 from deficiency._numerics.interior.blocks import Blocks
 from deficiency._numerics.interior.program import Program
-from deficiency._numerics.runtime import bare
 
 # Rows of E that are gathered for one matrix product.
 _GATHERED = 256
@@ -89,7 +88,7 @@ def add_responses(
     height, width, filled = len(blocks.kept), blocks.freedom.shape[1], 0
     for b in range(len(importance)):
         rows = shared.rows[filled : filled + height]
-        _write_rows(blocks, b, leverage, math.sqrt(importance[b]), rows)
+        _write_rows(blocks, b, leverage, np.sqrt(importance[b]), rows)
         filled += height
         if not blocks.keeps_weights:
             for z in range(width):
@@ -114,7 +113,7 @@ def factor_shared(shared: Shared) -> None:
     if shared.along_rows:
         for i in range(rows.shape[0]):
             for j in range(rows.shape[1]):
-                rows[i, j] /= math.sqrt(shared.diagonal[j])
+                rows[i, j] /= np.sqrt(shared.diagonal[j])
         product(rows, rows.T, shared.term)
     for i in range(len(matrix)):
         if shared.along_rows:
@@ -133,11 +132,11 @@ def solve_shared(shared: Shared, vector: Array) -> None:
     # With Ê = E diag^(−1/2), the inverse is diag^(−1/2) (I + Êᵀ (I − Ê Êᵀ)⁻¹ Ê) diag^(−1/2).
     short = shared.term[0]
     for j in range(len(vector)):
-        vector[j] /= math.sqrt(shared.diagonal[j])
+        vector[j] /= np.sqrt(shared.diagonal[j])
     dots(shared.rows, vector, short)
     solve_factored(shared.matrix, len(short), short)
     for i in range(len(short)):
         for j in range(len(vector)):
             vector[j] += short[i] * shared.rows[i, j]
     for j in range(len(vector)):
-        vector[j] /= math.sqrt(shared.diagonal[j])
+        vector[j] /= np.sqrt(shared.diagonal[j])

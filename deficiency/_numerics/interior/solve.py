@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from deficiency._core.types import Array
+from deficiency._numerics.compilation import kernel
 from deficiency._numerics.dense import copy
 from deficiency._numerics.interior.equations import start
 from deficiency._numerics.interior.path import Room, advance, room_for
 from deficiency._numerics.interior.program import Point, Program, new_point, program
 from deficiency._numerics.interior.record import Record, blank_record, note
-from deficiency._numerics.runtime import kernel
 
-_MOST_STEPS = 80
+_USUAL_STEPS, _MOST_STEPS = 12, 80
 # Proximal terms for the primal and the dual step. They bound the condition number of the Newton
 # system; a degenerate problem on which one pair stalls is started again with the next.
 _DAMPINGS = ((1e-10, 1e-10), (1e-8, 1e-8), (1e-7, 1e-11), (1e-13, 1e-8), (1e-5, 1e-6))
@@ -21,7 +21,24 @@ _DAMPINGS = ((1e-10, 1e-10), (1e-8, 1e-8), (1e-7, 1e-11), (1e-13, 1e-8), (1e-5, 
 _WORK_AT_A_TIME = 100_000_000
 
 
-@kernel
+def _seconds_to_follow(
+    problem: Program,
+    at: Point,
+    room: Room,
+    record: Record,
+    steps: tuple[int, int],
+    tol: float,
+    targets: Array,
+    *_: object,
+) -> float:
+    """In Python, for a whole path of the usual length."""
+    n_blocks, size = room.blocks.factors.shape[:2]
+    by_block = 1e-6 * size * (problem.basis.size / size + 2 * size + room.shared.rows.shape[1])
+    a_step = 3e-5 * len(at.primal.flat) + n_blocks * by_block + 5e-8 * len(room.shared.matrix) ** 3
+    return _USUAL_STEPS * a_step * max(len(targets), 1)
+
+
+@kernel(compiling=25, foreseen=_seconds_to_follow)
 def _follow(
     problem: Program,
     at: Point,
