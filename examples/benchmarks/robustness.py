@@ -2,7 +2,8 @@
 
 Channels have entries down to 1e-300, zeros, and repeated, deterministic or nearly equal rows.
 Priors are as awkward, and β runs from 1e-8 to 1e4. Most have up to 4 or 8 rows and columns, and
-one in 16 has up to 30. The costlier a kind of problem is, the fewer of it there are.
+one in 16 has up to 30. The costlier a kind of problem is, the fewer of it there are. The exit
+status is 1 if any result is invalid or any solve crashes.
 """
 
 import argparse
@@ -163,6 +164,7 @@ def main() -> None:
     parser.add_argument("kinds", nargs="*", default=KINDS, help="by default, all")
     arguments, results = parser.parse_args(), ("closed", "open", "refused", "invalid", "crashed")
     heading("Problem", *(result.capitalize() for result in results), "Seconds")
+    faults = 0
     for name in arguments.kinds:
         (size, solve), counts, start = KINDS[name], Counter(), time.process_time()
         for seed in range(1 if arguments.quick else math.ceil(arguments.share * size)):
@@ -171,6 +173,9 @@ def main() -> None:
             if result != "closed":
                 print(f"{name}, seed {seed}: {result}", file=sys.stderr, flush=True)
         row(name, *(f"{counts[each]:,}" for each in results), round(time.process_time() - start))
+        faults += counts["invalid"] + counts["crashed"]
+    if faults:
+        sys.exit(f"{faults:,} results were invalid or crashed")
 
 
 if __name__ == "__main__":

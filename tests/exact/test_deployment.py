@@ -1,6 +1,7 @@
 """Read-only homes, full disks, oversize input, threads and Ctrl-C."""
 
 import os
+import runpy
 import signal
 import subprocess
 import sys
@@ -98,3 +99,12 @@ def test_blas_is_serial_in_our_threads_and_restored_even_after_an_error(monkeypa
         with pytest.raises(ZeroDivisionError):
             list(in_threads(lambda divisor: 1 / divisor, [1, 0]))
         assert blas_threads() == before
+
+
+def test_the_robustness_benchmark_fails_if_a_result_does_not_verify(monkeypatch):
+    script = ROOT / "examples" / "benchmarks" / "robustness.py"
+    monkeypatch.syspath_prepend(script.parent)
+    monkeypatch.setattr(sys, "argv", [script.name, "--quick", "DB"])
+    monkeypatch.setattr(dfc.Bracket, "verify", lambda _: False)
+    with pytest.raises(SystemExit, match="1 results were invalid"):  # A message means status 1.
+        runpy.run_path(str(script), run_name="__main__")
