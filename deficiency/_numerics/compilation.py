@@ -121,7 +121,11 @@ def kernel(
         foreseen: Given a call's arguments, about how many seconds it would take in Python. A
             kernel needs this only if one call can take longer than compiling.
     """
-    return lambda function: cast(_Function, Kernel(function, compiling, foreseen))
+
+    def mark(function: _Function) -> _Function:
+        return cast(_Function, Kernel(function, compiling, foreseen))
+
+    return mark
 
 
 def _step(function: _Function, **options: Any) -> _Function:
