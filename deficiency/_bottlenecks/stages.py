@@ -91,6 +91,9 @@ class Prover(ABC):
         height = self.candidate.height
         return _SLACK * tol + (height if height > 0.2 * tol else 0)
 
+    def first_slack(self, tol: float) -> float:
+        return max(self.least_slack(tol), _FIRST_STEPS * self.gap)
+
     def _stage(self, slack: float, most_cells: int) -> tuple[bool, int]:
         """Whether the search came to an end, by a proof or a better code, and the cells spent."""
         outcome = self.attempt(slack, most_cells)

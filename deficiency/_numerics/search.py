@@ -4,6 +4,7 @@ Memory does not grow with the budget. The work is dealt in a way that depends on
 so a search can be replayed for the checker in place of being stored.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -20,6 +21,8 @@ _TASK_COST, _TASK_NUMBERS = 8_000_000, 500_000
 _LEAST_TASK_CELLS = 32
 # A search whose waiting cells hold more numbers than this is not going to end.
 _MOST_WAITING = 10_000_000
+# `is_hopeless` errs with a probability of at most 2 to the minus this.
+_SPARE_DEPTH = 8
 
 
 class Expansion(NamedTuple):
@@ -78,3 +81,17 @@ class Search(ABC):
     def replay(self, most_cells: int) -> Iterator[Batch]:
         # Rounding differs between Python and machine code, and may split a few more cells.
         return (done.batch for done in self._rounds(2 * most_cells + _LEAST_TASK_CELLS))
+
+    def is_hopeless(self, most_cells: int) -> bool:
+        """Whether a proof almost surely needs more cells than this. It costs only their logarithm.
+
+        Follow one path from the root, taking a random half each time. In a tree of N cells such a
+        path reaches depth d with a probability of at most N / 2ᵈ (Knuth 1975).
+        """
+        waiting, random = self.start()[None], np.random.default_rng(0)
+        for _ in range(math.ceil(math.log2(most_cells)) + _SPARE_DEPTH):
+            _, halves, refutation = self.expand(waiting, 1)
+            if refutation is not None or len(halves) == 0:
+                return False
+            waiting = halves[random.integers(2)][None]
+        return True

@@ -12,6 +12,7 @@ from deficiency._bottlenecks.ib.certificate import Chain, IbCertificate
 from deficiency._bottlenecks.ib.core import contraction_bound
 from deficiency._bottlenecks.ib.proof import attempt
 from deficiency._core.cover import LEAF, Batch
+from deficiency._numerics.search import Search
 from tests.support import random_channel
 
 IB = dfc.information_bottleneck
@@ -150,3 +151,24 @@ def test_a_larger_budget_is_advised_only_where_it_helps():
     with pytest.warns(dfc.ConvergenceWarning) as caught:
         IB(random_channel(30, 120), beta=0.1, max_cells=500)
     assert "max_cells" not in str(caught[0].message)
+
+
+@pytest.mark.filterwarnings("ignore::deficiency.ConvergenceWarning")
+def test_a_search_that_cannot_narrow_the_gap_is_skipped(monkeypatch):
+    channel, run, searches = random_channel(60, 120), Search.run, []
+    monkeypatch.setattr(Search, "run", lambda *given: searches.append(None) or run(*given))
+    skipped = dfc.information_bottleneck(channel, beta=0.1, max_cells=500)
+    assert not searches
+    monkeypatch.setattr(Search, "is_hopeless", lambda *_: False)
+    searched = dfc.information_bottleneck(channel, beta=0.1, max_cells=500)
+    assert searches
+    assert (skipped.lower, skipped.upper) == (searched.lower, searched.upper)
+
+
+@pytest.mark.filterwarnings("ignore::deficiency.ConvergenceWarning")
+@pytest.mark.parametrize("shape", [(12, 12), (80, 7), (7, 40), (40, 14)])
+def test_a_search_that_narrows_the_gap_is_not_skipped(shape, monkeypatch):
+    channel = random_channel(*shape)
+    point = dfc.information_bottleneck(channel, beta=0.1, max_cells=20_000)
+    monkeypatch.setattr(Search, "is_hopeless", lambda *_: False)
+    assert point.gap == dfc.information_bottleneck(channel, beta=0.1, max_cells=20_000).gap

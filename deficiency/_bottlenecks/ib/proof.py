@@ -20,6 +20,8 @@ from deficiency._core.types import Array
 # A search is checked at once if that takes at most this many operations, some 50 ms. A cell takes
 # one for each entry of the table, and more for each number that describes it.
 _CHECKED_AT_ONCE, _CHECK_PER_NUMBER = 10_000_000, 30
+# A smaller budget is spent sooner than it can be shown to be too small.
+_LEAST_PROBED_CELLS = 50
 # Boxes keep the products of each row's entries, and so need few outputs.
 _MOST_BOX_OUTPUTS, _MOST_BOX_PRODUCTS = 32, 40_000_000
 
@@ -64,6 +66,14 @@ class IbProver(Prover):
         """`known` is the bound that `certificate` already gives on the core."""
         super().__init__(columns, known)
         self.columns, self.certificate, self.report = columns, certificate, report
+
+    def can_narrow(self, tol: float, most_cells: int) -> bool:
+        """False if even the loosest claim that a stage would make is out of the budget's reach."""
+        if most_cells < _LEAST_PROBED_CELLS:
+            return True
+        core, slack = self.columns.core, self.first_slack(tol)
+        search = search_for(core)(core, self.columns.offsets - slack, self.columns.beta)
+        return not search.is_hopeless(most_cells)
 
     def attempt(self, slack: float, most_cells: int) -> Outcome:
         columns = self.columns

@@ -138,6 +138,8 @@ class Ib(Family):
             return IbProver(columns, certificate, known, lambda n: self.report(n / self.cells))
 
         found, spent = prover(IbCertificate(beta)), 0
+        if not (usually_closes(self.core.rows.shape) or found.can_narrow(fallback, self.cells)):
+            return replace(found.certificate, chain=self._chain(beta, len(columns.codes) == 1))
         if fallback > columns.tol:
             spent = found.directly(columns.tol, math.ceil(self.cells * _FIRST_SHARE_WITH_FALLBACK))
         spent += found.directly(fallback, math.ceil(self.cells * _FIRST_SHARE))
