@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from deficiency import channels
 from deficiency._bottlenecks.curve import Curve, Transition
+from deficiency._bottlenecks.db.api import db_curve, deficiency_bottleneck
 from deficiency._bottlenecks.deterministic.api import deterministic_bottleneck, deterministic_curve
 from deficiency._bottlenecks.gaussian import GaussianPoint, gaussian_bottleneck
 from deficiency._bottlenecks.ib.api import ib_curve, information_bottleneck
 from deficiency._bottlenecks.point import BottleneckPoint
-from deficiency._bottlenecks.sampled.api import db_curve, deficiency_bottleneck
 from deficiency._bottlenecks.sampled.objective import bottleneck_objective
 from deficiency._bottlenecks.scoring import Score
 from deficiency._core.bracket import Bracket, ConvergenceWarning, SolverError

@@ -1,11 +1,13 @@
 """`deficiency curve`."""
 
+import math
 from pathlib import Path
 from typing import Any
 
 import click
 
 import deficiency as dfc
+from deficiency._bottlenecks.registry import Bottleneck, bottleneck_of, by_method
 from deficiency._cli.curve_band import sampling_band, spread_by_rate
 from deficiency._cli.curve_marks import (
     judged,
@@ -18,6 +20,7 @@ from deficiency._cli.curve_marks import (
 from deficiency._cli.files import FOLDER, INPUT, OUTPUT, protect_inputs, write_matrix
 from deficiency._cli.sampling import confidence_option, print_sampling, read_sample, sampling_report
 from deficiency._core.bracket import REPORT
+from deficiency._core.errors import InputError
 from deficiency._core.labels import listed
 from deficiency._core.progress import progress_bar
 from deficiency.commands import print_json, print_table, save_figure, table_options
@@ -30,6 +33,36 @@ _SAMPLED_BAND = 4e-3
 def _key(curve: dfc.Curve) -> str:
     """The curve's name in files: db, ib, dib, or m4 for four samples."""
     return curve.name.lower().replace(" = ", "")
+
+
+def _chosen(only: str | None, added: dict[str, bool]) -> list[Bottleneck]:
+    """The bottleneck that --only names, or else the default ones, and any that a flag adds."""
+    return [
+        bottleneck
+        for method, bottleneck in by_method().items()
+        if added.get(method) or (method == only if only else bottleneck.by_default)
+    ]
+
+
+def _curves(
+    chosen: list[Bottleneck],
+    counts: tuple[int, ...],
+    channel: Any,
+    prior: Any,
+    betas: tuple[float, ...] | None,
+    options: dict[str, Any],
+) -> list[dfc.Curve]:
+    """A curve for each bottleneck and for each number of samples, from most samples to fewest."""
+    curves = [
+        each.curve(channel, prior, betas=betas, **{name: options[name] for name in each.options})
+        for each in chosen
+        if each.curve
+    ]
+    for count in set(counts) - {1}:
+        curves.append(
+            dfc.db_curve(channel, prior, betas=betas, n_samples=count, band=_SAMPLED_BAND)
+        )
+    return sorted(curves, key=lambda curve: -(curve.n_samples or math.inf))
 
 
 def _unchecked(curve: dfc.Curve, verified: bool) -> int:
@@ -45,14 +78,15 @@ def _verify(curve: dfc.Curve) -> None:
 
 
 def _describe(curve: dfc.Curve, own: list[tuple[float, float]], verified: bool) -> dict[str, Any]:
+    is_partition = bottleneck_of(curve).is_partition
     return {
         "band": curve.band,
         "converged": curve.converged,
         "unchecked_points": _unchecked(curve, verified),
         "points": curve.to_frame().to_dict("records"),
         "transitions": [{"beta": t.beta, **t._asdict()} for t in curve.transitions],
-        "your_points": [judged(curve, *point) for point in own if curve.method != "dib"],
-        "clusters": [point.clusters for point in curve] if curve.method == "dib" else None,
+        "your_points": [] if is_partition else [judged(curve, *point) for point in own],
+        "clusters": [point.clusters for point in curve] if is_partition else None,
     }
 
 
@@ -71,7 +105,7 @@ def _print(curve: dfc.Curve, report: dict[str, Any], everything: bool, verified:
         for row, i in zip(rows, map(curve.index, shown), strict=True):
             row.append(f"[{band['low'][i]:.4f}, {band['high'][i]:.4f}]")
     print_table(names, rows)
-    if curve.method == "dib":
+    if bottleneck_of(curve).is_partition:
         for point in shown:
             blocks = " | ".join(listed(block, _LISTED) for block in point.clusters[:_LISTED])
             more = " | ..." * (point.n_codes > _LISTED)
@@ -102,7 +136,7 @@ def _print(curve: dfc.Curve, report: dict[str, Any], everything: bool, verified:
 
 @click.command()
 @click.argument("table", type=INPUT)
-@click.option("--only", type=click.Choice(["db", "ib", "dib"]), help="Compute one curve.")
+@click.option("--only", type=click.Choice(list(by_method())), help="Compute one curve.")
 @click.option("--beta", "betas", type=float, multiple=True, help="Solve at this beta; repeatable.")
 @click.option(
     "--samples",
@@ -162,26 +196,19 @@ def curve(
     own = [parsed_point(text) for text in points]
     protect_inputs([table, *codes], [output, picture])
     if output and output.suffix.lower() not in (".csv", ".json"):
-        raise ValueError(f"--output is {output}. Its name must end in .csv or .json")
+        raise InputError(f"--output is {output}", "Its name must end in .csv or .json")
     sample = read_sample(table, table.name, level, as_json, reading)
     channel, prior = sample.channel, "uniform" if uniform else sample.prior
     sampling = sampling_report(sample, uniform, level, bits)
-    if codes and only == "dib":
-        raise ValueError(
-            "--score needs the IB or the DB. Give --deterministic in place of --only dib"
+    chosen = _chosen(only, {"dib": deterministic, "ib": 1 in counts})
+    if codes and not any(each.scores_codes for each in chosen):
+        scoring = [method for method, each in by_method().items() if each.scores_codes]
+        raise InputError(
+            f"--score needs the {' or the '.join(map(str.upper, scoring))}",
+            f"Leave out --only {only}; --deterministic adds the hard clusterings",
         )
     to_score = {str(path): read_encoder(path, channel, as_json, reading) for path in codes}
-    curves = []
-    if only in (None, "db"):
-        curves.append(dfc.db_curve(channel, prior, betas=betas or None))
-    for count in sorted(set(counts) - {1}, reverse=True):
-        curves.append(
-            dfc.db_curve(channel, prior, betas=betas or None, n_samples=count, band=_SAMPLED_BAND)
-        )
-    if only in (None, "ib") or 1 in counts:
-        curves.append(dfc.ib_curve(channel, prior, betas=betas or None, max_cells=max_cells))
-    if deterministic or only == "dib":
-        curves.append(dfc.deterministic_curve(channel, prior, betas=betas or None))
+    curves = _curves(chosen, counts, channel, prior, betas or None, {"max_cells": max_cells})
     for found in curves if verify else ():
         _verify(found)
     curves = [found.in_bits() if bits else found for found in curves]
@@ -194,7 +221,9 @@ def curve(
     }
     report |= {"read": sample.read, "sampling": sampling}
     bands = [
-        sampling_band(found, sample, uniform, level) if level and found.method != "dib" else None
+        sampling_band(found, sample, uniform, level)
+        if level and bottleneck_of(found).rough_family
+        else None
         for found in curves
     ]
     for found, band in zip(curves, bands, strict=True):

@@ -6,20 +6,14 @@ from typing import Any
 import numpy as np
 
 import deficiency as dfc
-from deficiency._bottlenecks.db.certificate import DbProblem
-from deficiency._bottlenecks.db.solve import Db
 from deficiency._bottlenecks.envelope import rising_hull
-from deficiency._bottlenecks.family import Family
-from deficiency._bottlenecks.ib.solve import Ib
-from deficiency._bottlenecks.sampled.certificate import SampledProblem
-from deficiency._bottlenecks.sampled.solve import Sampled
-from deficiency._bottlenecks.source import Source, checked_source
+from deficiency._bottlenecks.registry import bottleneck_of
+from deficiency._bottlenecks.source import checked_source
 from deficiency._cli.sampling import Sample, interval, unit_scale
 from deficiency._core.types import Array
 
 # Each resample is solved at this many betas, to a tolerance far below the sampling error.
 _BETAS, _TOL = 7, 1e-3
-_SAMPLED_SHARE = 0.01
 _TINY = 1e-9
 
 
@@ -28,22 +22,18 @@ def spread_by_rate(curve: dfc.Curve, count: int) -> list[dfc.BottleneckPoint]:
     return [curve[i] for i in np.unique(np.abs(curve.rate - goals[:, None]).argmin(axis=1))]
 
 
-def _family(n_samples: int | None, source: Source) -> Family:
-    tol = _TOL * max(source.information, 1e-6)
-    if n_samples is None:
-        return Db(DbProblem(source), tol)
-    if n_samples == 1:
-        return Ib(source, tol)
-    return Sampled(SampledProblem(source, None, n_samples), tol, share=_SAMPLED_SHARE)
-
-
 def _sketch(
-    n_samples: int | None, uniform: bool, betas: Array, rates: Array, counts: Array
+    rough_family: Any,
+    n_samples: int | None,
+    uniform: bool,
+    betas: Array,
+    rates: Array,
+    counts: Array,
 ) -> Array:
     """A curve's chords at `rates`, then its tangents' heights at rate 0. It needs no proof."""
     channel, prior = dfc.from_joint(counts)
     source = checked_source(channel, "uniform" if uniform else prior)
-    family = _family(n_samples, source)
+    family = rough_family(source, n_samples, _TOL * max(source.information, 1e-6))
     codes = [family.draft(beta) or family.solve(beta)[0] for beta in betas]
     reached = np.array([0, *(code.rate for code in codes)])
     gained = np.array([0, *(source.information - code.deficiency for code in codes)])
@@ -63,7 +53,9 @@ def sampling_band(curve: dfc.Curve, sample: Sample, uniform: bool, level: float)
     if len(betas) < _BETAS / 2:  # A resample's points slide along its curve, and need neighbours.
         betas = np.outer(betas, [0.7, 1, 1.4])
     betas = np.union1d(betas, [0])
-    statistic = partial(_sketch, curve.n_samples, uniform, betas, rates / scale)
+    statistic = partial(
+        _sketch, bottleneck_of(curve).rough_family, curve.n_samples, uniform, betas, rates / scale
+    )
     rough, *ends = interval(statistic, [sample], level, uniform, scale)
     heights = curve.sufficiency - curve.beta * rates
     band = {"level": level, "rate": rates}

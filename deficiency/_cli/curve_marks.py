@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 import deficiency as dfc
+from deficiency._bottlenecks.registry import bottleneck_of
 from deficiency._core.labels import reorder
 from deficiency.commands import read_input
 
@@ -95,7 +96,7 @@ def read_encoder(path: Path, channel: Any, as_json: bool, reading: dict[str, Any
 
 def scored(curve: dfc.Curve, encoders: dict[str, Any]) -> list[dict[str, Any]]:
     """Against the IB and the DB, which have a best decoder for any encoder."""
-    if curve.name not in ("IB", "DB"):
+    if not bottleneck_of(curve).scores_codes:
         return []
     return [{"file": name, **asdict(curve.score(encoder))} for name, encoder in encoders.items()]
 
