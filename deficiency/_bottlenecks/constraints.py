@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from deficiency._bottlenecks import few_codes
-from deficiency._bottlenecks.family import Family, Line
-from deficiency._bottlenecks.point import BottleneckPoint, rate_cap
+from deficiency._bottlenecks.chords import Chord, refinements
+from deficiency._bottlenecks.family import Family
+from deficiency._bottlenecks.point import BottleneckPoint, Line, rate_cap
 from deficiency._bottlenecks.problem import Code
 from deficiency._bottlenecks.source import posterior_decoder
 from deficiency._core.bracket import warn_open
 from deficiency._core.checks import as_count, as_number
+from deficiency._core.errors import InputError
 from deficiency._core.information import information
 from deficiency._core.progress import progress_bar
 from deficiency._core.types import Array
@@ -33,27 +35,22 @@ def mixed_to_rate(low: Array, high: Array, prior: Array, rate: float) -> Array:
 
 
 def at_rate(family: Family, rate: float) -> tuple[Code, Line]:
-    """Solve at the slope of the chord across `rate`, until no point rises above that chord."""
+    """The best code whose rate is at most `rate`, and the line that bounds it most tightly."""
     low, line = family.solve(math.inf)
     if rate == 0 or low.deficiency == math.inf:
         return low, line
     high, line = family.solve(0.0)
     if high.rate <= rate:
         return high, line
-    for _ in range(_MOST_CHORDS):
-        slope = (low.deficiency - high.deficiency) / (high.rate - low.rate)
-        chord = low.deficiency - slope * (rate - low.rate)
-        if slope <= 0 or chord - line.at(0, rate) <= 0.9 * family.tol:
+    chord = Chord(low, high)
+    steps = refinements(family, chord, rate, 0.1 * family.tol, _MOST_CHORDS)
+    while chord.deficiency_at(rate) - line.at(0, rate) > 0.9 * family.tol:
+        if (step := next(steps, None)) is None:
             break
-        code = family.draft(slope)
-        if code is None or low.value(slope) - code.value(slope) <= 0.1 * family.tol:
-            drafted = code is not None
-            code, new_line = family.solve(slope)
-            line = max(line, new_line, key=lambda candidate: candidate.at(0, rate))
-            if low.value(slope) - code.value(slope) <= (0.1 if drafted else 0.01) * family.tol:
-                break
-        low, high = (code, high) if code.rate <= rate else (low, code)
-    return family.blend(low, high, rate), line
+        chord, _, proved = step
+        if proved and proved.at(0, rate) > line.at(0, rate):
+            line = proved
+    return family.blend(*chord, rate), line
 
 
 def _few_at_rate(family: Family, rate: float, n_codes: int, seed: int) -> Code:
@@ -82,7 +79,7 @@ def checked_request(
 ) -> tuple[float | None, float | None, int | None]:
     if (beta is None) == (rate is None):
         got = "neither was given" if beta is None else "both were given"
-        raise ValueError(f"pass exactly one of beta and rate: {got}")
+        raise InputError(f"pass exactly one of beta and rate: {got}")
     return (
         None if beta is None else as_number(beta, "beta"),
         None if rate is None else as_number(rate, "rate"),

@@ -2,26 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from deficiency._bottlenecks.curve import Transition
-from deficiency._bottlenecks.point import BottleneckPoint, carried_over, rate_cap
-from deficiency._bottlenecks.problem import Certificate, Code, Problem
+from deficiency._bottlenecks.point import BottleneckPoint, Line, rate_cap
+from deficiency._bottlenecks.problem import Code, Problem
 from deficiency._core.bracket import rounded_down
+from deficiency._core.errors import InputError
 from deficiency._core.labels import attach
 from deficiency._core.types import Array, Labels
-
-
-class Line(NamedTuple):
-    """A certificate, with the bound that it gives on deficiency + β · rate at its own β."""
-
-    certificate: Certificate
-    bound: float
-
-    def at(self, beta: float, most_rate: float) -> float:
-        return carried_over(self.bound, self.certificate.beta, beta, most_rate)
 
 
 class Family(ABC):
@@ -69,7 +60,7 @@ class Family(ABC):
 
     def best_use(self, encoder: Array) -> tuple[Code, float]:
         """A user's encoder with the best decoder found, and the most that another could gain."""
-        raise ValueError(f"a code is scored against the IB or the DB, not {self.problem.name}")
+        raise InputError(f"a code is scored against the IB or the DB, not {self.problem.name}")
 
     def __getstate__(self) -> dict[str, Any]:
         # Points keep their family, and must pickle without the progress bar.

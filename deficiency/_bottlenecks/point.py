@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,16 @@ def carried_over(bound: float, proved_at: float, beta: float, most_rate: float) 
     if proved_at == beta or most_rate == 0 or bound == math.inf:
         return max(bound, 0.0)
     return max(bound - (proved_at - beta) * most_rate, 0.0)
+
+
+class Line(NamedTuple):
+    """A certificate, with the bound that it gives on deficiency + β · rate at its own β."""
+
+    certificate: Certificate
+    bound: float
+
+    def at(self, beta: float, most_rate: float) -> float:
+        return carried_over(self.bound, self.certificate.beta, beta, most_rate)
 
 
 def rate_cap(rate: float | None, n_codes: int | None) -> float:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from deficiency._bottlenecks.chords import Chord, refinements
 from deficiency._bottlenecks.envelope import Envelope, rising_hull
 from deficiency._bottlenecks.point import BottleneckPoint
 from deficiency._bottlenecks.problem import Code
@@ -18,7 +19,7 @@ from deficiency._core.checks import as_channel
 from deficiency._core.labels import reorder
 from deficiency._core.types import Array
 
-_MOST_CHORDS = 14
+_MOST_CHORDS = 15
 _TOL = 1e-6
 
 
@@ -65,43 +66,38 @@ def _checked_encoder(encoder: Any, source: Source) -> Array:
     return values
 
 
-def _chord(codes: list[Code], rate: float) -> tuple[Code, Code, float]:
-    """The corners of the hull of `codes` on either side of `rate`, and the slope between them."""
+def _chord(codes: list[Code], rate: float) -> Chord:
+    """The corners of the hull of `codes` on either side of `rate`."""
     corners = rising_hull(*np.array([(code.rate, -code.deficiency) for code in codes]).T)
     hull = [codes[i] for i in corners]
     above = next((i for i, code in enumerate(hull) if i and code.rate >= rate), None)
     if above is None:
-        return hull[-1], hull[-1], 0.0
-    low, high = hull[above - 1], hull[above]
-    return low, high, (low.deficiency - high.deficiency) / (high.rate - low.rate)
+        return Chord(hull[-1], hull[-1])
+    return Chord(hull[above - 1], hull[above])
 
 
 def score(points: Sequence[BottleneckPoint], encoder: Any) -> Score:
     """Solve at the slope of the chord above the encoder, until no code rises above that chord."""
     family = points[0]._family
     problem, information = family.problem, family.problem.source.information
-    own, doubt = family.best_use(_checked_encoder(encoder, problem.source))
+    own, decoder_gap = family.best_use(_checked_encoder(encoder, problem.source))
     codes = [problem.code(np.asarray(p.encoder), np.asarray(p.decoder)) for p in points]
     codes += [own, family.solve(math.inf)[0], family.solve(0.0)[0]]
     lines = [(point.beta, point.certificate.bound(problem)) for point in points]
     checked = all(point.checked for point in points)
-    for chord in range(_MOST_CHORDS + 1):
-        low, high, beta = _chord(codes, own.rate)
-        neighbours, settled = [low.encoder, high.encoder], low.value(beta) - 0.1 * _TOL
-        code = family.draft(beta, neighbours)
-        if code is None or code.value(beta) >= settled or chord == _MOST_CHORDS:
-            code, line = family.solve_near(beta, neighbours)
-            lines.append((beta, line.bound))
-            checked &= line.certificate.checked
+    first = _chord(codes, own.rate)
+    for chord, code, line in refinements(family, first, own.rate, 0.1 * _TOL, _MOST_CHORDS):
         codes.append(code)
-        if code.value(beta) >= settled:
-            break
+        beta = chord.beta
+        if line is not None:
+            lines.append((line.certificate.beta, line.bound))
+            checked &= line.certificate.checked
     achieved = np.array([(code.rate, information - code.deficiency) for code in codes])
     band = Envelope.of(information, *achieved.T, *np.array(lines).T)
     rate, sufficiency = np.array(own.rate), information - own.deficiency
     known, most = (
         max(float(end) - sufficiency, 0.0) for end in (band.lower(rate), band.upper(rate))
     )
-    least = max(known - doubt, 0.0)
+    least = max(known - decoder_gap, 0.0)
     converged = most - least <= 2 * _TOL
     return Score(own.rate, sufficiency, beta, known, (least, most), converged, checked)

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from deficiency._core.checks import as_channel, as_prior, check_size
+from deficiency._core.errors import InputError
 from deficiency._core.information import information, normalised
 from deficiency._core.labels import axis_labels, reorder
 from deficiency._core.types import Array, Labels
@@ -44,9 +45,9 @@ def checked_source(channel: Any, prior: Any, limits: Limits | None = None) -> So
 def checked_decoder(decoder: Any, source: Source) -> Array:
     values = as_channel(reorder(decoder, 1, source.columns, "decoder", "channel"), "decoder")
     if values.shape[1] != source.channel.shape[1]:
-        raise ValueError(
-            f"decoder has {values.shape[1]} columns but channel has {source.channel.shape[1]}. "
-            "It needs one row per code and one column per output"
+        raise InputError(
+            f"decoder has {values.shape[1]} columns but channel has {source.channel.shape[1]}",
+            "It needs one row per code and one column per output",
         )
     return values
 

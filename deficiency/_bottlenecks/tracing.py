@@ -11,6 +11,7 @@ from deficiency._bottlenecks.family import Family
 from deficiency._bottlenecks.point import BottleneckPoint
 from deficiency._core.bracket import warn_open
 from deficiency._core.checks import as_number
+from deficiency._core.errors import InputError
 from deficiency._core.progress import progress_bar
 from deficiency._core.types import Array
 from deficiency._numerics.runtime import in_threads
@@ -26,7 +27,7 @@ def checked_betas(betas: Any) -> list[float] | None:
         return None
     betas = betas.tolist() if hasattr(betas, "tolist") else betas
     if np.ndim(betas) != 1 or len(betas) == 0:
-        raise ValueError(f"betas must be a non-empty sequence of numbers, not {betas!r}")
+        raise InputError(f"betas must be a non-empty sequence of numbers, not {betas!r}")
     return [as_number(beta, f"betas[{i}]") for i, beta in enumerate(betas)]
 
 

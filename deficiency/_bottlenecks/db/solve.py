@@ -9,7 +9,8 @@ from deficiency._bottlenecks.constraints import mixed_to_rate
 from deficiency._bottlenecks.db import decoder as fixed_decoder
 from deficiency._bottlenecks.db import newton
 from deficiency._bottlenecks.db.certificate import DbCertificate, DbProblem
-from deficiency._bottlenecks.family import Family, Line
+from deficiency._bottlenecks.family import Family
+from deficiency._bottlenecks.point import Line
 from deficiency._bottlenecks.problem import Code
 from deficiency._core.information import normalised
 from deficiency._core.types import Array, Labels, Solver

@@ -11,9 +11,9 @@ from deficiency._bottlenecks.deterministic.certificate import (
 )
 from deficiency._bottlenecks.deterministic.partitions import best_partition, is_solvable
 from deficiency._bottlenecks.deterministic.search import good_partition
-from deficiency._bottlenecks.family import Family, Line
+from deficiency._bottlenecks.family import Family
 from deficiency._bottlenecks.ib.solve import Ib
-from deficiency._bottlenecks.point import BottleneckPoint
+from deficiency._bottlenecks.point import BottleneckPoint, Line
 from deficiency._bottlenecks.problem import Code
 from deficiency._bottlenecks.source import Source
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from deficiency._bottlenecks.curve import Transition
-from deficiency._bottlenecks.family import Family, Line
+from deficiency._bottlenecks.family import Family
 from deficiency._bottlenecks.ib.certificate import (
     Chain,
     IbCertificate,
@@ -18,7 +18,7 @@ from deficiency._bottlenecks.ib.certificate import (
 from deficiency._bottlenecks.ib.columns import Columns
 from deficiency._bottlenecks.ib.proof import IbProver, search_for
 from deficiency._bottlenecks.ib.transitions import locate
-from deficiency._bottlenecks.point import BottleneckPoint
+from deficiency._bottlenecks.point import BottleneckPoint, Line
 from deficiency._bottlenecks.problem import Code
 from deficiency._bottlenecks.source import Source, posterior_decoder
 from deficiency._bottlenecks.stages import cells_to_close

@@ -8,6 +8,7 @@ from deficiency._bottlenecks.db.certificate import DbProblem
 from deficiency._bottlenecks.sampled.loss import sampled_deficiency
 from deficiency._bottlenecks.source import checked_decoder, checked_source
 from deficiency._core.checks import as_channel, as_count, as_number
+from deficiency._core.errors import InputError
 from deficiency._core.labels import axis_labels, reorder
 
 
@@ -36,7 +37,7 @@ def bottleneck_objective(
     codes = as_channel(reorder(encoder, 0, source.rows, "encoder", "channel"), "encoder")
     predictions = checked_decoder(decoder, source)
     if codes.shape != (len(source.channel), len(predictions)):
-        raise ValueError(
+        raise InputError(
             f"encoder has shape {codes.shape}, but needs "
             f"{(len(source.channel), len(predictions))}: "
             "a row for each row of channel and a column for each row of decoder"

@@ -9,7 +9,8 @@ import numpy as np
 from deficiency._bottlenecks.constraints import mixed_to_rate
 from deficiency._bottlenecks.db.certificate import DbProblem
 from deficiency._bottlenecks.db.solve import Db
-from deficiency._bottlenecks.family import Family, Line
+from deficiency._bottlenecks.family import Family
+from deficiency._bottlenecks.point import Line
 from deficiency._bottlenecks.problem import Code
 from deficiency._bottlenecks.sampled.certificate import (
     Dual,

@@ -1,0 +1,58 @@
+"""Find the curve at a given rate, by solving at the slope of a chord across that rate.
+
+The least deficiency is a convex function of the rate. The best code at β = a chord's slope is the
+one farthest beyond that chord, and replaces the end on its side of the rate. When no code lies
+beyond the chord, the chord is part of the curve.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+from deficiency._bottlenecks.point import Line
+from deficiency._bottlenecks.problem import Code
+from deficiency._core.types import Array
+
+
+class Solver(Protocol):
+    """The part of a `Family` that chords need."""
+
+    def draft(self, beta: float, neighbours: Sequence[Array]) -> Code | None: ...
+
+    def solve_near(self, beta: float, neighbours: Sequence[Array]) -> tuple[Code, Line]: ...
+
+
+class Chord(NamedTuple):
+    """The segment from a code of lower rate to one of higher rate."""
+
+    low: Code
+    high: Code
+
+    @property
+    def beta(self) -> float:
+        """The β at which its two ends are equally good."""
+        width = self.high.rate - self.low.rate
+        return max((self.low.deficiency - self.high.deficiency) / width, 0.0) if width > 0 else 0.0
+
+    def deficiency_at(self, rate: float) -> float:
+        return self.low.deficiency - self.beta * (rate - self.low.rate)
+
+
+def refinements(
+    solver: Solver, chord: Chord, rate: float, least_gain: float, most_steps: int
+) -> Iterator[tuple[Chord, Code, Line | None]]:
+    """For each step: the chord that it leaves, the code that it found, and any line that it proved.
+
+    The steps end when a code beats the chord by at most `least_gain`. Until then a draft, which has
+    no proof, is enough. The last step always has a line.
+    """
+    for step in range(1, most_steps + 1):
+        beta, neighbours = chord.beta, [chord.low.encoder, chord.high.encoder]
+        to_beat = chord.low.value(beta) - least_gain
+        code, line = solver.draft(beta, neighbours), None
+        if code is None or code.value(beta) >= to_beat or step == most_steps:
+            code, line = solver.solve_near(beta, neighbours)
+        if code.value(beta) >= to_beat:
+            yield chord, code, line
+            return
+        chord = chord._replace(low=code) if code.rate <= rate else chord._replace(high=code)
+        yield chord, code, line
