@@ -1,5 +1,7 @@
 """Named channels, and ways to build others. `channel[x, y] = P(y given x)`."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from deficiency._core.checks import as_count, as_number

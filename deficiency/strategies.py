@@ -4,6 +4,8 @@ A size is an integer or a strategy of integers. Examples include zeros, repeated
 deterministic rows and entries down to 1e-300, and shrink to small matrices of simple fractions.
 """
 
+from __future__ import annotations
+
 from fractions import Fraction
 
 import numpy as np

@@ -1,5 +1,7 @@
 """A bottleneck's trade-off between rate and sufficiency."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -151,7 +153,7 @@ class Curve(Sequence[BottleneckPoint]):
         names = (*_COLUMNS, "n_codes")
         return pandas.DataFrame({name: [getattr(point, name) for point in self] for name in names})
 
-    def in_bits(self) -> "Curve":
+    def in_bits(self) -> Curve:
         """A copy in bits."""
         if self.unit == "bits":
             return self

@@ -1,5 +1,7 @@
 """The IB of jointly Gaussian variables, in closed form (Chechik et al. 2005)."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 

@@ -1,5 +1,7 @@
 """Channels built from other channels, or from continuous distributions."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from typing import Any

@@ -1,5 +1,7 @@
 """Entropy, divergence and mutual information, in nats."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Split a joint table, or paired samples, into a channel and a prior."""
 
+from __future__ import annotations
+
 import warnings
 from typing import Any
 

@@ -1,5 +1,7 @@
 """The errors of the best tests between two states, by sorting (Neyman and Pearson)."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple

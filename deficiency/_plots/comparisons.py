@@ -1,5 +1,7 @@
 """Randomizers, and what they reach."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Bottleneck curves in the information plane."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,5 +1,7 @@
 """The parts of a decomposition."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 import numpy as np

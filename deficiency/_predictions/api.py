@@ -1,5 +1,7 @@
 """`compare_predictions`."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

@@ -1,5 +1,7 @@
 """`confidence_interval`: the basic bootstrap, widened by a Bayesian one."""
 
+from __future__ import annotations
+
 import math
 import warnings
 from collections.abc import Callable

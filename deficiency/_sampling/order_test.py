@@ -1,5 +1,7 @@
 """`blackwell_test`: whether two samples could come from channels in Blackwell's order."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import partial
 

@@ -1,5 +1,7 @@
 """`deficiency_bottleneck` and `db_curve`, which pass a finite M on to its own solver."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from numpy.typing import ArrayLike

@@ -1,5 +1,7 @@
 """`deterministic_bottleneck` and `deterministic_curve`."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from numpy.typing import ArrayLike

@@ -1,5 +1,7 @@
 """`information_bottleneck` and `ib_curve`."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from numpy.typing import ArrayLike

@@ -1,5 +1,7 @@
 """The exact objective of a given encoder and decoder, for any number of samples."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from numpy.typing import ArrayLike

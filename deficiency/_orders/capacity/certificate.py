@@ -1,5 +1,7 @@
 """The bracket on a capacity: I(p) ≤ capacity ≤ maxₓ D(channel[x] ‖ q), for any p and q."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,5 +1,7 @@
 """`partial_information`."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """A decomposition, whose parts all follow from one bracket on the shared information."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -195,7 +197,7 @@ class Decomposition:
         """Whether every part is closed."""
         return all(part.converged for part in self.parts)
 
-    def in_bits(self) -> "Decomposition":
+    def in_bits(self) -> Decomposition:
         """A copy in bits."""
         first, second, shared, synergy = (part.in_bits() for part in self.parts)
         return replace(self, unique=(first, second), shared=shared, synergy=synergy)

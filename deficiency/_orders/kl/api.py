@@ -1,5 +1,7 @@
 """The Kullback-Leibler deficiency."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from numpy.typing import ArrayLike

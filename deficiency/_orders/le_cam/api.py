@@ -1,5 +1,7 @@
 """Le Cam's deficiency and distance, and the Blackwell order that they measure."""
 
+from __future__ import annotations
+
 from typing import Any, Literal, overload
 
 from numpy.typing import ArrayLike

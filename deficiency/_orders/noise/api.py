@@ -1,5 +1,7 @@
 """`contraction_coefficient`, `less_noisy_order` and `more_capable_order`."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

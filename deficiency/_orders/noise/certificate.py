@@ -1,5 +1,7 @@
 """The brackets on a contraction coefficient and on a more-capable deficiency, and their checks."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from typing import NamedTuple

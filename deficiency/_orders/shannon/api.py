@@ -1,5 +1,7 @@
 """`shannon_order`."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

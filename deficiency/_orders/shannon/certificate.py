@@ -1,5 +1,7 @@
 """The bracket on Shannon's deficiency. Its dual is a game of encoding and decoding."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import NamedTuple
 
