@@ -41,6 +41,7 @@ nav:
       - decomposition.md
       - tables.md
       - sampling.md
+      - estimators.md
       - training.md
       - sweeps.md
   - Reference:

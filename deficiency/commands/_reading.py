@@ -11,7 +11,9 @@ from deficiency._core.labels import listed
 _MISSING_HELP = {
     "zero": "zero reads a blank count as 0",
     "drop": "drop leaves out a line with a blank",
-    "impute": "impute fills in a blank feature",
+    "mean": "mean fills in a feature with its mean",
+    "median": "median with its median",
+    "most_frequent": "most_frequent with its commonest value",
 }
 
 
@@ -60,7 +62,7 @@ _LAYOUT_OPTIONS = (
 def table_options(*, layout: bool = True, missing: Sequence[str] = ()) -> Callable[[Any], Any]:
     """A decorator that adds `read_channel`'s options or, without `layout`, `read_records`'.
 
-    Without `layout`, `missing` adds `--missing` with these choices, of "zero", "drop" and "impute".
+    Without `layout`, `missing` adds `--missing` with these choices, such as "drop" and "mean".
 
     Examples:
         >>> import click

@@ -8,6 +8,7 @@ from typing import Any
 import click
 import pandas as pd
 
+from deficiency import InputError
 from deficiency.commands import as_text, print_json, print_table, save_figure
 from neural._experiments.plan import read_plan
 from neural._experiments.summaries import finished_runs, over_seeds
@@ -18,7 +19,9 @@ def _checked_figures(names: Any) -> dict[str, Any]:
     from neural._experiments.figures import FIGURES
 
     if unknown := [name for name in names if name not in FIGURES]:
-        raise ValueError(f"there is no figure {unknown[0]!r}. The figures are {', '.join(FIGURES)}")
+        raise InputError(
+            f"there is no figure {unknown[0]!r}", f"The figures are {', '.join(FIGURES)}"
+        )
     return {name: FIGURES[name] for name in names}
 
 
@@ -26,6 +29,14 @@ def _with_spread(mean: float, spread: float) -> str:
     if pd.isna(mean):
         return ""
     return f"{mean:.4g}" if pd.isna(spread) else f"{mean:.4g} ± {spread:.2g}"
+
+
+def _print_majority_error(runs: pd.DataFrame) -> None:
+    """One figure for each test set. An earlier release's runs lack it."""
+    errors = runs.get("test_majority_error", pd.Series()).dropna().unique()
+    if len(errors):
+        figures = " or ".join(f"{error:.4g}" for error in errors)
+        click.echo(f"Guessing the commonest class has a test_error of {figures}.")
 
 
 def _print_differences(folder: Path) -> None:
@@ -54,6 +65,7 @@ def _present(folder: Path, names: Any, as_json: bool) -> dict[str, Any]:
             for row in summary.to_dict("records")
         )
         print_table(("model", "beta", "seeds", *measures), rows)
+        _print_majority_error(runs)
         _print_differences(folder)
         click.echo(
             "Mean ± standard deviation over seeds, in nats. "
@@ -129,7 +141,7 @@ def sweep(
 def plot(folder: Path, names: tuple[str, ...], as_json: bool) -> None:
     """Draw the figures of the sweep in FOLDER from its saved tables."""
     if not (folder / "sweep.json").exists():
-        raise ValueError(f"{folder} has no sweep.json. Name the --out folder of a sweep")
+        raise InputError(f"{folder} has no sweep.json", "Name the --out folder of a sweep")
     report = _present(
         folder, names or json.loads((folder / "sweep.json").read_bytes())["figures"], as_json
     )

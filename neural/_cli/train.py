@@ -8,15 +8,17 @@ import click
 import pandas as pd
 
 import neural
-from deficiency.commands import as_text, print_json, print_table, table_options
+from deficiency import InputError
+from deficiency.commands import as_text, echo, print_json, print_table, table_options
 from neural._core.runtime import chosen_device
+from neural._data.labels import majority_error
 from neural._data.schema import Schema
-from neural._data.user_files import OwnData, read_examples, read_unseen
+from neural._data.user_files import MISSING, OwnData, read_examples, read_unseen
 from neural._experiments.data import split_off
 from neural._models.stock import stock_model
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_READING = ("header", "sheet", "delimiter", "decimal", "encoding")
+_READING = ("header", "sheet", "delimiter", "decimal", "encoding", "missing")
 
 
 def _say_what_was_read(path: Path, data: OwnData) -> None:
@@ -26,7 +28,7 @@ def _say_what_was_read(path: Path, data: OwnData) -> None:
         features = f"{len(schema.features)} features ({len(schema.categories)} categorical)"
     target = f"{len(schema.classes)} classes" if schema.classes else "a real target"
     target += f" in column {schema.label!r}" if schema.label else ""
-    click.echo(
+    echo(
         f"Read {path.name}: {len(data.inputs):,} examples, {features}, "
         f"{'no labels' if data.labels is None else target}; "
         f"left out {', '.join(data.left_out) or 'nothing'}."
@@ -57,9 +59,11 @@ def _print_information(bounds: neural.InformationBounds) -> None:
         click.echo(f"With {bounds.size:,} inputs the lower end cannot exceed {bounds.ceiling:.3f}.")
 
 
-def _regression_fit(model: neural.Bottleneck, examples: Any, **sampling: Any) -> dict[str, float]:
-    """The log loss also depends on the decoder's σ, which is slow to settle. These do not."""
+def _fit_figures(model: neural.Bottleneck, examples: Any, **sampling: Any) -> dict[str, float]:
+    """Figures that say how good a fit is, beside one that knows nothing of the inputs."""
     inputs, targets = examples
+    if not targets.is_floating_point():
+        return {"majority_error": majority_error(targets)}
     squared_error = (neural.predict(model, inputs, **sampling).labels - targets).square().mean()
     explained = 1 - squared_error / targets.var(correction=0)
     return {"rmse": squared_error.sqrt().item(), "r2": explained.item()}
@@ -77,7 +81,10 @@ def _report(
     if found:
         _print_evaluations(found, data.schema.classes is not None)
     for name, fit in fits.items():
-        click.echo(f"{name}: R² is {fit['r2']:.3f}, and the RMS error is {fit['rmse']:.4g}.")
+        if "r2" in fit:
+            echo(f"{name}: R² is {fit['r2']:.3f}, and the RMS error is {fit['rmse']:.4g}.")
+        else:
+            echo(f"{name}: guessing the commonest class errs on {fit['majority_error']:.2%}.")
     if bounds is not None:
         _print_information(bounds)
 
@@ -85,7 +92,7 @@ def _report(
 def _widths(text: str) -> tuple[int, ...]:
     parts = [part.strip() for part in text.split(",") if part.strip()]
     if not all(part.isdecimal() for part in parts):
-        raise ValueError(f"--widths is {text!r}. Write integers with commas, such as 256,256")
+        raise InputError(f"--widths is {text!r}", "Write integers with commas, such as 256,256")
     return tuple(map(int, parts))
 
 
@@ -134,7 +141,7 @@ def _widths(text: str) -> tuple[int, ...]:
 @click.option("--overwrite", is_flag=True, help="Replace the run that is in the folder.")
 @click.option("--bits", is_flag=True, help="Print bits.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-@table_options(layout=False)
+@table_options(layout=False, missing=MISSING)
 def train(
     data: Path,
     out: Path,
@@ -161,7 +168,7 @@ def train(
     if held_out:
         unseen = read_unseen(held_out, own.schema, **reading)[:2]
         if unseen[1] is None:
-            raise ValueError(f"{held_out} has no labels")
+            raise InputError(f"{held_out} has no labels")
     elif size := round(validation * len(own.inputs)):
         examples, unseen = split_off(own, size)
     shape = {"backbone": backbone, "widths": _widths(widths), "code": code, "code_size": code_size}
@@ -171,10 +178,8 @@ def train(
     kept = (history.best_epoch or len(history)) - 1
     splits = (("train", history.train), ("held_out", history.held_out))
     found = {name: entries[kept] for name, entries in splits if entries}
-    fits = {}
-    if own.schema.classes is None:
-        parts = {"train": examples, "held_out": unseen}
-        fits = {name: _regression_fit(model, parts[name], seed=options["seed"]) for name in found}
+    parts = {"train": examples, "held_out": unseen}
+    fits = {name: _fit_figures(model, parts[name], seed=options["seed"]) for name in found}
     _report(found, fits, own, bits, as_json)
     click.echo(f"Saved {out}", err=as_json)
 
@@ -203,7 +208,7 @@ def _save_predictions(found: neural.Prediction, data: OwnData, path: Path) -> No
 @click.option("--device", default="auto")
 @click.option("--bits", is_flag=True, help="Print bits.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-@table_options(layout=False)
+@table_options(layout=False, missing=["drop"])
 def evaluate(
     run: Path,
     data: Path,
@@ -218,7 +223,7 @@ def evaluate(
 ) -> None:
     """Measure the model in the folder RUN on DATA, or predict for unlabelled DATA."""
     if predictions and predictions.resolve() == data.resolve():
-        raise ValueError(f"--predictions would overwrite {data}. Choose another name")
+        raise InputError(f"--predictions would overwrite {data}", "Choose another name")
     saved = neural.load_run(run)
     if not saved.finished:
         click.echo(f"note: {run} is unfinished; this is epoch {len(saved.history)}", err=True)
@@ -227,15 +232,14 @@ def evaluate(
     schema = model.schema or Schema()
     own = read_unseen(data, replace(schema, classes=schema.classes or numbered or None), **reading)
     if own.labels is None and not (predictions or information):
-        raise ValueError(f"{data} has no labels to measure against. Ask for --predictions")
+        raise InputError(f"{data} has no labels to measure against", "Ask for --predictions")
     if not as_json:
         _say_what_was_read(data, own)
     found: dict[str, Any] = {}
     fits = {}
     if own.labels is not None:
         found["test"] = neural.evaluate(model, own[:2], n_samples=n_samples, seed=seed)
-        if own.schema.classes is None:
-            fits["test"] = _regression_fit(model, own[:2], n_samples=n_samples, seed=seed)
+        fits["test"] = _fit_figures(model, own[:2], n_samples=n_samples, seed=seed)
     if information:
         found["information"] = neural.information_bounds(model, own.inputs, seed=seed)
     _report(found, fits, own, bits, as_json)

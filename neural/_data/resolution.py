@@ -1,4 +1,4 @@
-"""A warning for data whose variation is lost in float32."""
+"""Checks on data that float32, in which models train, cannot hold."""
 
 import warnings
 from typing import Any
@@ -6,19 +6,42 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from deficiency import InputError
+
 # As a share of a column's standard deviation.
 _MOST_ROUNDING = 0.01
+# A column's largest value must lie between the reciprocal of this and this. Float32 ends near 1e38,
+# and a decoder squares the spread of its targets.
+_LARGEST_FEATURE, LARGEST_TARGET = 1e30, 1e18
 
 
-def warn_if_unresolved(values: Tensor, names: Any) -> None:
-    """Seven digits may miss the spread of timestamps. `names` is one name, or each column's."""
-    if values.dtype == torch.float64 and len(values) > 1 and values.numel():
-        rounding = (values - values.float()).abs().amax(0)
-        lost = (rounding > _MOST_ROUNDING * values.std(0)) & (values != values[0]).any(0)
-        if lost.any():
-            name = names if isinstance(names, str) else repr(names[int(lost.nonzero()[0, 0])])
-            warnings.warn(
-                f"{name} varies so little beside its size that training, in float32, blurs it. "
-                "Subtract its mean first",
-                stacklevel=3,
-            )
+def check_resolution(values: Tensor, names: Any, limit: float = _LARGEST_FEATURE) -> None:
+    """Refuse numbers that are out of range, and warn if seven digits miss a column's spread.
+
+    `names` is one name for all the values, or a list with each column's.
+    """
+    if values.dtype != torch.float64 or not values.numel():
+        return
+
+    def first(faulty: Tensor) -> str:
+        return names if isinstance(names, str) else repr(names[int(faulty.nonzero()[0, 0])])
+
+    # Among an array's many inputs, one that is nearly 0 throughout does no harm.
+    sizes = values.abs().max()[None] if isinstance(names, str) else values.abs().amax(0)
+    out_of_range = sizes.isfinite() & (sizes > 0) & ((sizes > limit) | (sizes < 1 / limit))
+    if out_of_range.any():
+        raise InputError(
+            f"{first(out_of_range)} has values near {sizes[out_of_range][0]:.0e}, which training, "
+            "in float32, cannot hold",
+            "Rescale them, or take their logarithms",
+        )
+    if len(values) == 1:
+        return
+    rounding = (values - values.float()).abs().amax(0)
+    lost = (rounding > _MOST_ROUNDING * values.std(0)) & (values != values[0]).any(0)
+    if lost.any():
+        warnings.warn(
+            f"{first(lost)} varies so little beside its size that training, in float32, blurs it. "
+            "Subtract its mean first",
+            stacklevel=3,
+        )

@@ -8,9 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from deficiency import InputError
 from neural import datasets
+from neural._core.checks import check_choice
 from neural._data.schema import Schema
-from neural._data.user_files import read_examples
+from neural._data.user_files import MISSING, read_examples
 from neural._experiments import pretrained
 from neural._experiments.plan import BENCHMARKS, Job
 from neural.datasets import Corrupted, Split
@@ -19,7 +21,7 @@ from neural.datasets import Corrupted, Split
 def split_off(data: Any, size: int, seed: int = 0) -> tuple[Split, Split]:
     """(the rest, a random part of `size` examples)."""
     if not 0 < size < len(data.labels):
-        raise ValueError(f"cannot hold out {size} of {len(data.labels)} examples")
+        raise InputError(f"cannot hold out {size} of {len(data.labels)} examples")
     order = torch.randperm(len(data.labels), generator=torch.Generator().manual_seed(seed))
     rest, part = (Split(data.inputs[i], data.labels[i]) for i in (order[size:], order[:size]))
     return rest, part
@@ -62,7 +64,10 @@ def splits(job: Job, folder: Path | None) -> tuple[Split, Split, Schema]:
             [str(i) for i in range(1 + int(max(train.labels.max(), test.labels.max())))]
         )
     else:
-        own = read_examples(path, job.label or None, job.task or None)
+        check_choice(job.missing or "drop", "missing", MISSING)
+        check_choice(job.task or "regression", "task", ("classification", "regression"))
+        columns: Any = {"use": job.use, "ignore": job.ignore, "missing": job.missing or None}
+        own = read_examples(path, job.label or None, job.task or None, **columns)
         train, test = split_off(own, len(own.inputs) // 5)
         schema = own.schema
     train = _seen(job, train)  # Whole, so that every split of it shares the stored features.

@@ -1,12 +1,15 @@
 """Differences between two models' errors, with intervals that count seeds and test images."""
 
+from collections.abc import Collection, Iterable
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from neural._experiments.plan import Job
+from deficiency import InputError
+from neural._experiments.plan import SETTINGS, Job
 
 _LEVEL = 0.95
 
@@ -32,22 +35,57 @@ def crossed_interval(differences: np.ndarray) -> tuple[float, float, float]:
     return mean, mean - half, mean + half
 
 
-def _by_seed(results: dict[Job, Any], model: str) -> dict[int, dict[str, list[float]]]:
-    runs = [(job.seed, result) for job, result in results.items() if job.model == model]
-    if len(runs) > len(dict(runs)):
-        raise ValueError(f"the model {model!r} has two runs with one seed. Name each setting apart")
-    return {seed: result["by_image"] for seed, result in runs if result and "by_image" in result}
+def _by_beta_and_seed(jobs: Iterable[Job], model: str) -> dict[float, dict[int, Job]]:
+    found: dict[float, dict[int, Job]] = {}
+    for job in (job for job in jobs if job.model == model):
+        if (other := found.setdefault(job.beta, {}).setdefault(job.seed, job)) != job:
+            name = next(name for name in SETTINGS if getattr(job, name) != getattr(other, name))
+            raise InputError(
+                f"the model {model!r} is compared, but its runs differ in {name}",
+                "Only seed and beta may vary: give each other setting a model name of its own",
+            )
+    return found
+
+
+def _test_set(job: Job) -> tuple[Any, ...]:
+    """The settings that decide which examples a job is tested on."""
+    # Which lines are dropped depends on the columns that are used.
+    dropped = (job.use, job.ignore) if job.missing == "drop" else None
+    return job.dataset, job.label, job.validation, job.test_size, dropped
+
+
+def pairings(jobs: Collection[Job], pairs: list[tuple[str, str]]) -> list[list[tuple[Job, Job]]]:
+    """For each comparison and β, the two models' jobs with each seed that both have.
+
+    A model with a single β, such as a deterministic baseline, is paired with each β of the other.
+    """
+    found: list[list[tuple[Job, Job]]] = []
+    for model, baseline in pairs:
+        ours, theirs = _by_beta_and_seed(jobs, model), _by_beta_and_seed(jobs, baseline)
+        has_single = 1 in (len(ours), len(theirs))
+        groups = [
+            [(ours[a][seed], theirs[b][seed]) for seed in sorted(ours[a].keys() & theirs[b].keys())]
+            for a, b in product(ours, theirs)
+            if a == b or has_single
+        ]
+        if not any(groups):
+            raise InputError(f"{model!r} and {baseline!r} are compared, but share no beta and seed")
+        if len({_test_set(job) for group in groups for pair in group for job in pair}) > 1:
+            raise InputError(f"{model!r} and {baseline!r} are compared, but their test sets differ")
+        found += filter(None, groups)
+    return found
 
 
 def differences(results: dict[Job, Any], pairs: list[tuple[str, str]]) -> pd.DataFrame:
-    """The first model's error less the second's, on the seeds that both have."""
+    """The first model's error less the second's, on the seeds with which both have finished."""
+    errors = {job: (result or {}).get("by_image", {}) for job, result in results.items()}
     rows = []
-    for model, baseline in pairs:
-        ours, theirs = _by_seed(results, model), _by_seed(results, baseline)
-        seeds = sorted(ours.keys() & theirs.keys())
-        for test in ("clean", "corrupted"):
-            if seeds and all(test in runs[seed] for runs in (ours, theirs) for seed in seeds):
-                table = np.array([np.subtract(ours[s][test], theirs[s][test]) for s in seeds])
-                rows.append((model, baseline, test, *table.shape, *crossed_interval(table)))
+    for group, test in product(pairings(results, pairs), ("clean", "corrupted")):
+        done = [(a, b) for a, b in group if test in errors[a] and test in errors[b]]
+        if done:
+            table = np.array([np.subtract(errors[a][test], errors[b][test]) for a, b in done])
+            ours, theirs = done[0]
+            figures = *table.shape, *crossed_interval(table)
+            rows.append((ours.model, theirs.model, test, *figures, ours.beta, theirs.beta))
     names = ["model", "baseline", "test", "seeds", "images", "difference", "low", "high"]
-    return pd.DataFrame(rows, columns=names)
+    return pd.DataFrame(rows, columns=[*names, "beta", "baseline_beta"])

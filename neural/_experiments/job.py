@@ -7,9 +7,11 @@ from typing import Any
 
 import torch
 
+from deficiency import InputError
 from neural import datasets
 from neural._core.checks import check_choice
 from neural._core.runtime import chosen_device, in_mode, placement, seeded
+from neural._data.labels import majority_error
 from neural._data.schema import Schema
 from neural._experiments.data import augmentation, corrupted_sets, first, splits
 from neural._experiments.plan import Job
@@ -44,7 +46,7 @@ def _trained(
     job: Job, train: Split, test: Split, schema: Schema, run: Path, device: str
 ) -> tuple[Bottleneck, History]:
     if job.patience and not job.validation:
-        raise ValueError("patience would watch the test set. Set validation too")
+        raise InputError("patience would watch the test set", "Set validation too")
     supervised = job.dataset != "binary_mnist"
     recipe, model = _built(job, train, schema)
     model.to(chosen_device(device))
@@ -150,6 +152,7 @@ def run_job(
             figures = _supervised_figures(job, model, train, test)
         if job.dataset != "binary_mnist" and schema.classes:
             by_image["clean"] = _mistakes(job, model, test).tolist()
+            figures["test_majority_error"] = majority_error(test.labels)
         if job.corruptions:
             tables["corruptions"], by_image["corrupted"] = _corruptions(job, model, folder)
             figures["corrupted_size"] = min(record["size"] for record in tables["corruptions"])

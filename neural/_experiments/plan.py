@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from deficiency import InputError
 from neural._training.settings import Settings
 
 BENCHMARKS = ("mnist", "binary_mnist", "cifar10")
@@ -21,6 +22,13 @@ _ALWAYS_NAMED = (
     *("batch_size", "learning_rate", "averaging", "backbone", "widths", "code", "code_size"),
     *("dropout", "augment", "train_size", "test_size", "validation", "test_samples"),
     *("likelihood_samples", "corruptions", "posteriors", "checkpoint_every"),
+)
+# Each value of these settings is a list, so an axis is a list of lists.
+_SEQUENCES = ("widths", "use", "ignore")
+# Two jobs that agree in these have the same training and test examples.
+DATA_SETTINGS = (
+    *("dataset", "label", "task", "use", "ignore", "missing"),
+    *("validation", "train_size", "test_size", "corruptions"),
 )
 
 
@@ -45,6 +53,9 @@ class Job(Settings):
     batch_norm: bool = False
     label: str = ""
     task: str = ""
+    use: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    missing: str = ""
     pixels: str = "symmetric"
     pretrained: str = ""
     augment: bool = False
@@ -88,7 +99,7 @@ SETTINGS = list(asdict(Job(dataset="")))
 
 
 class Plan(NamedTuple):
-    """`comparisons` are pairs of model names, whose errors are compared seed by seed."""
+    """`comparisons` are pairs of model names, whose errors are compared by seed and β."""
 
     jobs: list[Job]
     figures: list[str]
@@ -105,16 +116,17 @@ class _File(msgspec.Struct, forbid_unknown_fields=True):
 
 def _axis(name: str, value: Any) -> list[Any]:
     if name not in SETTINGS:
-        raise ValueError(f"{name!r} is not a setting. The settings are {', '.join(SETTINGS)}")
+        raise InputError(f"{name!r} is not a setting", f"The settings are {', '.join(SETTINGS)}")
     if not isinstance(value, list):
-        return [value]
-    return [value] if name == "widths" and not any(isinstance(v, list) for v in value) else value
+        return [[value]] if name in _SEQUENCES else [value]
+    is_one_value = name in _SEQUENCES and not any(isinstance(v, list) for v in value)
+    return [value] if is_one_value else value
 
 
 def _expand(settings: dict[str, Any]) -> list[Job]:
     axes = {name: _axis(name, value) for name, value in settings.items()}
     if "dataset" not in axes:
-        raise ValueError(f"set dataset to {', '.join(BENCHMARKS)} or the path of your own file")
+        raise InputError(f"set dataset to {', '.join(BENCHMARKS)} or the path of your own file")
     points = (dict(zip(axes, point, strict=True)) for point in product(*axes.values()))
     return [msgspec.convert(point, Job) for point in points]
 
@@ -125,16 +137,16 @@ def read_plan(path: Path, preset: str | None, overrides: tuple[str, ...] = ()) -
         file = msgspec.toml.decode(path.read_text("utf-8-sig"), type=_File)
         if preset is not None and preset not in file.presets:
             known = ", ".join(file.presets) or "none"
-            raise ValueError(f"it has no preset {preset!r}, only: {known}")
+            raise InputError(f"it has no preset {preset!r}, only: {known}")
         last = file.presets.get(preset or "", {}) | tomllib.loads("\n".join(overrides))
         grids = file.grid if isinstance(file.grid, list) else [file.grid]
         jobs = [job for grid in grids for job in _expand(file.settings | grid | last)]
         if not jobs:
-            raise ValueError("its grid is empty")
+            raise InputError("its grid is empty")
         compared = {name for pair in file.comparisons for name in pair}
         if unknown := compared - {job.model for job in jobs}:
-            raise ValueError(f"it compares {min(unknown)!r}, but no grid has that as its model")
+            raise InputError(f"it compares {min(unknown)!r}, but no grid has that as its model")
     except (ValueError, msgspec.DecodeError) as error:
         # In a command's messages, backticks would mark an option.
-        raise ValueError(f"{path}: {error}".replace("`", "'").replace("$.", "")) from None
+        raise InputError(f"{path}: {error}".replace("`", "'").replace("$.", "")) from None
     return Plan(list(dict.fromkeys(jobs)), file.figures, file.comparisons)

@@ -8,6 +8,7 @@ import torch
 from filelock import FileLock
 from torch import Tensor
 
+from deficiency import InputError
 from neural._core.files import write_atomically
 from neural._core.runtime import chosen_device, generator_at
 from neural._data.sources import cache_folder
@@ -28,6 +29,11 @@ def _network(name: str) -> Any:
         return timm.create_model(f"hf_hub:{name}", pretrained=True, num_classes=0).eval()
 
 
+def _image_size(config: dict[str, Any]) -> tuple[int, ...]:
+    """(height, width). A transformer has a weight for each patch, and so takes one size alone."""
+    return tuple(config["input_size"][1:]) if config.get("fixed_input_size") else (_SIDE, _SIDE)
+
+
 @torch.no_grad()
 def _computed(name: str, images: Tensor) -> Tensor:
     device = chosen_device("auto")
@@ -36,9 +42,9 @@ def _computed(name: str, images: Tensor) -> Tensor:
         torch.tensor(network.pretrained_cfg[key], device=device)[:, None, None]
         for key in ("mean", "std")
     )
-    found = []
+    found, size = [], _image_size(network.pretrained_cfg)
     for batch in images.split(_BATCH):
-        enlarged = torch.nn.functional.interpolate(batch.to(device) / 255, _SIDE, mode="bilinear")
+        enlarged = torch.nn.functional.interpolate(batch.to(device) / 255, size, mode="bilinear")
         found.append(network((enlarged - mean) / spread).cpu())
     return torch.cat(found)
 
@@ -46,7 +52,7 @@ def _computed(name: str, images: Tensor) -> Tensor:
 def features(name: str, images: Tensor) -> Tensor:
     """For images of bytes, and a timm model's name on the Hugging Face hub."""
     if images.dtype != torch.uint8 or images.ndim != 4:
-        raise ValueError("pretrained needs images of bytes, as (channels, height, width)")
+        raise InputError("pretrained needs images of bytes, as (channels, height, width)")
     path = cache_folder() / "features" / f"{checksum({name: images}, str(_SIDE))}.safetensors"
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):

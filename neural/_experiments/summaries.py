@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from deficiency import InputError
 from neural._experiments.plan import SETTINGS
 
 # Settings that have a place of their own in a summary, or that do not change the model.
@@ -39,7 +40,7 @@ def _name(row: pd.Series) -> str:
 
 def _read(path: Path) -> pd.DataFrame:
     if not path.exists():
-        raise ValueError(f"{path} is missing. Name a folder that a sweep with this figure wrote")
+        raise InputError(f"{path} is missing", "Name a folder that a sweep with this figure wrote")
     return pd.read_csv(path, dtype={"model": str}, keep_default_na=False, na_values=[""])
 
 
@@ -47,7 +48,7 @@ def finished_runs(folder: Path) -> pd.DataFrame:
     """One row a run, with a `name` that tells its model from the others, and derived measures."""
     runs = _read(folder / "results.csv").query("status == 'done'").fillna({"model": ""})
     if runs.empty:
-        raise ValueError(f"{folder} holds no finished run")
+        raise InputError(f"{folder} holds no finished run")
     runs["name"] = runs.apply(_name, axis=1)
     for axis in [*_AXES, "n_samples", "encoder_steps"]:
         if axis in runs and (runs.groupby("name")[axis].nunique(dropna=False) > 1).any():

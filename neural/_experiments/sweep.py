@@ -13,14 +13,16 @@ import pandas as pd
 import torch
 from tqdm import tqdm
 
+from deficiency import InputError
 from deficiency.commands import as_text
 from neural._core.files import write_atomically
 from neural._core.runtime import chosen_device
 from neural._data.examples import Examples
+from neural._data.schema import comparable
 from neural._experiments.data import corrupted_sets, own_file, splits
-from neural._experiments.differences import differences
+from neural._experiments.differences import differences, pairings
 from neural._experiments.job import run_job
-from neural._experiments.plan import Job, Plan
+from neural._experiments.plan import DATA_SETTINGS, Job, Plan
 from neural._experiments.workers import on_dask, on_processes
 from neural._training.identity import array_checksum
 from neural._training.runs import RunError, RunFolder
@@ -40,10 +42,9 @@ def _stored(path: Path) -> dict[str, Any] | None:
 
 def _by_data(jobs: Iterable[Job]) -> list[list[Job]]:
     """The jobs, in groups that train on the same examples."""
-    names = ("dataset", "label", "task", "validation", "train_size", "test_size", "corruptions")
     groups: dict[Any, list[Job]] = {}
     for job in jobs:
-        groups.setdefault(attrgetter(*names)(job), []).append(job)
+        groups.setdefault(attrgetter(*DATA_SETTINGS)(job), []).append(job)
     return list(groups.values())
 
 
@@ -57,13 +58,14 @@ def _check_data_is_unchanged(folders: dict[Job, Path], data: Path | None) -> Non
         if (data is None and path is None) or (path is not None and not path.exists()):
             continue  # Downloads have their own checksums, and stored results need no data.
         train, test, schema = splits(group[0], data)
-        now = {"data_checksum": array_checksum(Examples(train.inputs))}
+        now: dict[str, Any] = {"data_checksum": array_checksum(Examples(train.inputs))}
         if group[0].dataset != "binary_mnist":
             sums = (array_checksum(Examples(*each)) for each in (train, test))
             now = dict(zip(("data_checksum", "held_out_checksum"), sums, strict=True))
-            now["schema"] = asdict(schema)  # type: ignore[assignment]
         for job in group:
             stored = RunFolder(folders[job]).read_config()
+            if job.dataset != "binary_mnist":
+                now["schema"] = comparable(asdict(schema), stored.get("schema"))
             if any(stored.get(key, value) != value for key, value in now.items()):
                 raise RunError(
                     f"{path or job.dataset} has changed since {folders[job]} was trained on it. "
@@ -71,10 +73,13 @@ def _check_data_is_unchanged(folders: dict[Job, Path], data: Path | None) -> Non
                 )
 
 
-def _check_data_is_there(jobs: list[Job], data: Path | None) -> None:
+def _check_data_is_there(jobs: list[Job], data: Path | None, compared: set[str]) -> None:
     """Missing data stops the sweep at once, and a download happens once."""
-    for job, *_ in _by_data(jobs):
-        splits(job, data)
+    for group in _by_data(jobs):
+        job = group[0]
+        has_classes = splits(job, data)[2].classes and job.dataset != "binary_mnist"
+        if not has_classes and compared & {each.model for each in group}:
+            raise InputError(f"comparisons are of errors in classes, and {job.dataset} has none")
         if job.corruptions:
             next(corrupted_sets(job, data))
 
@@ -88,13 +93,14 @@ def sweep(
     plan: Plan, out: Path, data: Path | None, workers: int, device: str, cluster: str | None
 ) -> tuple[pd.DataFrame, int]:
     """The table of results, and how many jobs were already finished."""
+    pairings(plan.jobs, plan.comparisons)  # A plan that cannot be summarised is refused at once.
     folders = {job: (out / "runs" / job.name).resolve() for job in plan.jobs}
     results = {job: _stored(folder / "result.json") for job, folder in folders.items()}
     waiting, errors = [job for job in plan.jobs if results[job] is None], {}
     _check_data_is_unchanged(folders, data)
     if waiting and not cluster:
         chosen_device(device)
-        _check_data_is_there(waiting, data)
+        _check_data_is_there(waiting, data, {name for pair in plan.comparisons for name in pair})
     threads = None if cluster else _threads(workers)
     calls = [(job, data and data.resolve(), folders[job], device, threads) for job in waiting]
     outcomes = (
@@ -118,11 +124,12 @@ def sweep(
 def _gather(plan: Plan, results: dict[Job, Any], errors: dict[Job, str], out: Path) -> pd.DataFrame:
     rows, details = [], dict[str, list[dict[str, Any]]]()
     for run, (job, result) in enumerate(results.items()):
+        settings = json.loads(json.dumps(asdict(job)))  # With lists for tuples, as in a result.
         if result is None:
-            rows.append({"run": run, "status": "failed", **asdict(job), "message": errors[job]})
+            rows.append({"run": run, "status": "failed", **settings, "message": errors[job]})
             continue
         # A result of an older release lacks the newer settings, which were at their defaults.
-        row = asdict(job) | result["row"]
+        row = settings | result["row"]
         rows.append({"run": run, "status": "done", **row, "folder": job.name})
         for name, records in result["tables"].items():
             details.setdefault(name, []).extend({"run": run, **record} for record in records)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch import distributions as td
 
+from deficiency import InputError
 from neural._core.checks import check_choice, check_count
 from neural._models.losses import widened
 
@@ -39,7 +40,7 @@ class GaussianEncoder(nn.Module):
         check_count(size, "size")
         check_choice(covariance, "covariance", ("diagonal", "full", "none"))
         if covariance == "full" and size > _MOST_FULL_SIZE:
-            raise ValueError(
+            raise InputError(
                 f"size is {size}, but full covariance allows at most {_MOST_FULL_SIZE}"
             )
         self.backbone, self.covariance, self.scale_shift = backbone, covariance, scale_shift
@@ -94,7 +95,8 @@ class GaussianDecoder(nn.Module):
     """d(y|z) = N(μ(z), σ²) for `size` real targets, with μ linear and one learned σ for each.
 
     μ acts on the code, or on `backbone(code)`. The buffers `centre` and `spread` hold the targets'
-    scale: set them if it is far from 0 ± 1.
+    scale: set them if it is far from 0 ± 1. `fit` gives log σ longer steps than the other weights,
+    so that it keeps up with the errors; in your own loop, give it a learning rate near 0.03.
     """
 
     centre: Tensor
@@ -139,7 +141,7 @@ class TableDecoder(nn.Module):
         super().__init__()
         rows = torch.tensor(np.asarray(table, dtype=np.float32))
         if rows.ndim != 2 or not (rows.min() >= 0 and (rows.sum(1) - 1).abs().max() < 1e-4):
-            raise ValueError("table must be a matrix of probabilities whose rows sum to 1")
+            raise InputError("table must be a matrix of probabilities whose rows sum to 1")
         self.register_buffer("logits", rows.log().clamp(min=-700))
 
     def forward(self, codes: Tensor) -> td.Distribution:

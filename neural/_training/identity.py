@@ -15,7 +15,7 @@ from deficiency import InputError
 from neural._core.runtime import seeded
 from neural._data.batches import Batches
 from neural._data.examples import Examples, tensors
-from neural._data.schema import Schema
+from neural._data.schema import Schema, comparable
 from neural._models.architecture import Architecture
 from neural._training.monitor import Monitor
 from neural._training.settings import Settings
@@ -116,6 +116,9 @@ def changes(stored: dict[str, Any], config: dict[str, Any]) -> list[str]:
     for name in {"data_stream", "held_out_stream"} & new.keys():
         # Nor can a part of a stream that varied between that run's readings.
         new[name] = {part: value for part, value in new[name].items() if part in old[name]}
+    for ours, theirs in ((new, old), (new["metadata"], old["metadata"])):
+        if "schema" in ours:
+            ours["schema"] = comparable(ours["schema"], theirs.get("schema"))
     settings, old_epochs = new["settings"], old["settings"].get("epochs", math.inf)
     if settings["epochs"] > old_epochs:
         settings["epochs"] = old_epochs

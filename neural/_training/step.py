@@ -12,12 +12,17 @@ from neural._core.runtime import mixed_precision, placement
 from neural._data.batches import Batches
 from neural._data.examples import Examples
 from neural._models.bottleneck import Bottleneck
+from neural._models.heads import GaussianDecoder
 from neural._models.probe import weights_by_role
 from neural._training.settings import Settings
 
 # The moments of a weight that gets no gradient decay to subnormal floats and stay there, which
 # slows Intel processors badly. Beside Adam's epsilon, moments this small are as good as zero.
 _LEAST_MOMENT = 1e-30
+# Adam moves a parameter by about the learning rate a step. That suits a layer, whose many weights
+# move together, but a decoder's log σ has 2 or 3 to go on its own, and would need thousands of
+# steps. So its steps are up to this many times as long, as far as this learning rate.
+_MOST_SCALE_GAIN, _SCALE_RATE = 30.0, 0.03
 
 
 def loss_of(model: Any, settings: Settings, beta: float | Tensor, batch: Examples) -> Tensor:
@@ -53,6 +58,19 @@ def _groups(
     return [group for group in groups if group[0]]
 
 
+def _scale_gains(
+    model: nn.Module, groups: list[tuple[list[Tensor], float]]
+) -> list[tuple[Tensor, float]]:
+    """Each Gaussian decoder's log σ, and the factor by which its steps are lengthened."""
+    scales = {part.log_scale for part in model.modules() if isinstance(part, GaussianDecoder)}
+    return [
+        (weight.detach(), min(_SCALE_RATE / rate, _MOST_SCALE_GAIN))
+        for weights, rate in groups
+        for weight in weights
+        if weight in scales and 0 < rate < _SCALE_RATE
+    ]
+
+
 def _make_dense(weight: Tensor) -> None:
     """Fused Adam walks a weight's memory in order, so a slice of a larger tensor gets its own."""
     if torch.empty_like(weight, device="meta").stride() != weight.stride():
@@ -74,6 +92,7 @@ class Step:
         self.groups = _groups(model, settings, decoder)
         for weight in self.trained_weights():
             _make_dense(weight)
+        self.scale_gains = _scale_gains(model, self.groups)
         self.optimisers = [
             torch.optim.Adam(
                 weights,
@@ -101,8 +120,11 @@ class Step:
         self.model.zero_grad()  # Freed just now, so that the new gradients reuse the same memory.
         with torch.autocast(loss.device.type, enabled=False):  # The caller may have it on.
             loss.backward(torch.ones_like(loss))
+        starts = [log_scale.clone() for log_scale, _ in self.scale_gains]
         for optimiser in self.optimisers[: 2 if with_decoder else 1]:
             optimiser.step()
+        for start, (log_scale, gain) in zip(starts, self.scale_gains, strict=True):
+            log_scale.add_(log_scale - start, alpha=gain - 1)
         self.loss_sum += loss.detach()
 
     def trained_weights(self) -> list[Tensor]:

@@ -1,0 +1,75 @@
+"""Whether a file's labels are classes or real targets, and which class each is."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from deficiency import InputError
+from neural._data.examples import as_tensor
+from neural._data.names import plain_text, sorted_names, text_of, warn_of_spellings
+from neural._data.resolution import LARGEST_TARGET, check_resolution
+from neural._data.schema import Schema
+
+# This many distinct labels are classes, whatever they look like. More must each recur.
+_FEW_CLASSES, _LEAST_CLASS_SIZE = 20, 5
+
+
+def are_classes(path: Path, names: list[str], numeric: bool, task: str | None) -> bool:
+    values = set(map(plain_text, names))
+    if "nan" in values:
+        raise InputError(f"{path}: label {names.index('nan')} is NaN", "Label it, or drop it")
+    if len(set(names)) < 2:
+        raise InputError(f"{path} has one label only", "For a table, name the column with `label`")
+    if task is not None or len(values) <= _FEW_CLASSES:
+        return task != "regression"
+    if numeric and not all(name.removeprefix("-").isdecimal() for name in values):
+        return False
+    numbered = any(values == {str(i + start) for i in range(len(values))} for start in (0, 1))
+    if (numbered and len(names) >= _LEAST_CLASS_SIZE * len(values)) or (
+        not numeric and len(names) >= 2 * len(values)
+    ):
+        return True
+    raise InputError(
+        f"{path} has {len(values)} distinct labels in {len(names)} examples, so they may not be "
+        "classes",
+        "Give `task`='regression' or `task`='classification', or another `label`",
+    )
+
+
+def label_names(path: Path, labels: Any, size: int) -> list[str]:
+    if np.shape(labels) not in ((size,), (size, 1)) or not size:
+        found = "no labels" if labels is None else f"labels of shape {np.shape(labels)}"
+        raise InputError(f"{path} has {size} inputs and {found}", "It needs one label for each")
+    return [text_of(value) for value in np.asarray(labels).ravel().tolist()]
+
+
+def class_names(path: Path, names: list[str]) -> list[str]:
+    """The distinct labels, in order."""
+    if "NA" in names:
+        warnings.warn("took 'NA' as a class; drop those lines if it means missing", stacklevel=2)
+    classes = sorted_names(names)
+    warn_of_spellings(classes, f"{path}")
+    return classes
+
+
+def as_targets(path: Path, labels: Any, size: int, schema: Schema) -> Tensor:
+    """Indices of the schema's classes or, if it has none, a column of real targets."""
+    names = label_names(path, labels, size)
+    if schema.classes is None:
+        targets = as_tensor(labels, f"{path}: labels").double().reshape(-1, 1)
+        check_resolution(targets, "the target", LARGEST_TARGET)
+        return targets.float()
+    known = schema.known_names(set(names), schema.classes, f"{path}")
+    if unknown := set(names) - set(known):
+        raise InputError(f"{path} has the label {min(unknown)!r}, which the training data lacks")
+    index = {name: i for i, name in enumerate(schema.classes)}
+    return torch.tensor([index[known[name]] for name in names])
+
+
+def majority_error(indices: Tensor) -> float:
+    """The error of always guessing the commonest of these classes."""
+    return 1 - int(indices.bincount().max()) / len(indices)

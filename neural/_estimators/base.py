@@ -1,0 +1,213 @@
+"""What the two estimators share: from X and y to a trained model, and from X to its inputs."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.special import rel_entr
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_array, check_consistent_length, check_random_state
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from torch import Tensor
+
+from deficiency import InputError
+from neural._core.checks import check_choice, check_count, check_number
+from neural._core.runtime import in_mode
+from neural._data.columns import identifiers, warn_of_serial_numbers
+from neural._data.schema import IMPUTERS, Schema, has_names
+from neural._estimators.rows import Rows
+from neural._measures.evaluation import BATCH
+from neural._measures.rates import rates
+from neural._models.bottleneck import Bottleneck
+from neural._models.stock import stock_model, with_constants
+from neural._training.fit import fit
+from neural._training.history import History
+
+# With no `epochs`, training takes about this many steps, within these numbers of epochs.
+_STEPS, _LEAST_EPOCHS, _MOST_EPOCHS = 500, 10, 125
+
+
+def check_no_times(values: Any, name: str) -> None:
+    """scikit-learn would turn them into counts of nanoseconds, or of days, without a word."""
+    dtypes = values.dtypes if isinstance(values, pd.DataFrame) else [getattr(values, "dtype", None)]
+    if any(getattr(dtype, "kind", None) in ("m", "M") for dtype in dtypes):
+        raise InputError(f"{name} holds times", "Turn them into numbers, such as days")
+
+
+def _without_identifiers(frame: pd.DataFrame) -> pd.DataFrame:
+    names = identifiers(frame)
+    if frame.shape[1] == 1 or len(names) == frame.shape[1]:
+        return frame
+    for name in names:
+        warnings.warn(
+            f"left out column {name!r}, which differs in every row and seems to name the rows. To "
+            "keep it, make it a pandas category or, if it holds numbers, rename it",
+            stacklevel=3,
+        )
+    frame = frame.drop(columns=names)
+    warn_of_serial_numbers(frame, "drop it")
+    return frame
+
+
+def _finite(inputs: Tensor) -> Tensor:
+    if not inputs.isfinite().all():
+        raise InputError("X holds infinity", "Drop that row, or fill it in")
+    return inputs
+
+
+class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    beta: float
+    n_samples: int
+    epochs: int | None
+    objective: str
+    widths: tuple[int, ...]
+    code: str
+    code_size: int
+    dropout: float
+    noise: float
+    batch_size: int
+    learning_rate: float
+    patience: int | None
+    validation_fraction: float
+    device: str
+    random_state: Any
+    # Earlier releases' pickles lack these.
+    missing: str | None = None
+    _columns: Sequence[Any] = ()
+    _mean_code: np.ndarray | None = None
+
+    def _keep(self, parameters: dict[str, Any]) -> None:
+        for name in self._get_param_names():
+            setattr(self, name, parameters[name])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing is not None
+        return tags
+
+    def _check_arguments(self) -> None:
+        """Those that are used before `Architecture` and `fit` check the rest."""
+        check_count(self.batch_size, "batch_size")
+        if self.missing is not None:
+            check_choice(self.missing, "missing", IMPUTERS)
+        if self.patience is not None:
+            check_count(self.patience, "patience")
+            check_number(self.validation_fraction, "validation_fraction", below=1)
+
+    def _targets(self, y: Any) -> tuple[Tensor, list[str] | None]:
+        raise NotImplementedError
+
+    def _target_weights(self, targets: Tensor, weights: np.ndarray) -> np.ndarray:
+        """A factor on each row's weight, which depends on its target."""
+        return np.ones(len(targets))
+
+    def _frame(self, X: Any, *, reset: bool) -> pd.DataFrame:
+        """Named columns stay as they are, to be matched by name. Others are matched in order."""
+        if not isinstance(X, pd.DataFrame) and hasattr(X, "columns"):
+            X = pd.DataFrame({name: np.asarray(X[name]) for name in X.columns})
+        if reset:
+            self._columns = list(getattr(X, "columns", ()))
+        if has_names(X):
+            X = X.rename(columns=str)  # scikit-learn does not take NumPy's strings for names.
+            if not reset and hasattr(self, "feature_names_in_"):
+                return X
+        elif isinstance(X, pd.DataFrame):
+            if X.columns.is_unique and set(X.columns) == set(self._columns):
+                X = X[self._columns]  # Numbers, too, tell which column is which.
+        elif reset or not self.model_.schema.categories:
+            X = self._array(X)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        frame = pd.DataFrame(X)
+        if frame.empty:
+            raise InputError(f"X has shape {frame.shape}", "It needs a row and a column")
+        names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(frame.shape[1])])
+        return frame.set_axis(list(names), axis=1)
+
+    def _array(self, X: Any) -> np.ndarray:
+        check_no_times(X, "X")
+        if np.ma.is_masked(X):
+            if self.missing is None:
+                raise InputError("X has masked entries", "Drop those rows, or give missing='mean'")
+            X = X.astype(np.float64).filled(np.nan)
+        # A missing value is left to the schema, whose message names its column.
+        options = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+        return check_array(X, estimator=self, input_name="X", **options)
+
+    def _default_epochs(self, schema: Schema, rows: Rows) -> int:
+        enough = _STEPS * int(self.batch_size) // rows.examples.size
+        return max(_LEAST_EPOCHS, min(enough, _MOST_EPOCHS))
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train on an array, or a DataFrame with numeric, boolean, text or categorical columns."""
+        self._check_arguments()
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        frame = self._frame(X, reset=True)
+        targets, classes = self._targets(y)
+        check_consistent_length(frame, targets)
+        weights = _check_sample_weight(sample_weight, targets.numpy(), dtype=np.float64)
+        if weights.min() < 0 or not weights.any():
+            raise InputError("sample_weight must not be negative, nor all zero")
+        frame, targets, weights = frame[weights > 0], targets[weights > 0], weights[weights > 0]
+        # In a table of counts, a category may have a single row.
+        if hasattr(self, "feature_names_in_") and sample_weight is None:
+            frame = _without_identifiers(frame)
+        schema = Schema.of(frame, self.missing, classes=classes)
+        inputs = _finite(schema.encode(frame, training=True))
+        rows = Rows.merged(inputs, targets, weights, self._target_weights(targets, weights))
+        if not rows.weights.any():
+            raise InputError("class_weight is zero for every class")
+        self._seed = int(check_random_state(self.random_state).randint(2**31))
+        train, held_out, patience = rows.examples, None, None
+        if self.patience is not None:
+            train, held_out = rows.split(self.validation_fraction, self._seed)
+            patience = self.patience * rows.epochs_per_pass(self.batch_size)
+        epochs = self._default_epochs(schema, rows) if self.epochs is None else self.epochs
+        model, self.history_ = self._trained(schema, train, held_out, epochs, patience)
+        # In float64 a row's result does not depend, even by rounding, on the batch around it.
+        self.model_: Any = model.to("cpu", torch.float64).eval()
+        self._n_features_out, self._mean_code = int(self.code_size), None
+        if self.code == "categorical":
+            self._mean_code = np.average(self._codes(train.inputs), 0, train.weights)
+        return self
+
+    def _trained(
+        self, schema: Schema, train: Any, held_out: Any, epochs: int, patience: int | None
+    ) -> tuple[Bottleneck, History]:
+        def chosen(*names: str) -> dict[str, Any]:
+            return {name: getattr(self, name) for name in names}
+
+        shape = chosen("widths", "code", "code_size", "dropout", "noise")
+        inputs, targets, weights = train
+        _, model = stock_model(schema, inputs, targets, seed=self._seed, weights=weights, **shape)
+        options = chosen("beta", "n_samples", "objective", "batch_size", "learning_rate", "device")
+        options |= {"epochs": epochs, "patience": patience, "seed": self._seed}
+        return model, fit(model, train, held_out=held_out, progress=False, **options)
+
+    def _inputs(self, X: Any) -> Tensor:
+        check_is_fitted(self, "model_")
+        inputs = _finite(self.model_.schema.encode(self._frame(X, reset=False)))
+        return with_constants(self.model_, inputs)
+
+    def _codes(self, inputs: Tensor) -> Tensor:
+        with in_mode(self.model_, training=False):
+            return torch.cat([self.model_.encode(part).mean for part in inputs.split(BATCH)])
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The mean of each row's code: for a categorical code, its probabilities."""
+        return self._codes(self._inputs(X)).numpy()
+
+    def rates(self, X: Any) -> np.ndarray:
+        """D(e(Z|x) ‖ r(Z)) for each row x, in nats: what it costs to send that row's code.
+
+        r is N(0, I) or, for a categorical code, the mean code of the training rows.
+        """
+        inputs = self._inputs(X)
+        if self._mean_code is None:
+            return rates(self.model_, inputs, seed=self._seed).numpy()
+        return rel_entr(self._codes(inputs).numpy(), self._mean_code).sum(axis=1)

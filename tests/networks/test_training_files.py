@@ -1,0 +1,185 @@
+"""`vdb train`, sweeps and the estimators read one table alike."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import neural
+from neural._data.schema import comparable
+from neural._data.user_files import read_examples
+from neural._experiments import pretrained, sweep
+from neural._experiments.data import splits
+from neural._experiments.plan import Job
+from tests.support import ROOT
+
+FAST = "--epochs", 5, "--batch-size", 10, "--widths", 16, "--code-size", 2, "--learning-rate", 0.02
+
+
+@pytest.fixture
+def table():
+    random = np.random.default_rng(0)
+    size = random.normal(size=200).round(3)
+    colour = random.choice(["red", "1", "1,000", "green", "blue"], 200)
+    return pd.DataFrame({"size": size, "colour": colour, "label": np.where(size > 0.5, "a", "b")})
+
+
+@pytest.fixture
+def train(command, tmp_path):
+    def run(frame, *options):
+        frame.to_csv(tmp_path / "a.csv", index=False)
+        where = tmp_path / "a.csv", "--out", tmp_path / "run", "--overwrite", "--label", "label"
+        _, out, err = command("vdb", "train", *where, *FAST, "--json", *options)
+        return out and json.loads(out), err
+
+    return run
+
+
+def test_a_regressions_log_loss_is_what_its_errors_imply(command, tmp_path):
+    data = ROOT / "tests" / "exact" / "inputs" / "line.csv"
+    report = json.loads(command("vdb", "train", data, "--out", tmp_path, "--json")[1])
+    for part in (report["train"], report["held_out"]):
+        best = np.log(2 * np.pi * np.e * part["rmse"] ** 2) / 2
+        assert part["log_loss"] < min(0.45, best + 0.1)
+
+
+@pytest.mark.filterwarnings("ignore:left out column")
+def test_the_three_ways_to_train_encode_a_table_alike(table, tmp_path):
+    table = table.assign(name=[f"flower {i}" for i in range(200)], site=4.0)
+    table.loc[::9, "size"], table.loc[::7, "colour"] = np.nan, None
+    table.to_csv(tmp_path / "a.csv", index=False)
+    estimator = neural.VDBClassifier(epochs=1, missing="median")
+    schema = estimator.fit(table.drop(columns="label"), table["label"]).model_.schema
+    own = read_examples(tmp_path / "a.csv", "label", missing="median")
+    assert vars(own.schema) == vars(schema) | {"label": "label"}
+    assert splits(Job(dataset="a.csv", label="label", missing="median"), tmp_path)[2] == own.schema
+    torch.testing.assert_close(own.inputs, schema.encode(table).float())
+
+
+def test_labels_that_are_spelt_apart_stay_apart(train, table):
+    report, notes = train(table.replace({"a": "250.0", "b": "250.00"}))
+    assert report["read"]["classes"] == ["250.0", "250.00"]
+    assert "kept apart" in notes
+
+
+def test_a_run_that_stored_plain_names_is_the_same_run_unless_it_merged_some():
+    stored = {"classes": ["1", "2"], "categories": {"wild": ["False", "True"]}}
+    now = {"classes": ["1.0", "2.0"], "categories": {"wild": ["FALSE", "TRUE"]}, "verbatim": True}
+    assert comparable(now, stored) == stored | {"verbatim": None}
+    assert comparable(now | {"classes": ["1", "1.0", "2"]}, stored)["classes"] != ["1", "2"]
+
+
+def test_shuffled_serial_numbers_and_dates_are_pointed_out(train, table):
+    tickets = np.random.default_rng(0).permutation(200)
+    assert "'ticket' has a different whole number" in train(table.assign(ticket=tickets))[1]
+    assert "ticket" not in train(table.assign(ticket=tickets), "--use", "ticket")[1]
+    days = pd.date_range("2024-01-01", periods=200).strftime("%Y-%m-%d")
+    assert "left out the dates in column 'day'" in train(table.assign(day=days))[1]
+    assert "column 'day' holds dates" in train(table.assign(day=days[:100].repeat(2)))[1]
+    assert "'size' has values near" in train(table.assign(size=1e60 * table["size"]))[1]
+
+
+def test_missing_values_are_dropped_or_filled_in_when_asked(train, command, table, tmp_path):
+    table.loc[:9, "size"], table.loc[20:24, "label"] = np.nan, None
+    assert "--missing drop" in train(table)[1]
+    read = train(table, "--missing", "drop")[0]["read"]
+    assert (read["examples"], read["left_out"]) == (185, ["15 line(s) with a missing value"])
+    assert train(table, "--missing", "mean")[0]["read"]["examples"] == 195
+    table.drop(columns="label").to_csv(tmp_path / "b.csv", index=False)
+    arguments = tmp_path / "run", tmp_path / "b.csv", "--predictions", tmp_path / "p.csv"
+    assert command("vdb", "evaluate", *arguments)[0] == 0
+    assert len(pd.read_csv(tmp_path / "p.csv")) == 200
+
+
+def test_a_constant_column_has_no_effect_on_a_stored_run(train, table, tmp_path):
+    train(table.assign(site=0))
+    model = neural.load_run(tmp_path / "run").model
+    then, now = (neural.rates(model, table.assign(site=value)) for value in (0, 50))
+    torch.testing.assert_close(now, then)
+
+
+def test_the_error_of_guessing_stands_beside_the_models(train, command, table, tmp_path):
+    share = (table["label"] == "a").mean()
+    assert train(table, "--validation", 0)[0]["train"]["majority_error"] == pytest.approx(share)
+    out = command("vdb", "evaluate", tmp_path / "run", tmp_path / "a.csv")[1]
+    assert f"guessing the commonest class errs on {share:.2%}" in out
+
+
+PLAN = """
+comparisons = [["VDB", "VIB"], ["VDB", "plain"]]
+[settings]
+dataset = "a.csv"
+label = "label"
+ignore = ["colour"]
+widths = [4]
+code_size = 2
+epochs = 1
+seed = [0, 1]
+beta = [0.01, 0.1]
+[[grid]]
+model = "VDB"
+[[grid]]
+model = "plain"
+beta = 0
+[[grid]]
+model = "VIB"
+objective = "vib"
+"""
+
+
+@pytest.fixture
+def run_plan(command, table, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        sweep, "on_processes", lambda run, calls, _: enumerate(run(*c[:-1], None) for c in calls)
+    )
+    table.to_csv(tmp_path / "a.csv", index=False)
+
+    def run(last_line="", *options):
+        (tmp_path / "plan.toml").write_text(PLAN + last_line)
+        where = tmp_path / "plan.toml", "--data", tmp_path, "--out", tmp_path / "out"
+        return command("vdb", "sweep", *where, *options)
+
+    return run
+
+
+def test_a_sweep_compares_models_at_each_beta(run_plan, tmp_path):
+    status, out, _ = run_plan()
+    assert (status, "Guessing the commonest class" in out) == (0, True)
+    found = pd.read_csv(tmp_path / "out" / "differences.csv")
+    assert found[["baseline", "beta", "baseline_beta", "seeds"]].to_numpy().tolist() == [
+        *(["VIB", 0.01, 0.01, 2], ["VIB", 0.1, 0.1, 2]),
+        *(["plain", 0.01, 0, 2], ["plain", 0.1, 0, 2]),
+    ]
+    assert "10 were already done" in run_plan()[1]
+
+
+@pytest.mark.parametrize(
+    ("last_line", "options", "message"),
+    [
+        ("n_samples = [1, 2]", (), "its runs differ in n_samples"),
+        ("beta = [0.2, 0.3]", (), "share no beta and seed"),
+        ("seed = 2", (), "share no beta and seed"),
+        ("test_size = 10", (), "their test sets differ"),
+        ("", ("--set", "label='size'"), "a.csv has none"),
+    ],
+)
+def test_a_comparison_that_cannot_be_made_is_refused_before_training(
+    run_plan, tmp_path, last_line, options, message
+):
+    status, _, err = run_plan(last_line, *options)
+    assert (status, message in err, (tmp_path / "out").exists()) == (2, True, False)
+
+
+@pytest.mark.parametrize(("is_fixed", "size"), [(True, [48, 32]), (False, [96, 96])])
+def test_a_pretrained_network_of_fixed_size_gets_that_size(monkeypatch, is_fixed, size):
+    class Measuring(torch.nn.Module):
+        def forward(self, images):
+            return torch.tensor([images.shape[2:]])
+
+    network = Measuring()
+    network.pretrained_cfg = {"mean": [0.5] * 3, "std": [0.5] * 3, "input_size": (3, 48, 32)}
+    network.pretrained_cfg["fixed_input_size"] = is_fixed
+    monkeypatch.setattr(pretrained, "_network", lambda name: network)
+    assert pretrained._computed("any", torch.zeros(1, 1, 8, 8).byte()).tolist() == [size]
