@@ -12,7 +12,9 @@ from deficiency._core.errors import InputError, warn
 from deficiency._core.joints import counted, from_joint
 from deficiency._orders.le_cam.api import le_cam_deficiency
 from deficiency._predictions.cases import States, checked_states, for_each_case, predictions_of
-from deficiency._predictions.interval import TOL, folds_of, high_end, low_end
+from deficiency._predictions.halves import TOL, folds_of
+from deficiency._predictions.high_end import high_end
+from deficiency._predictions.low_end import low_end
 from deficiency._predictions.outputs import Categories, Model, read_model
 from deficiency._predictions.result import PredictionComparison, Side, both_ways
 from deficiency._predictions.scores import Scores, warn_if_reversed

@@ -52,12 +52,12 @@ def _record(table: Any, name: str, alarm: _Alarm) -> str:
 
 
 def _stakes(alarm: _Alarm) -> str:
-    ratio = round(alarm.miss / alarm.false_alarm, 3)
-    if ratio == 1:
-        return "a miss costs as much as a false alarm"
+    ratio = alarm.miss / alarm.false_alarm
+    if round(max(ratio, 1 / ratio), 1) == 1:
+        return "a miss costs about as much as a false alarm"
     if ratio > 1:
         return f"a miss costs as much as {ratio:,.1f} false alarms"
-    return f"a false alarm costs as much as {alarm.false_alarm / alarm.miss:,.1f} misses"
+    return f"a false alarm costs as much as {1 / ratio:,.1f} misses"
 
 
 def decision_in_words(given: Any, target: Any, names: tuple[str, str]) -> str:

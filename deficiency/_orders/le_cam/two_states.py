@@ -36,7 +36,10 @@ def two_states(pair: Pair) -> tuple[Any, Array, Array]:
     """The best randomizer, and the utilities and prior of the decision problem that proves it."""
     given, target = ranked(pair.given), ranked(pair.target)
     gains = gains_over(given, target)
-    line = _level_line(gains) if pair.prior is None else _tangent_line(gains, pair.prior[1])
+    if pair.prior is None:
+        line = _level_line(gains)
+    else:
+        line = tangent_line(gains.priors, gains.gains, pair.prior[1])
     utility, prior = _decision_problem(pair, target, gains, line)
     reachable = _least_favourable(target, np.maximum(line.allowances, 0) + _SLACK)
     randomizer = garbling(given, target.columns, reachable, pair)
@@ -48,9 +51,8 @@ def _level_line(found: Gains) -> _Line:
     return _Line(np.full(2, found.gains[top]), [top], np.ones(1))
 
 
-def _tangent_line(found: Gains, p: float) -> _Line:
+def tangent_line(priors: Array, gains: Array, p: float) -> _Line:
     """Bisect on the slope: a line that touches to the right of p is lowered by tilting it up."""
-    priors, gains = found.priors, found.gains
     least, most, right, left = -1.0, 1.0, 0, len(priors) - 1
     for _ in range(_HALVINGS):
         slope = (least + most) / 2
