@@ -19,6 +19,7 @@ if TYPE_CHECKING or not _MISSING:
     from neural._measures.prediction import Prediction, predict
     from neural._measures.predictor import predictor
     from neural._measures.rates import rates
+    from neural._measures.representations import compare_representations
     from neural._models.adapters import from_torch
     from neural._models.architecture import Architecture
     from neural._models.backbones import MLP, ConvNet
@@ -78,6 +79,7 @@ __all__ = [
     "Validation",
     "audit",
     "benchmark_estimator",
+    "compare_representations",
     "datasets",
     "estimate_deficiency",
     "evaluate",

@@ -1,0 +1,119 @@
+"""Probes: classifiers that read the state from features, fitted out of fold."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_classifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from deficiency import InputError
+
+_FOLDS = 5
+# About this many cases are enough to choose among the default probes.
+_MOST_FOR_CHOOSING = 4000
+_KERNEL_CENTRES = 300
+# Trees take too long on wider features, and gain little there.
+_MOST_FEATURES_FOR_TREES = 100
+
+
+def out_of_fold(probe: Any, seed: int, features: Any, states: np.ndarray, name: str) -> np.ndarray:
+    """Each case's probabilities, from a probe that was fitted without it."""
+    folds = StratifiedKFold(_FOLDS, shuffle=True, random_state=seed)
+    if probe is not None:
+        if features.ndim == 1 and pd.api.types.is_numeric_dtype(features):
+            features = np.asarray(features)[:, None]
+        ready = _with_probabilities(probe, seed)
+        return cross_val_predict(ready, features, states, cv=folds, method="predict_proba")
+    features = _standardised(features, name)
+    # A probe need not be at its optimum: the result gives its held-out loss.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        best = _best_default(features, states, seed)
+        return cross_val_predict(best, features, states, cv=folds, method="predict_proba")
+
+
+def _with_probabilities(probe: Any, seed: int) -> Any:
+    if isinstance(probe, type) or not hasattr(probe, "get_params") or not is_classifier(probe):
+        raise InputError(
+            f"probe is {probe!r}", "Pass a scikit-learn classifier, such as LogisticRegression()"
+        )
+    unseeded = [
+        name
+        for name, value in probe.get_params().items()
+        if name.endswith("random_state") and value is None
+    ]
+    probe = clone(probe).set_params(**dict.fromkeys(unseeded, seed))
+    if hasattr(probe, "predict_proba"):
+        return probe
+    if not hasattr(probe, "decision_function"):
+        raise InputError("the probe has neither predict_proba nor decision_function")
+    return CalibratedClassifierCV(probe, cv=3, ensemble=False)
+
+
+def _standardised(features: Any, name: str) -> np.ndarray:
+    """Numbers scaled, and categories as indicators. It never looks at the states."""
+    if not isinstance(features, pd.DataFrame | pd.Series):
+        features = features.reshape(len(features), -1)
+    frame = pd.DataFrame(features).infer_objects()
+    if frame.empty:
+        raise InputError(f"{name} has no features")
+    frame = frame.set_axis(range(frame.shape[1]), axis=1)
+    if frame.select_dtypes(["datetime", "datetimetz", "timedelta", "complex"]).shape[1]:
+        raise InputError(f"{name} holds dates or complex numbers", "Turn them into real numbers")
+    infinite = frame.select_dtypes("number").abs() == np.inf
+    unusable = frame.isna().any(axis=1) | infinite.any(axis=1)
+    if unusable.any():
+        raise InputError(
+            f"{name}[{unusable.idxmax()!r}] has a NaN, missing or infinite feature",
+            "Drop such cases from every argument, or pass a probe that fills them in",
+        )
+    categories = OneHotEncoder(sparse_output=False, min_frequency=_FOLDS)
+    return make_column_transformer(
+        (StandardScaler(), make_column_selector(dtype_include="number")), remainder=categories
+    ).fit_transform(frame)
+
+
+def _default_probes(n_cases: int, n_features: int, seed: int) -> list[Any]:
+    probes: list[Any] = [LogisticRegression(C=c, max_iter=300) for c in (0.003, 0.1, 3)]
+    # Standardised features are √(2 · n_features) apart. One kernel is that wide, and one narrower.
+    for sharpness in (0.5, 3):
+        kernel = Nystroem(
+            gamma=sharpness / n_features,
+            n_components=min(_KERNEL_CENTRES, n_cases),
+            random_state=seed,
+        )
+        probes.append(make_pipeline(kernel, LogisticRegression(C=20, max_iter=300)))
+    if n_features <= _MOST_FEATURES_FOR_TREES:
+        trees = HistGradientBoostingClassifier(
+            max_iter=50, max_depth=4, l2_regularization=1, early_stopping=False, random_state=seed
+        )
+        probes.append(trees)
+    return probes
+
+
+def _best_default(features: np.ndarray, states: np.ndarray, seed: int) -> Any:
+    """The default probe of least log loss on a quarter of the cases, when fitted on the rest."""
+    random = np.random.default_rng(seed)
+    share = min(_MOST_FOR_CHOOSING / len(states), 1)
+    known, unseen = [], []
+    for state in np.unique(states):
+        cases = random.permutation(np.flatnonzero(states == state))
+        cases = cases[: max(round(share * len(cases)), _FOLDS)]
+        unseen += cases[: len(cases) // 4].tolist()
+        known += cases[len(cases) // 4 :].tolist()
+
+    def held_out_loss(probe: Any) -> float:
+        fitted = clone(probe).fit(features[known], states[known])
+        return log_loss(states[unseen], fitted.predict_proba(features[unseen]))
+
+    return min(_default_probes(len(known), features.shape[1], seed), key=held_out_loss)
