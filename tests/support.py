@@ -1,8 +1,10 @@
 """Data and comparisons that the tests share."""
 
+import os
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).parent.parent
 HAIR_EYE = ROOT / "examples" / "data" / "hair_eye.csv"
@@ -33,3 +35,11 @@ def assert_proves(result, value, digits=10):
 
 def overlap(a, b):
     return a.lower <= b.upper + ROUNDING and b.lower <= a.upper + ROUNDING
+
+
+def public_table(name):
+    """A file that the project may not hold. docs/architecture.md says where each comes from."""
+    path = Path(os.environ.get("DEFICIENCY_TABLES", "")) / name
+    if not path.is_file():
+        pytest.skip(f"needs {name} in the folder that DEFICIENCY_TABLES names")
+    return path

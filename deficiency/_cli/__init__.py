@@ -6,9 +6,10 @@ from deficiency import commands
 from deficiency._cli.compare import compare
 from deficiency._cli.curve import curve
 from deficiency._cli.decompose import decompose
+from deficiency._cli.rank import rank
 
 
-@click.group(commands=[curve, compare, decompose])
+@click.group(commands=[curve, compare, rank, decompose])
 @click.version_option(package_name="deficiency")
 def deficiency() -> None:
     """Certified deficiencies and bottleneck curves of finite channels."""

@@ -22,7 +22,7 @@ from deficiency._predictions.words import decision_in_words
 from deficiency._sampling.counts import SparseTableWarning
 
 # Each half of the cases then has every state at least twice.
-_LEAST_CASES = 5
+LEAST_CASES = 5
 _MOST_CATEGORIES = 2000
 _LEAST_PER_CATEGORY = 5
 # A probe that gives the true state no chance at all is charged as if it gave this.
@@ -69,17 +69,17 @@ def compare_predictions(
         (0.1, True, 0.0)
     """
     level, seed = as_level(level), as_count(seed, "seed", least=0)
-    truth = checked_states(states, _LEAST_CASES)
+    truth = checked_states(states, LEAST_CASES)
     names = _names(given, target)
     # Both are checked before a probe spends time on either.
     check = predictions_of if probe is None else for_each_case
     values = [check(each, name, truth) for each, name in zip((given, target), names, strict=True)]
-    models, sides = zip(
-        *(_read(each, name, truth, probe) for each, name in zip(values, names, strict=True)),
-        strict=True,
+    first, second = (
+        read(each, name, truth, probe) for each, name in zip(values, names, strict=True)
     )
-    forward = _direction(truth, models, sides, level, seed)
-    return both_ways(forward, _direction(truth, models[::-1], sides[::-1], level, seed))
+    return both_ways(
+        one_way(truth, first, second, level, seed), one_way(truth, second, first, level, seed)
+    )
 
 
 def _names(given: Any, target: Any) -> tuple[str, str]:
@@ -88,7 +88,7 @@ def _names(given: Any, target: Any) -> tuple[str, str]:
     return (str(first), str(second)) if are_named and first != second else ("given", "target")
 
 
-def _read(values: Any, name: str, states: States, probe: Probe | None) -> tuple[Model, Side]:
+def read(values: Any, name: str, states: States, probe: Probe | None = None) -> tuple[Model, Side]:
     if probe is not None:
         chances = predictions_of(np.asarray(probe(values, states.numbers, name)), name, states)
         model = read_model(chances, name, states)
@@ -120,10 +120,11 @@ def _counts(states: States, model: Model) -> Any:
     return pandas.DataFrame(counts, states.labels, labels)
 
 
-def _direction(
-    states: States, models: tuple[Model, ...], sides: tuple[Side, ...], level: float, seed: int
+def one_way(
+    states: States, first: tuple[Model, Side], second: tuple[Model, Side], level: float, seed: int
 ) -> PredictionComparison:
-    given, target = models
+    """Whether the first can stand in for the second."""
+    (given, given_side), (target, target_side) = first, second
     tables = _counts(states, given), _counts(states, target)
     (stand_in, prior), (goal, _) = (from_joint(table, totals=False) for table in tables)
     found = le_cam_deficiency(stand_in, goal, prior, side="output", tol=TOL)
@@ -140,8 +141,8 @@ def _direction(
         level=level,
         p_value=p_value,
         decision_problem=found.decision_problem,
-        decision=decision_in_words(*tables, (sides[0].name, sides[1].name)),
+        decision=decision_in_words(*tables, (given_side.name, target_side.name)),
         n_cases=len(states.numbers),
-        given=sides[0],
-        target=sides[1],
+        given=given_side,
+        target=target_side,
     )

@@ -1,6 +1,7 @@
 """Rows of probabilities as a few cells, and as beliefs about the state."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from deficiency._core.types import Array, Indices
 
@@ -40,7 +41,7 @@ def _spread(rows: Array) -> float:
     return len(rows) * variance if variance > _TIGHT**2 else 0.0
 
 
-def _bisected(rows: Array) -> Array:
+def _bisected(rows: Array) -> NDArray[np.bool_]:
     """Which of two clusters each row is in: Lloyd's steps, from a cut across the longest axis."""
     rows = rows - rows.mean(axis=0)
     side = rows @ np.linalg.eigh(rows.T @ rows)[1][:, -1] > 0

@@ -69,7 +69,8 @@ def warn_if_reversed(scores: Scores, name: str, states: States) -> None:
     if auc < max(0.5 - _CLEARLY_BELOW * noise, _LOW_AUC):
         warn(
             f"{name} runs the wrong way: its AUC is {auc:.2f}, so it will seem to tell little. A "
-            f"score must be higher for the state {name_at(states.labels, 1)!r}. Negate it"
+            f"score must be higher for the state {name_at(states.labels, 1)!r}. Negate it, "
+            "or put that state first: by an ordered Categorical, or by a command's --event"
         )
 
 

@@ -149,7 +149,9 @@ class Contraction(Maximum):
         )
 
     def __repr__(self) -> str:
-        return f"Contraction({self._summary()})"
+        target, given = ("×".join(map(str, t.shape)) for t in (self._pair.target, self._pair.given))
+        order = f"first argument, target {target}, over the second, given {given}"
+        return f"Contraction({order}; {self._summary()})"
 
 
 class Radius(NamedTuple):
