@@ -30,7 +30,7 @@ from deficiency._core.labels import reorder
 from deficiency._core.types import Side
 from deficiency._orders.le_cam.solve import check_solvable
 from deficiency._orders.pair import checked_pair
-from deficiency.commands import print_json, save_figure, table_options
+from deficiency.commands import echo, print_json, save_figure, table_options
 
 
 def _fitting(tables: list[Sample], side: Side | None) -> tuple[list[tuple[Side, bool]], list[str]]:
@@ -141,7 +141,7 @@ def compare(
         for verdict in verdicts:
             print_exact(verdict)
         for reason in skipped:
-            click.echo(f"\nNot compared on the {reason}.")
+            echo(f"\nNot compared on the {reason}.")
         for report in ladders:
             print_ladder(report)
     if witnesses:
@@ -150,4 +150,4 @@ def compare(
     if picture:
         save_figure(_figure(tables, directions), picture)
     for path in filter(None, (witnesses, picture)):
-        click.echo(f"Saved {path}", err=as_json)
+        echo(f"Saved {path}", err=as_json)

@@ -9,7 +9,7 @@ import deficiency as dfc
 from deficiency._bottlenecks.envelope import rising_hull
 from deficiency._bottlenecks.registry import bottleneck_of
 from deficiency._bottlenecks.source import checked_source
-from deficiency._cli.sampling import Sample, interval, unit_scale
+from deficiency._cli.sampling import Sample, interval, most_information, unit_scale
 from deficiency._core.types import Array
 
 # Each resample is solved at this many betas, to a tolerance far below the sampling error.
@@ -56,7 +56,11 @@ def sampling_band(curve: dfc.Curve, sample: Sample, uniform: bool, level: float)
     statistic = partial(
         _sketch, bottleneck_of(curve).rough_family, curve.n_samples, uniform, betas, rates / scale
     )
-    rough, *ends = interval(statistic, [sample], level, uniform, scale)
+    most = most_information(sample.counts.shape)
+    rough, *ends = interval(statistic, [sample], level, uniform, most, scale)
+    # M samples of a code carry at most M times its rate, and a code of rate 0 carries nothing.
+    by_rate = curve.n_samples * rates if curve.n_samples else np.where(rates > 0, np.inf, 0)
+    ceiling = np.minimum(most * scale, by_rate)
     heights = curve.sufficiency - curve.beta * rates
     band = {"level": level, "rate": rates}
     for name, end, wider in zip(("low", "high"), ends, (np.minimum, np.maximum), strict=True):
@@ -64,5 +68,5 @@ def sampling_band(curve: dfc.Curve, sample: Sample, uniform: bool, level: float)
         factors = (end[count:] + _TINY) / (rough[count:] + _TINY)
         moved = heights * np.interp(curve.beta, betas, factors)
         by_tangents = (moved + curve.beta * rates[:, None]).min(axis=1)
-        band[name] = wider(by_chords, by_tangents)
+        band[name] = np.clip(wider(by_chords, by_tangents), 0, ceiling)
     return band

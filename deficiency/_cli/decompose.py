@@ -9,7 +9,7 @@ import numpy as np
 
 import deficiency as dfc
 from deficiency._cli.files import INPUT, OUTPUT, protect_inputs
-from deficiency._cli.sampling import confidence_option, unit_scale, workers
+from deficiency._cli.sampling import confidence_option, most_information, unit_scale, workers
 from deficiency._core.errors import InputError
 from deficiency._core.types import Array
 from deficiency.commands import echo, print_json, print_table, save_figure, table_options
@@ -26,8 +26,11 @@ def _parts(shape: tuple[int, ...], measure: str, counts: Array) -> list[float]:
 def _intervals(joint: Array, measure: str, level: float, bits: bool) -> Array:
     """(low, high) for each part."""
     statistic, table = partial(_parts, joint.shape, measure), joint.reshape(-1, joint.shape[2])
-    found = dfc.confidence_interval(statistic, table, level=level, workers=workers())
-    return unit_scale(bits) * np.maximum([found.low, found.high], 0).T
+    # A unique part is limited by its own source and the target; the other two, by all three.
+    limiting = joint.shape[::2], joint.shape[1:], joint.shape, joint.shape
+    bounds = 0, [most_information(shape) for shape in limiting]
+    found = dfc.confidence_interval(statistic, table, level=level, workers=workers(), bounds=bounds)
+    return unit_scale(bits) * np.transpose([found.low, found.high])
 
 
 def _print(

@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import click
 import numpy as np
 
 import deficiency as dfc
@@ -13,6 +12,7 @@ from deficiency._cli.files import write_matrix
 from deficiency._cli.sampling import (
     Sample,
     interval,
+    most_information,
     range_text,
     unit_scale,
     with_error,
@@ -24,7 +24,7 @@ from deficiency._core.types import Array, Side
 from deficiency._orders.pair import check_limits
 from deficiency._orders.result import is_sparse
 from deficiency._sampling.errors import le_cam_error
-from deficiency.commands import as_text
+from deficiency.commands import as_text, echo
 
 _COSTLIEST = 3
 _RESAMPLE_TOL = 1e-6
@@ -89,6 +89,13 @@ def _deficiencies(side: Side, prior: str, given_counts: Array, target_counts: Ar
     ]
 
 
+def _most_deficiencies(side: Side, target_shape: tuple[int, ...]) -> list[float]:
+    """Le Cam's and KL's. On the output side a randomizer can always ignore `given`."""
+    if side == "input":
+        return [1, np.inf]
+    return [1 - 1 / min(target_shape), most_information(target_shape)]
+
+
 def _sampling(
     given: Sample,
     target: Sample,
@@ -109,7 +116,11 @@ def _sampling(
     report: dict[str, Any] = {"le_cam_standard_error": error}
     if level:
         samples, scale = [given._replace(counts=aligned), target], np.array([1, unit_scale(bits)])
-        _, low, high = interval(partial(_deficiencies, side, prior), samples, level, True, scale)
+        statistic, most = (
+            partial(_deficiencies, side, prior),
+            _most_deficiencies(side, counts[1].shape),
+        )
+        _, low, high = interval(statistic, samples, level, True, most, scale)
         for i, name in enumerate(("le_cam", "kl")):
             report[name] = {"level": level, "low": low[i], "high": high[i]}
         report["p_value"] = dfc.blackwell_test(*counts, side=side, workers=workers()).p_value
@@ -122,11 +133,11 @@ def _print_sampling(found: Direction) -> None:
         can_try = found.kl and "p_value" not in report
         advice = " Noise alone can break an order: try --confidence." if can_try else ""
         estimate = with_error(found.order.deficiency.value, error)
-        click.echo(f"  As samples, they estimate Le Cam's at {estimate}.{advice}")
+        echo(f"  As samples, they estimate Le Cam's at {estimate}.{advice}")
     if "p_value" in report:
-        click.echo(f"  Le Cam {range_text(report['le_cam'])}; KL {range_text(report['kl'])}.")
+        echo(f"  Le Cam {range_text(report['le_cam'])}; KL {range_text(report['kl'])}.")
         rejected = report["p_value"] <= 1 - report["kl"]["level"] + 1e-12
-        click.echo(
+        echo(
             f"  That the order holds in the population is {'' if rejected else 'not '}rejected "
             f"(p = {report['p_value']:.3g})."
         )
@@ -135,34 +146,32 @@ def _print_sampling(found: Direction) -> None:
 def print_direction(found: Direction) -> None:
     kl, le_cam, task = found.kl, found.order.deficiency, found.order.decision_problem
     verb = {True: "can", False: "cannot", None: "may or may not"}[found.order.holds]
-    click.echo(
+    echo(
         f"\n{found.side.capitalize()} side: {found.given} {verb} stand in for {found.target} "
         f"{_HOW[found.side]}, to within {found.order.tol:g}."
     )
     if tail := found.order.tail:
-        click.echo(f"  It cannot do so exactly: {tail.told(found.given, found.target)}.")
-    click.echo(f"  Le Cam deficiency {le_cam.value:.8f} (worst row; gap {le_cam.gap:.0e})")
+        echo(f"  It cannot do so exactly: {tail.told(found.given, found.target)}.")
+    echo(f"  Le Cam deficiency {le_cam.value:.8f} (worst row; gap {le_cam.gap:.0e})")
     if kl:
-        click.echo(f"  KL deficiency     {kl.value:.8f} {kl.unit} (gap {kl.gap:.0e})")
+        echo(f"  KL deficiency     {kl.value:.8f} {kl.unit} (gap {kl.gap:.0e})")
     for omission in found.left_out:
-        click.echo(f"  Left out {omission}.")
+        echo(f"  Left out {omission}.")
     _print_sampling(found)
     if task is None:
         return
-    click.echo(
+    echo(
         f"  On one decision problem, {found.target} earns {task.target_utility:.4f} "
         f"and {found.given} at most {task.given_utility:.4f}."
     )
     if kl is None:
         return
     if kl.unreachable:
-        click.echo(f"  {found.given} never emits {listed(kl.unreachable)}.")
+        echo(f"  {found.given} never emits {listed(kl.unreachable)}.")
     elif kl.log_loss:
-        click.echo(
-            f"  Log loss rises from {kl.log_loss.target:.4f} to {kl.log_loss.simulated:.4f}."
-        )
+        echo(f"  Log loss rises from {kl.log_loss.target:.4f} to {kl.log_loss.simulated:.4f}.")
     if rows := found.costliest:
-        click.echo("  Costliest rows (KL): " + ", ".join(f"{r['row']} {r['kl']:.4g}" for r in rows))
+        echo("  Costliest rows (KL): " + ", ".join(f"{r['row']} {r['kl']:.4g}" for r in rows))
 
 
 def _as_table(found: dfc.Deficiency) -> Any:

@@ -4,10 +4,9 @@ import math
 import warnings
 from typing import Any
 
-import click
-
 import deficiency as dfc
 from deficiency._cli.sampling import Sample
+from deficiency.commands import echo
 
 _VERDICTS = {True: "holds", False: "fails", None: "undecided"}
 _SHOWN = 8
@@ -107,11 +106,11 @@ def compares_anything(report: dict[str, Any]) -> bool:
 
 
 def print_ladder(report: dict[str, Any]) -> None:
-    click.echo(f"\nIs {report['given']} at least as good as {report['target']}?")
+    echo(f"\nIs {report['given']} at least as good as {report['target']}?")
     for name in _ORDERS:
         step, title = report[name], name.replace("_", " ").capitalize()
         if "skipped" in step:
-            click.echo(f"  {title:<13} not tried  {step['skipped']}.")
+            echo(f"  {title:<13} not tried  {step['skipped']}.")
         else:
             verdict = f"{_VERDICTS[step['holds']]:<10} (tol {step['tol']:g})"
-            click.echo(f"  {title:<13} {verdict}  {step['meaning']}")
+            echo(f"  {title:<13} {verdict}  {step['meaning']}")

@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 
 import click
 import numba
-import numpy as np
 
 import deficiency as dfc
 from deficiency._core.errors import InputError
 from deficiency._core.types import Array
 from deficiency._sampling.errors import independence_p_value, information_error
-from deficiency.commands import read_input
+from deficiency.commands import echo, read_input
 
 _SIGNIFICANCE = 0.05
 
@@ -69,19 +68,25 @@ def workers() -> int:
     return int(numba.config.NUMBA_NUM_THREADS)
 
 
+def most_information(shape: tuple[int, ...]) -> float:
+    """In nats: no variable tells more than the entropy of the one with the fewest values."""
+    return math.log(min(shape))
+
+
 def interval(
-    statistic: Callable[..., Any], samples: list[Sample], level: float, by_row: bool, scale: Any
+    statistic: Callable[..., Any],
+    samples: list[Sample],
+    level: float,
+    by_row: bool,
+    most: Any,
+    scale: Any,
 ) -> tuple[Array, Array, Array]:
-    """(estimate, low, high) of figures that are never negative, times `scale`."""
+    """(estimate, low, high) of figures that lie between 0 and `most`, times `scale`."""
     tables = (sample.counts.to_numpy() for sample in samples)
     found = dfc.confidence_interval(
-        statistic, *tables, level=level, by_row=by_row, workers=workers()
+        statistic, *tables, level=level, by_row=by_row, workers=workers(), bounds=(0, most)
     )
-    return (
-        found.estimate * scale,
-        np.maximum(found.low, 0) * scale,
-        np.maximum(found.high, 0) * scale,
-    )
+    return found.estimate * scale, found.low * scale, found.high * scale
 
 
 def unit_scale(bits: bool) -> float:
@@ -113,7 +118,8 @@ def sampling_report(sample: Sample, uniform: bool, level: float | None, bits: bo
     }
     if level:
         statistic = partial(information_of, uniform=uniform)
-        _, low, high = interval(statistic, [sample], level, uniform, scale)
+        most = most_information(counts.shape)
+        _, low, high = interval(statistic, [sample], level, uniform, most, scale)
         report |= {"level": level, "low": float(low), "high": float(high)}
     return report
 
@@ -130,7 +136,7 @@ def range_text(report: dict[str, Any]) -> str:
 
 def print_sampling(name: str, report: Any) -> None:
     if report:
-        click.echo(
+        echo(
             f"As a sample of {report['observations']:,}, {name} estimates I(X;Y) at "
             + with_error(report["information"], report["standard_error"])
             + (f"; {range_text(report)}." if "level" in report else ".")

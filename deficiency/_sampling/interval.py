@@ -73,7 +73,7 @@ def confidence_interval(
     seed: int = 0,
     workers: int = 1,
     progress: bool = True,
-    bounds: tuple[float, float] = (-math.inf, math.inf),
+    bounds: tuple[Any, Any] = (-math.inf, math.inf),
 ) -> ConfidenceInterval:
     """An interval for the value that `statistic` has in the population behind the counts.
 
@@ -94,7 +94,8 @@ def confidence_interval(
         seed: For the draws.
         workers: Processes to use. With more than one, `statistic` must be a top-level function.
         progress: Show a bar on a terminal when the work takes more than a second.
-        bounds: The least and the most that the statistic can be. The ends are kept within them.
+        bounds: The least and the most that the statistic can be, as numbers or arrays. The ends
+            are kept within them.
 
     Examples:
         >>> import deficiency as dfc
@@ -105,7 +106,7 @@ def confidence_interval(
     if not callable(statistic) or not counts:
         raise InputError("pass a function, and then at least one table of counts")
     level = as_level(level)
-    if not bounds[0] <= bounds[1]:
+    if len(bounds) != 2 or not np.less_equal(*bounds).all():
         raise InputError(f"bounds is {bounds!r}", "Pass the least value and then the greatest")
     tables = []
     for i, table in enumerate(counts):
@@ -125,7 +126,7 @@ def confidence_interval(
     )
     low, high = np.clip([estimate + ends.min(axis=0), estimate + ends.max(axis=0)], *bounds)
 
-    def figure(values: Array, otherwise: float) -> Any:
+    def figure(values: Array, otherwise: Any) -> Any:
         values = np.where(finite, values, otherwise)
         return values if values.ndim else float(values)
 

@@ -1,29 +1,25 @@
 """By simulation: how often intervals hold the truth, and how often the order's test rejects."""
 
 import warnings
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+from scipy.special import entr
 from timing import channel, heading, is_quick, row
 
 import deficiency as dfc
 from deficiency.channels import bec, bsc
 
 HAIR = dfc.read_table(Path(__file__).parent.parent / "data" / "hair_eye.csv").to_numpy() / 592
-INDEPENDENT = np.outer(HAIR.sum(axis=1), HAIR.sum(axis=0))
-WIDE = channel(10, 10) / 10
-POPULATIONS = [
-    ("Hair and eye", HAIR, 592),
-    ("Hair and eye", HAIR, 100),
-    ("Independent, 4×4", INDEPENDENT, 592),
-    ("Independent, 2×2", np.full((2, 2), 0.25), 200),
-    ("Random 10×10", WIDE, 2000),
-    ("Random 10×10", WIDE, 500),
-    ("Random 10×10", WIDE, 100),
-    ("Random 30×30", channel(30, 30) / 30, 2000),
-]
+SHAPES = [(2, 2), (2, 6), (4, 4), (10, 10), (3, 30)]
+SIZES = [100, 500, 5000]
+# A population is judged on the samples that get no warning, if there are this many.
+LEAST_UNWARNED = 50
+ROUNDING = 1e-12
 A, B = channel(3, 3, seed=1), 0.7 * np.eye(3) + 0.3 * channel(3, 3, seed=2)
 PAIRS = [
     ("True: BEC(0.2), BSC(0.1), on the boundary", bec(0.2), bsc(0.1), "output", 200),
@@ -47,15 +43,55 @@ TRIPLE_OBSERVATIONS = 500
 PART_TOL = 1e-5
 
 
+def populations() -> dict[str, dict[str, np.ndarray]]:
+    """Joint tables, by the strength of their dependence and then by shape."""
+    found = defaultdict(dict)
+    for rows, columns in SHAPES:
+        right, flat = np.eye(rows, columns), np.full((rows, columns), 1 / columns)
+        even = np.full((rows, 1), 1 / rows)
+        rare = np.vstack([[0.99], np.full((rows - 1, 1), 0.01 / (rows - 1))])
+        for strength, joint in {
+            "Independent": even * flat,
+            "Weak": even * (0.08 * right + 0.92 * flat),
+            "Random": even * channel(rows, columns),
+            "About 90% right": even * (0.85 * right + 0.15 * flat),
+            "About 99% right": even * (0.98 * right + 0.02 * flat),
+            "One input 99% of the time": rare * (0.9 * right + 0.1 * flat),
+        }.items():
+            found[strength][f"{rows}×{columns}"] = joint
+    found["One input 99% of the time"]["a rare event"] = np.array([[197, 1], [1, 1]]) / 200
+    found["About 99% right"]["a confusion table"] = dfc.channels.symmetric(10, 0.01) / 10
+    found["Hair and eye"]["4×4"] = HAIR
+    return found
+
+
 def information(counts: np.ndarray) -> float:
-    return dfc.mutual_information(*dfc.from_joint(counts))
+    joint = counts / counts.sum()
+    return entr(joint.sum(axis=0)).sum() + entr(joint.sum(axis=1)).sum() - entr(joint).sum()
 
 
 def covers(joint: np.ndarray, size: int, seed: int) -> tuple[bool, bool]:
+    """Whether the interval holds the truth, and whether there was a warning in its place."""
     counts = np.random.default_rng(seed).multinomial(size, joint.ravel()).reshape(joint.shape)
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        found = dfc.confidence_interval(information, counts, seed=seed, progress=False)
-    return found.low <= information(joint) <= found.high, bool(caught)
+    try:
+        with warnings.catch_warnings(action="error", category=dfc.SparseTableWarning):
+            found = dfc.confidence_interval(information, counts, seed=seed, progress=False)
+    except dfc.SparseTableWarning:
+        return False, True
+    return found.low - ROUNDING <= information(joint) <= found.high + ROUNDING, False
+
+
+def sweep(trials: int, sizes: list[int]) -> None:
+    heading("Dependence", "Holds I(X;Y) with no warning, at worst", "Where", "Samples warned of")
+    for strength, joints in populations().items():
+        coverages, warnings_given = [], []
+        for (shape, joint), size in product(joints.items(), sizes):
+            holds, warned = outcomes(partial(covers, joint, size), trials).T
+            warnings_given.append(warned.mean())
+            if (~warned).sum() >= min(LEAST_UNWARNED, trials):
+                coverages.append((holds[~warned].mean(), f"{shape}, n = {size:,}"))
+        worst, where = min(coverages)
+        row(strength, f"{worst:.1%}", where, f"{np.mean(warnings_given):.0%}")
 
 
 def parts(shape: tuple[int, ...], counts: np.ndarray) -> list[float]:
@@ -80,17 +116,18 @@ def rejects(given, target, side: str, size: int, seed: int) -> tuple[bool, bool]
     return found.p_value <= 0.05, bool(caught)
 
 
-def shares(trial, trials: int) -> list[str]:
+def outcomes(trial, trials: int) -> np.ndarray:
     with ProcessPoolExecutor() as pool:
-        outcomes = list(pool.map(trial, range(trials))) if trials > 1 else [trial(0)]
-    return [f"{share:.1%}" for share in np.mean(outcomes, axis=0)]
+        return np.array(list(pool.map(trial, range(trials))) if trials > 1 else [trial(0)])
+
+
+def shares(trial, trials: int) -> list[str]:
+    return [f"{share:.1%}" for share in outcomes(trial, trials).mean(axis=0)]
 
 
 def main(quick: bool) -> None:
     trials = 1 if quick else 200
-    heading("Population", "Observations", "95% interval holds I(X;Y)", "Warned of sparsity")
-    for name, joint, size in POPULATIONS[: 1 if quick else None]:
-        row(name, size, *shares(partial(covers, joint, size), trials))
+    sweep(trials, SIZES[-1:] if quick else SIZES)
     heading("Order", "Counts a row", "Rejected at 5%", "Warned of sparsity")
     for name, *pair in PAIRS[: 1 if quick else None]:
         row(name, pair[-1], *shares(partial(rejects, *pair), trials))

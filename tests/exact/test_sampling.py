@@ -1,4 +1,5 @@
 import json
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -52,6 +53,42 @@ def test_intervals_cover_zero_for_independent_tables():
     tables = random.multinomial(592, shares, 30).reshape(-1, 4, 4)
     found = [dfc.confidence_interval(information, table, n_resamples=99) for table in tables]
     assert sum(each.low <= 0 <= each.high for each in found) >= 27
+
+
+@pytest.mark.parametrize(
+    ("joint", "size"),
+    [
+        ([[0.27, 0.23], [0.23, 0.27]], 500),
+        (bsc(0.01) / 2, 100),
+        (bsc(0.01) / 2, 300),
+        (dfc.channels.symmetric(10, 0.01) / 10, 1000),
+        ([[0.985, 0.005], [0.005, 0.005]], 1000),
+    ],
+)
+def test_intervals_hold_for_accurate_classifiers_and_weak_effects(joint, size):
+    shape, truth = np.shape(joint), information(joint)
+    tables = np.random.default_rng(0).multinomial(size, np.ravel(joint), 60).reshape(-1, *shape)
+    with warnings.catch_warnings(action="ignore", category=dfc.SparseTableWarning):
+        found = [
+            dfc.confidence_interval(information, table, n_resamples=99, seed=seed)
+            for seed, table in enumerate(tables)
+        ]
+    assert sum(each.low <= truth <= each.high for each in found) >= 54
+
+
+def test_the_hair_and_eye_interval_is_at_most_a_third_wider_than_the_basic_bootstraps():
+    found = dfc.confidence_interval(information, HAIR)
+    assert found.high - found.low <= 4 / 3 * (0.151 - 0.076)
+
+
+@pytest.mark.parametrize("options", [(), ("--uniform",)])
+def test_a_perfect_table_gets_an_interval_that_ends_at_log_two(command, tmp_path, options):
+    (tmp_path / "t.csv").write_text(",a,b\nx,50,0\ny,0,50\n")
+    arguments = "--only", "ib", "--beta", 0.5, "--confidence", 0.95, "--json", *options
+    report = json.loads(command("deficiency", "curve", tmp_path / "t.csv", *arguments)[1])
+    assert 0.4 < report["sampling"]["low"] < 0.66
+    assert report["sampling"]["high"] == np.log(2)
+    assert max(report["ib"]["sampling_band"]["high"]) <= np.log(2)
 
 
 def test_probabilities_need_the_sample_size():
