@@ -11,6 +11,8 @@ from deficiency._tables.numbers import is_number, is_text, parse
 
 # With fewer lines than this, it is no sign of anything that labels do, or do not, repeat.
 FEW_LINES = 6
+# From this `fill` on, a list's lines are the cells of a table, and no sample.
+DENSE_FILL = 0.5
 # What pandas and R call the column of row numbers that they write.
 _ROW_NUMBER_NAMES = ("", "Unnamed: 0", "rownames", "row.names", "...1")
 _ID_NAME = re.compile(r"(?i:id|index|.*[_ .]id)|.*[a-z](Id|ID)")

@@ -8,10 +8,10 @@ import pandas as pd
 
 from deficiency._core.errors import InputError
 from deficiency._core.totals import is_total, total_lines, unnamed_total, without_totals
-from deficiency._tables.columns import Column
+from deficiency._tables.columns import DENSE_FILL, Column
 from deficiency._tables.doubts import warn_of_doubtful_labels
 from deficiency._tables.grid import Grid
-from deficiency._tables.headers import check_all_lines_are_records
+from deficiency._tables.headers import check_all_lines_are_records, check_first_line_is_data
 from deficiency._tables.numbers import parse
 from deficiency._tables.reading import Options, check_column_names
 
@@ -43,10 +43,11 @@ def _unnamed_margins(
 ) -> pd.Series:
     """The lines of a label such as "Both", whose counts are the sums of the other labels'."""
     level, levels = pd.factorize(labels[name])
+    # A group is a combination of the other labels. The constant makes one group if there are none.
     others = pd.MultiIndex.from_frame(labels.drop(columns=name).assign(_=0))
     group, groups = others.factorize()
     end = None
-    if len(levels) <= len(labels) / len(groups) * 2:  # Else most groups lack most labels.
+    if len(labels) >= DENSE_FILL * len(levels) * len(groups):
         table = np.zeros((len(levels), len(groups), numbers.shape[1]))
         np.add.at(table, (level, group), numbers.to_numpy())
         end = unnamed_total(pd.DataFrame(table.reshape(len(levels), -1), levels))
@@ -75,7 +76,7 @@ def _without_total_lines(
 
 
 def without_blanks(
-    frame: pd.DataFrame, blank: pd.DataFrame, missing: str | None
+    frame: pd.DataFrame, blank: pd.DataFrame, missing: str | None, *, has_counts: bool = False
 ) -> tuple[pd.DataFrame, list[str]]:
     """The lines of `frame` in which no cell is marked as `blank`, if others may be dropped."""
     left_out = []
@@ -83,9 +84,12 @@ def without_blanks(
         if not (lacking := blank.loc[frame.index, name]).any():
             continue
         if missing != "drop":
+            or_drop = "; to leave it out, give `missing`='drop'"
+            if has_counts:
+                or_drop = ". `missing`='drop' would leave out the line, and lose its counts"
             raise InputError(
                 f"line {lacking.idxmax()}, column {name!r} is empty",
-                "If it means 'as above', fill it in; to leave it out, give `missing`='drop'",
+                f"If it means 'as above', fill it in{or_drop}",
             )
         frame = frame[~lacking]
         left_out.append(f"{lacking.sum()} line(s) with no {name!r}")
@@ -121,6 +125,8 @@ def count_lines(
     numbers = _numbers(grid, lines, counts, given) if counts else pd.DataFrame({"": 1.0}, lines)
     if header and not counts:
         check_all_lines_are_records(grid, header_is_given=given.header is not None)
+    if counts and not header and given.header is None:
+        check_first_line_is_data(grid)
     if counts and given.totals is not False:
         # Numbers that are summed over, such as percentages, do not tell which lines a total covers.
         grouping = [column.name for column in summed if column.text or column.repeats]
@@ -129,16 +135,18 @@ def count_lines(
             labels[[*names, *grouping]], numbers, searched, given.totals
         )
         labels, left_out = labels.loc[kept.index], left_out + dropped
+    blank = labels[names] == ""
+    labels, dropped = without_blanks(labels, blank, given.missing, has_counts=bool(counts))
     if counts and not given.counts and (twice := labels.duplicated()).any():
         count = [column.name for column in counts] if counts[1:] else counts[0].name
         raise InputError(
             f"line {twice.idxmax()} repeats the labels of an earlier line",
             f"To add their counts, give `count`={count!r}",
         )
-    labels, dropped = without_blanks(labels[names], labels[names] == "", given.missing)
+    labels = labels[names]
     numbers, left_out = numbers.loc[labels.index], left_out + dropped
     for name in names if doubts else ():
-        warn_of_doubtful_labels(name, labels[name], numbers.sum(axis=1))
+        warn_of_doubtful_labels(name, labels[name], numbers.sum(axis=1), is_tabulated=bool(counts))
     if not counts[1:]:
         return Counted(labels, numbers.iloc[:, 0], left_out)
     numbers, dropped = without_totals(numbers, given.totals, rows=False)

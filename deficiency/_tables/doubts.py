@@ -1,32 +1,37 @@
 """Warnings about labels that may not be what they seem."""
 
+import re
 from collections.abc import Iterable
 
 import pandas as pd
 
 from deficiency._core.errors import warn
+from deficiency._core.joints import are_measurements
 from deficiency._core.labels import listed
-from deficiency._tables.columns import FEW_LINES
 from deficiency._tables.numbers import is_number
 
 FOR_SCORES = "use from_scores or compare_predictions in Python, or the command 'deficiency rank'"
-# More distinct numbers than this are categories only if each is seen this often, on average.
-_MANY_LEVELS, _LEAST_PER_LEVEL = 20, 10
+_DECIMALS = re.compile(r"[.,]\d*[1-9]")
 
 
-def are_measurements(labels: Iterable[str], observations: float) -> bool:
-    """Whether labels are numbers that are each seen too seldom to be categories."""
+def hold_measurements(labels: Iterable[str], observations: float, is_tabulated: bool) -> bool:
+    """Whether labels are mostly numbers, and `are_measurements`.
+
+    Whoever tabulated counts chose their labels as categories, so decimals are no sign there.
+    """
     distinct = set(labels)
-    levels = sum(map(is_number, distinct))
-    if levels < FEW_LINES or 2 * levels <= len(distinct):
-        return False
-    return observations < levels * (_LEAST_PER_LEVEL if levels > _MANY_LEVELS else 2)
+    numbers = [label for label in distinct if is_number(label)]
+    is_whole = is_tabulated or not any(map(_DECIMALS.search, numbers))
+    is_numeric = 2 * len(numbers) > len(distinct)
+    return is_numeric and are_measurements(len(numbers), observations, is_whole)
 
 
-def warn_of_measurements(what: str, labels: Iterable[str], observations: float) -> None:
+def warn_of_measurements(
+    what: str, labels: Iterable[str], observations: float, *, is_tabulated: bool
+) -> None:
     """If each value is its own category, even noise seems to tell all about the other variable."""
     distinct = set(labels)
-    if are_measurements(distinct, observations):
+    if hold_measurements(distinct, observations, is_tabulated):
         warn(
             f"{what} has {len(distinct)} distinct numbers in {observations:.0f} observations, and "
             "each became a category, which overstates what they tell. If they are measurements, "
@@ -34,7 +39,9 @@ def warn_of_measurements(what: str, labels: Iterable[str], observations: float) 
         )
 
 
-def warn_of_doubtful_labels(name: str, cells: pd.Series, counts: pd.Series) -> None:
+def warn_of_doubtful_labels(
+    name: str, cells: pd.Series, counts: pd.Series, *, is_tabulated: bool
+) -> None:
     """`counts` has the count of each line."""
     seen = cells.drop_duplicates()
     # They may be one label typed twice, or two labels, such as the genotypes AA and Aa.
@@ -47,4 +54,4 @@ def warn_of_doubtful_labels(name: str, cells: pd.Series, counts: pd.Series) -> N
     elif len(words) == 1 and len(seen) > 2:
         warn(f"kept {listed(words)} as a label of {name!r}, whose other labels are numbers")
     if not (counts % 1).any():  # Shares say nothing of the sample's size.
-        warn_of_measurements(f"column {name!r}", seen, counts.sum())
+        warn_of_measurements(f"column {name!r}", seen, counts.sum(), is_tabulated=is_tabulated)

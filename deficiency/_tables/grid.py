@@ -104,5 +104,8 @@ def rectangle(lines: list[Row], delimiter: str) -> Grid:
         rows[0].cells.insert(0, "")
     for line, cells in rows:
         if len(cells) != width:
-            raise InputError(f"line {line} has {len(cells)} cells, but most lines have {width}")
+            raise InputError(
+                f"line {line} has {len(cells)} cells, but most lines have {width}",
+                "Correct it or, if it is not part of the table, remove it",
+            )
     return Grid(_without_empty_columns(rows), delimiter, left_out)

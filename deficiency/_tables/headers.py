@@ -1,7 +1,7 @@
 """Whether a list's first line holds names, and whether a later line does too."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from deficiency._core.errors import InputError, warn
 from deficiency._core.labels import listed
@@ -12,6 +12,9 @@ from deficiency._tables.numbers import is_number, is_text
 
 # Survey tools put up to two lines between the names and the answers.
 _MOST_EXTRA_HEADERS = 2
+# The share of lines whose label is seen once estimates the chance that a record brings a new one
+# (Good and Turing). Up to this share, a new label is a surprise.
+_RARELY_NEW = 0.05
 
 
 def has_names(grid: Grid) -> bool:
@@ -35,11 +38,28 @@ def check_named(columns: list[Column], wanted: Iterable[str]) -> None:
         raise InputError(f"it has no column {listed(absent)}, only {listed(names, 20)}")
 
 
+def _seldom_has_new_labels(cells: Sequence[str]) -> bool:
+    return sum(n == 1 for n in Counter(cells).values()) <= _RARELY_NEW * len(cells)
+
+
+def check_first_line_is_data(grid: Grid) -> None:
+    """In `region,sex,2019,2020` the names of the counts are numbers, and would be counted."""
+    if grid.bare or len(grid.rows) == 1:
+        return
+    labels = [column for column in grid.columns(header=True) if column.text]
+    if labels and all(c.name not in c.cells and _seldom_has_new_labels(c.cells) for c in labels):
+        names = listed(column.name for column in labels)
+        raise InputError(
+            f"line {grid.rows[0].line} may be a header: no other line has {names}",
+            "If so, give `header`=True; only if it is data, `header`=False",
+        )
+
+
 def _is_unlike(line: list[str], others: list[list[str]]) -> bool:
     """Whether no cell of a line is like those of its column, and at least two are clearly not.
 
     A cell is like them if it is one of them, or a number among numbers. It is clearly not if it
-    is no number among numbers, or a new label where every other label recurs.
+    is no number among numbers, or a new label where labels are seldom new.
     """
     misfits = 0
     for cell, column in zip(line, zip(*others, strict=True), strict=True):
@@ -50,14 +70,14 @@ def _is_unlike(line: list[str], others: list[list[str]]) -> bool:
         if numeric:
             misfits += is_text(cell) or all(map(is_number, seen))
         elif cell:
-            misfits += min(seen.values()) > 1
+            misfits += len(column) >= FEW_LINES - 1 and _seldom_has_new_labels(column)
     return misfits >= 2
 
 
 def check_all_lines_are_records(grid: Grid, header_is_given: bool) -> None:
     """Refuse a second header, a repeated one, or a line of totals: each would be counted."""
     names, *records = grid.rows
-    if len(records) < FEW_LINES:
+    if len(records) <= _MOST_EXTRA_HEADERS + 1:
         return
     for row in records:
         if row.cells == names.cells and any(map(is_text, row.cells)):

@@ -4,7 +4,7 @@ import pandas as pd
 
 from deficiency._core.errors import InputError
 from deficiency._tables.columns import Column
-from deficiency._tables.doubts import FOR_SCORES, are_measurements
+from deficiency._tables.doubts import FOR_SCORES, hold_measurements
 from deficiency._tables.grid import Grid
 from deficiency._tables.headers import check_named, has_names
 from deficiency._tables.lists import list_readings
@@ -36,6 +36,8 @@ def _check_first_line_is_no_title(grid: Grid) -> None:
 
 def _holds_counts(spread: Spread, columns: list[Column]) -> bool:
     """Whether to take each line as one observation would throw counts away."""
+    if spread.may_be_table(columns):
+        return True
     if not (spread.is_table and any(column.whole for column in spread.counts)):
         return False
     if len(spread.labels) > 1:
@@ -48,7 +50,7 @@ def _holds_counts(spread: Spread, columns: list[Column]) -> bool:
 
 def _hints(columns: list[Column]) -> list[str]:
     for column in columns:
-        if not column.whole and are_measurements(column.cells, len(column.cells)):
+        if not column.whole and hold_measurements(column.cells, len(column.cells), False):
             return [f"If columns such as {column.name!r} hold scores, {FOR_SCORES}"]
     return []
 
@@ -74,8 +76,8 @@ def _layout_asked_for(given: Options) -> str | None:
     return given.layout
 
 
-def _marked(reading: Reading, spread: Spread, columns: list[Column]) -> Reading:
-    """The reading, marked if it would throw away counts that are spread across columns."""
+def _flagged_if_lossy(reading: Reading, spread: Spread, columns: list[Column]) -> Reading:
+    """The reading, with `drops_counts` set if it would lose counts that are spread out."""
     layout = reading.options["layout"]
     if layout == "long" and advised(spread)[0].fit > Fit.IMPLAUSIBLE:
         return reading._replace(drops_counts=True)
@@ -85,7 +87,12 @@ def _marked(reading: Reading, spread: Spread, columns: list[Column]) -> Reading:
 
 
 def table_of(grid: Grid, given: Options) -> pd.DataFrame:
-    """The numbers, with an account of the reading in `attrs["read"]`."""
+    """The numbers, with an account of the reading in `attrs["read"]`.
+
+    A wide or list reading is taken at once if it alone fits, and was asked for, is evident or is
+    wide. Otherwise the spread reading competes with it. If no one reading wins, the error lists
+    the best, without those that would lose counts.
+    """
     if given.header is None:
         _check_first_line_is_no_title(grid)
     layout = _layout_asked_for(given)
@@ -111,11 +118,13 @@ def table_of(grid: Grid, given: Options) -> pd.DataFrame:
         )
     best = best_fitting(readings)
     if layout is None:
-        best = [_marked(reading, spread, columns) for reading in best]
+        best = [_flagged_if_lossy(reading, spread, columns) for reading in best]
     if across and across.fit == Fit.PLAUSIBLE:
         best = [across, *(reading for reading in best if reading.fit > Fit.IMPLAUSIBLE)]
     elif only:
         return only.build()
+    elif across and spread.may_be_table(columns):
+        best = [across, *best]
     elif best and best[0].fit == Fit.IMPLAUSIBLE and best[0].options["layout"] == "wide":
         best[0].build()  # It is a matrix with a fault, which is best named as such.
     raise refusal(best, grid.rows[0].cells, _hints(columns))

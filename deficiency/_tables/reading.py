@@ -80,7 +80,7 @@ def labels(names: Sequence[str], what: str, name: str | None = None) -> pd.Index
 
 def check_column_names(names: Sequence[str]) -> None:
     """pandas and R leave the first column, which names the lines, without a name of its own."""
-    labels(names if names[0] else names[1:], "column")
+    labels([names[0] or "the unnamed first column", *names[1:]], "column")
 
 
 def best_fitting(readings: list[Reading]) -> list[Reading]:

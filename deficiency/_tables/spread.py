@@ -17,13 +17,22 @@ from deficiency._core.errors import InputError, warn
 from deficiency._core.joints import tally
 from deficiency._core.labels import listed
 from deficiency._core.totals import is_total
-from deficiency._tables.columns import COUNT_NAME, Column, fill, name_each_line
+from deficiency._tables.columns import (
+    COUNT_NAME,
+    DENSE_FILL,
+    Column,
+    combinations,
+    fill,
+    name_each_line,
+)
 from deficiency._tables.counting import COLUMNS, count_lines
 from deficiency._tables.grid import Grid
-from deficiency._tables.lists import DENSE_FILL, variables_of
 from deficiency._tables.reading import Fit, Options, Reading
+from deficiency._tables.variables import variables_of
 from deficiency._tables.wide import check_all_counts, sum_to_one
 
+# A column that is at least another on over this share of the lines may include it, as trials
+# include successes.
 _NESTED_SHARE = 0.8
 
 
@@ -38,6 +47,14 @@ class Spread(NamedTuple):
         """Whether the labels name each line once, and most of their combinations have a line."""
         return name_each_line(self.labels) and fill(self.labels) >= DENSE_FILL
 
+    def may_be_table(self, columns: list[Column]) -> bool:
+        """Whether it could be a sparse table, or one with a few repeated or blank labels."""
+        are_counts = all(column.whole and column.may_be_weights for column in self.counts)
+        if len(self.labels) < 2 or len(self.counts) < 2 or not are_counts:
+            return False
+        labels_lead = columns.index(self.labels[1]) < columns.index(self.counts[0])
+        return labels_lead and 2 * combinations(self.labels) >= len(self.labels[0].cells)
+
     @property
     def fit(self) -> Fit:
         """Evident only if words label the lines, and nothing speaks against any of the counts."""
@@ -49,18 +66,19 @@ class Spread(NamedTuple):
         if not all(column.whole for column in counts):
             return Fit.PLAUSIBLE if sum_to_one(counts) else Fit.IMPLAUSIBLE
         values = np.array([column.values for column in counts])
-        # A column that is seldom less than another may include it, as trials include successes.
         nested = any((a >= b).mean() > _NESTED_SHARE for a, b in permutations(values, 2))
-        named_apart = any(COUNT_NAME.fullmatch(column.name) for column in counts)
-        crossed = len(self.labels) > 1 and all(c.text and not c.unique for c in self.labels)
-        return Fit.EVIDENT if crossed and not (nested or named_apart) else Fit.PLAUSIBLE
+        one_is_the_count = any(COUNT_NAME.fullmatch(column.name) for column in counts)
+        words_recur = len(self.labels) > 1 and all(c.text and not c.unique for c in self.labels)
+        return Fit.EVIDENT if words_recur and not (nested or one_is_the_count) else Fit.PLAUSIBLE
 
 
 def _leading_labels(variables: list[Column]) -> list[Column]:
     """The first columns: words, and such recurring numbers as it takes to name each line."""
     found: list[Column] = []
     for column in variables:
-        if not column.text and (name_each_line(found) or not column.repeats):
+        # After words, numbers need to recur more clearly: counts may be equal by chance.
+        recurs = column.repeats if variables[0].text else not column.unique
+        if not column.text and (name_each_line(found) or not recurs):
             break
         found.append(column)
     return found
@@ -68,6 +86,9 @@ def _leading_labels(variables: list[Column]) -> list[Column]:
 
 def spread_of(columns: list[Column], given: Options, named: list[str]) -> Spread:
     """`named` are columns that the user has called labels."""
+    first = columns[0]
+    if first.counts_up and {*first.cells} <= {column.name for column in columns}:
+        named = [*named, first.name]  # They are a confusion matrix's classes, not row numbers.
     variables = variables_of(columns, [*named, *given.counts])
     others = [c for c in variables if c.name not in given.counts]
     others = [c for c in others if c.name in named or c.text or not c.named_id]
@@ -80,10 +101,10 @@ def spread_of(columns: list[Column], given: Options, named: list[str]) -> Spread
     else:
         counts = [column for column in others if column not in labels and not column.text]
     # An id or a constant adds nothing to labels that name each line without it.
-    telling = [c for c in labels if c.name in named or (c.levels > 1 and not c.unique)]
-    if not name_each_line(telling):
-        telling = [c for c in labels if c.name in named or c.levels > 1]
-    return Spread(telling or labels, counts)
+    needed = [c for c in labels if c.name in named or (c.levels > 1 and not c.unique)]
+    if not name_each_line(needed):
+        needed = [c for c in labels if c.name in named or c.levels > 1]
+    return Spread(needed or labels, counts)
 
 
 def accept_as_counts(columns: list[Column]) -> None:

@@ -15,10 +15,11 @@ from deficiency._tables.columns import Column, is_named_as_counts, name_each_lin
 from deficiency._tables.counting import COLUMNS, count_lines
 from deficiency._tables.doubts import FOR_SCORES
 from deficiency._tables.files import File, naming, read_grid
-from deficiency._tables.headers import check_named
+from deficiency._tables.headers import check_first_line_is_data, check_named
 from deficiency._tables.reading import Fit, Options, as_names
 from deficiency._tables.records import records_have_header
 from deficiency._tables.spread import accept_as_counts, advised, spread_of
+from deficiency._tables.wide import ROUNDING
 
 _MOST_CELLS = 2_000_000
 # A long table names each cell once, and at least one cell in this many.
@@ -51,6 +52,10 @@ def _spread_counts(columns: list[Column], named: list[str], given: Options) -> l
     )
 
 
+def _are_shares(column: Column) -> bool:
+    return not column.whole and math.isclose(column.values.sum(), 1, abs_tol=ROUNDING)
+
+
 def _count_column(variables: list[Column], named: list[str], n_unnamed: int) -> list[Column]:
     """The column that is named as counts, if any. One that only may be counts is asked about."""
     free = [column for column in variables if column.name not in named]
@@ -74,8 +79,8 @@ def _count_column(variables: list[Column], named: list[str], n_unnamed: int) -> 
                 f"a decomposition needs three variables beside the counts in {column.name!r}",
                 "If that column is a variable, give `records`=True",
             )
-        # The labels of a variable would recur, or at least be small numbers.
-        elif not column.repeats and column.values.max() > n_lines:
+        # The labels of a variable would recur, or at least be small whole numbers.
+        elif not column.repeats and (column.values.max() > n_lines or _are_shares(column)):
             raise InputError(
                 f"column {column.name!r} looks like counts or measurements, and a decomposition "
                 "needs three variables of categories",
@@ -136,6 +141,8 @@ def read_triples(
     with naming(path):
         grid = read_grid(Path(path), **file_options)
         has_header = records_have_header(grid) if header is None else header
+        if header is None and not has_header:
+            check_first_line_is_data(grid)
         columns = grid.columns(has_header)
         roles, count_columns = _roles(columns, names, given)
         variables = [column for column in columns if column.name in roles]

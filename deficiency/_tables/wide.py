@@ -22,16 +22,18 @@ from deficiency._tables.reading import Fit, Options, Reading, labels
 
 # Numeric labels that are out of order are seldom larger than this.
 _SMALL_LABEL = 12
+# This many counts may rise by chance.
+_SHORT_RUN = 3
 _LEAST_YEAR = 1800
 # How far from 1 the sum of rounded probabilities may be.
-_ROUNDING = 0.02
+ROUNDING = 0.02
 _YES, _NO, _EITHER = (True,), (False,), (True, False)
 WIDE: dict[str, Any] = {"layout": "wide", "x": None, "y": None, "count": None, "left_out": []}
 
 
 def sum_to_one(columns: list[Column]) -> bool:
     """Whether each line is a distribution over these columns."""
-    return np.allclose(sum(column.values for column in columns), 1, atol=_ROUNDING)
+    return np.allclose(sum(column.values for column in columns), 1, atol=ROUNDING)
 
 
 def _ordered_like_labels(column: Column) -> bool:
@@ -51,19 +53,29 @@ def _has_header(grid: Grid) -> tuple[bool, ...]:
         return _EITHER if mostly_numbers and len(grid.rows) > 1 else _YES
     if len(grid.rows) == 1:
         return _NO
-    # From here on, the line holds only numbers after its corner.
-    below = grid.columns(header=True)
-    line = Column("", first if is_number(corner) else rest or first, grid.delimiter)
-    if is_number(corner):  # It is a header only as pandas numbers columns: 0, 1, 2.
-        if not line.counts_up or (len(rest) < 2 and first != ["0", "1"]):
-            return _NO
-        return _YES if len(rest) > 1 and sum_to_one(below) else _EITHER
-    if not any(map(is_text, below[0].cells)):  # The corner names a column of numbers.
+    return _are_column_numbers(grid) if is_number(corner) else _numbers_are_labels(grid)
+
+
+def _are_column_numbers(grid: Grid) -> tuple[bool, ...]:
+    """A first line of numbers alone is a header only if it counts up, as pandas writes 0, 1, 2."""
+    first = grid.rows[0].cells
+    counts_up = Column("", first, grid.delimiter).counts_up
+    if not counts_up or (len(first) <= 2 and first != ["0", "1"]):
+        return _NO
+    return _YES if len(first) > 2 and sum_to_one(grid.columns(header=True)) else _EITHER
+
+
+def _numbers_are_labels(grid: Grid) -> tuple[bool, ...]:
+    """For a first line such as `dose,1,2,5`, which may be a header or a row with its label."""
+    corner, *rest = grid.rows[0].cells
+    first_column, *block = grid.columns(header=True)
+    if not any(map(is_text, first_column.cells)):  # Then the corner is no row's label.
         return _YES if is_text(corner) else _NO
-    if sum_to_one(below[1:]):
-        if rest == ["0", "1"]:  # Two labels, or a row of the channel.
+    line = Column("", rest or [corner], grid.delimiter)
+    if sum_to_one(block):  # A channel: the line is one of its rows if it sums to 1 too.
+        if rest == ["0", "1"]:
             return _EITHER
-        return _YES if abs(line.values.sum() - 1) >= _ROUNDING else _NO
+        return _YES if abs(line.values.sum() - 1) >= ROUNDING else _NO
     if line.counts_up and len(rest) > 2:
         return _YES
     small = line.unique and (line.values <= _SMALL_LABEL).all()
@@ -77,26 +89,38 @@ def _label_columns(columns: list[Column], header: bool, given: Options) -> list[
         return [columns[: i + 1] for i, column in enumerate(columns) if column.name == given.x]
     if given.row_labels is not None or not rest:
         return [[first] if given.row_labels else []]
-    second = rest[0]
-    names_lines = first.row_numbers or first.named_id or (first.counts_up and second.text)
-    if first.text or not first.name or names_lines:
-        if len(rest) > 2 and (second.text or not second.name):
-            return [[first, second]]
-        # After row numbers, rising numbers such as ages may be the real labels.
-        evenly_spaced = second.levels > 2 and len(set(np.diff(second.values))) == 1
-        rising = _ordered_like_labels(second) and (len(second.cells) > 3 or evenly_spaced)
-        if first.counts_up and is_text(second.name) and len(rest) > 2 and rising:
-            return [[first], [first, second]]
-        return [[first]]
+    numbers_the_lines = first.row_numbers or first.named_id or (first.counts_up and rest[0].text)
+    if first.text or not first.name or numbers_the_lines:
+        return _with_second_labels(first, rest[0]) if len(rest) > 2 else [[first]]
     if rest[-1].text and len(rest) > 1:
         return [[rest[-1]]]
-    if not header or sum_to_one(columns):
-        return [[]]
+    return [[first] if answer else [] for answer in _first_numbers_are_labels(columns, header)]
+
+
+def _with_second_labels(first: Column, second: Column) -> list[list[Column]]:
+    """The first column is not counts. The second may not be either."""
+    if second.text or not second.name:
+        return [[first, second]]
+    # After row numbers, rising numbers such as ages may be the real labels.
+    evenly_spaced = second.levels > 2 and len(set(np.diff(second.values))) == 1
+    rising = _ordered_like_labels(second) and (len(second.cells) > _SHORT_RUN or evenly_spaced)
+    if first.counts_up and is_text(second.name) and rising:
+        return [[first], [first, second]]
+    return [[first]]
+
+
+def _first_numbers_are_labels(columns: list[Column], header: bool) -> tuple[bool, ...]:
+    """The plausible answers to whether a first column of numbers holds the rows' labels."""
+    first, *rest = columns
+    if sum_to_one(columns):
+        return _NO
+    if not header:
+        return _EITHER if first.counts_up and len(first.cells) > _SHORT_RUN else _NO
     only_first_is_named = is_text(first.name) and not Column("", [c.name for c in rest], "").text
     if sum_to_one(rest) or only_first_is_named:
-        return [[first]]
+        return _YES
     doubtful = not all(map(is_number, first.cells)) or _ordered_like_labels(first)
-    return [[first], []] if doubtful and len(first.cells) > 1 else [[]]
+    return _EITHER if doubtful and len(first.cells) > 1 else _NO
 
 
 def check_all_counts(block: list[Column], layout: str) -> None:
@@ -122,16 +146,29 @@ def _check_gaps_are_in_the_table(rows: list[Row], block: list[Column]) -> None:
     """A figure such as `Accuracy,0.93,` has gaps too, and to fill them would make it a row."""
     cells = np.array([column.cells for column in block]).T
     values = np.array([column.values for column in block]).T
-    has_gaps, fractional = (cells == "").sum(axis=1) > 0, (values % 1).sum(axis=1) > 0
+    has_gaps, fractional = (cells == "").any(axis=1), (values % 1).sum(axis=1) > 0
     if has_gaps.all() or fractional[~has_gaps].any():
         fractional[:] = False  # The table is not one of whole numbers.
     apart = {row.line for row in _set_apart(rows)}
-    for row, gappy, unlike in zip(rows, has_gaps, fractional, strict=True):
-        if gappy and (unlike or row.line in apart):
+    for row, has_gap, is_fractional in zip(rows, has_gaps, fractional, strict=True):
+        if has_gap and (is_fractional or row.line in apart):
             raise InputError(
                 f"line {row.line}, {row.cells[0]!r}, has gaps and is not like the rows above",
                 "Remove it or, if it is a row of the table, write a number in each cell",
             )
+
+
+def _warn_of_other_readings(
+    grid: Grid, header: bool, block: list[Column], leading: list[Column], given: Options
+) -> None:
+    """They are too unlikely to refuse the file for. `block` is the counts, `leading` the labels."""
+    if header and not leading and given.row_labels is None and not sum_to_one(block):
+        warn(f"read column {block[0].name!r} as data; if it is labels, give `row_labels`=True")
+    numbered = len(leading) == 1 and leading[0].row_numbers and len(block[0].cells) >= FEW_LINES
+    if numbered and given.layout is None and is_text(block[0].name) and not sum_to_one(block):
+        warn("read each numbered line as a row of counts; if that is right, give `layout`='wide'")
+    if apart := [row for row in _set_apart(grid.rows[header:]) if not is_total(row.cells[0])]:
+        warn(f"read line {apart[0].line} as a row of the table, though an empty line sets it apart")
 
 
 def _build(
@@ -148,17 +185,11 @@ def _build(
     rows = labels(_row_names(leading), "row", name) if leading else None
     names = labels([column.name for column in block], "column") if header else None
     table = pd.DataFrame(values, rows, names)
-    if header and not leading and given.row_labels is None and not sum_to_one(block):
-        warn(f"read column {block[0].name!r} as data; if it is labels, give `row_labels`=True")
-    numbered = len(leading) == 1 and leading[0].row_numbers and len(values) >= FEW_LINES
-    if numbered and given.layout is None and is_text(block[0].name) and not sum_to_one(block):
-        warn("read each numbered line as a row of counts; if that is right, give `layout`='wide'")
-    if apart := [row for row in _set_apart(grid.rows[header:]) if not is_total(row.cells[0])]:
-        warn(f"read line {apart[0].line} as a row of the table, though an empty line sets it apart")
+    _warn_of_other_readings(grid, header, block, leading, given)
     for what, axis in (("the first column", rows), ("the header", names)):
         # Whole numbers here are as likely to number items, each with a few votes.
         if axis is not None and not all(map(str.isdecimal, axis)) and not (values % 1).any():
-            warn_of_measurements(what, axis, values.sum())
+            warn_of_measurements(what, axis, values.sum(), is_tabulated=True)
     left_out = [f"column {column.name or 1!r}" for column in leading[:-1]]
     table.attrs["read"] = WIDE | {"x": name or None, "left_out": left_out}
     if given.exact:

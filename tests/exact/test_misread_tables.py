@@ -70,6 +70,8 @@ SPREADS = {
     "a total line": pd.concat(
         [SPREAD, pd.DataFrame([["Total", "", 94, 102]], None, SPREAD.columns)]
     ),
+    "years as names": SPREAD.rename(columns={"grew": 2019, "failed": 2020}),
+    "codes as names": SPREAD.rename(columns={"grew": 0, "failed": 1}),
     "named counts": SPREAD.rename(columns={"grew": "grew_count", "failed": "failed_count"}),
 }
 
@@ -85,6 +87,44 @@ def test_a_spread_table_is_summed_over_the_labels_that_are_not_named():
     assert dfc.read_table(path).loc["sand, low"].to_dict() == {"grew": 5, "failed": 44}
     assert dfc.read_table(path, x="water").to_numpy().tolist() == [[17, 75], [77, 27]]
     assert dfc.read_table(path, x="soil", y="water").to_numpy().tolist() == [[43, 58], [49, 46]]
+
+
+@pytest.mark.parametrize(
+    ("text", "observations"),
+    [
+        ("Freq,a,b\n30,1,1\n4,1,2\n6,2,1\n21,2,2\n", 61),
+        ("a,Count,b\n1,30,1\n1,4,2\n2,6,1\n2,21,2\n", 61),
+        ("a,b,u,v\np,r,3,9\np,s,8,2\nq,t,7,7\nw,z,1,12\nw,r,9,3\n", 61),
+        (SPREAD.to_csv(index=False) + "clay,low,3,4\n", 203),
+        ("actual,0,1,2,Note\n0,1250,40,7,ok\n1,31,880,12,ok\n2,5,9,310,bad\n", 2544),
+    ],
+)
+def test_every_path_keeps_all_the_observations(outcomes, saved, text, observations):
+    assert [size for size, _ in outcomes("curve", saved(text))] == [observations]
+
+
+@pytest.mark.parametrize(
+    ("text", "option"),
+    [
+        (
+            "dose,heat,dead,alive\n1,20,1,19\n2,20,4,16\n4,20,9,11\n1,30,0,20\n2,30,2,18\n",
+            {"layout": "spread"},
+        ),
+        ("0,20,5\n1,15,10\n2,10,15\n3,5,20\n", {"row_labels": True}),
+    ],
+)
+def test_numeric_labels_are_not_added_to_the_counts(saved, text, option):
+    ((name, value),) = option.items()
+    with pytest.raises(ValueError, match=f"several ways.*`{name}`={value!r}"):
+        dfc.read_table(saved(text))
+    assert dfc.read_table(saved(text), **option).to_numpy().sum() == 100
+
+
+def test_a_line_of_counts_with_a_blank_label_is_not_advised_away(outcomes, saved):
+    path = saved(SPREAD.assign(soil=["clay", "", "sand", ""]).to_csv(index=False))
+    assert not outcomes("curve", path)
+    with pytest.raises(ValueError, match=r"line 3, column 'soil' is empty.*lose its counts"):
+        dfc.read_table(path, layout="spread")
 
 
 def test_trials_beside_successes_are_asked_about(saved):
@@ -107,6 +147,7 @@ def test_coded_labels_that_fill_their_grid_are_not_taken_for_counts(saved, count
     [
         (SURVEY, "line 2 may be a second header"),
         ([line.partition(",")[2] for line in SURVEY], "line 2 may be a second header"),
+        ([*SURVEY, "7999,Perhaps,Perhaps,Farm"], "line 2 may be a second header"),
         ([*SURVEY[:2], "qid,Q1,Q2,Q3", *SURVEY[2:]], "line 2 may be a second header"),
         ([SURVEY[0], *SURVEY[2:9], SURVEY[0], *SURVEY[9:]], "line 9 repeats the header"),
         ([SURVEY[0], *SURVEY[2:], "Total,40,40,40"], "line 42 holds totals"),
@@ -170,6 +211,11 @@ def test_counts_are_not_a_decompositions_target(command, saved, name):
     for kept in (lines, lines[:5]):
         status, _, err = command("deficiency", "decompose", saved("\n".join(kept)))
         assert (status, "three variables" in err) == (2, True)
+
+
+def test_probabilities_are_not_a_decompositions_target(command, saved):
+    path = saved("a,b,p\nu,s,0.1\nu,t,0.2\nv,s,0.3\nv,t,0.4\n")
+    assert "three variables" in command("deficiency", "decompose", path)[2]
 
 
 def test_a_decomposition_drops_blanks_when_asked(command, outcomes):
