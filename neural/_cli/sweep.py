@@ -9,7 +9,7 @@ import click
 import pandas as pd
 
 from deficiency import InputError
-from deficiency.commands import as_text, print_json, print_table, save_figure
+from deficiency.commands import as_text, echo, print_json, print_table, save_figure
 from neural._experiments.plan import read_plan
 from neural._experiments.summaries import finished_runs, over_seeds
 from neural._experiments.sweep import sweep as run_sweep
@@ -36,13 +36,13 @@ def _print_majority_error(runs: pd.DataFrame) -> None:
     errors = runs.get("test_majority_error", pd.Series()).dropna().unique()
     if len(errors):
         figures = " or ".join(f"{error:.4g}" for error in errors)
-        click.echo(f"Guessing the commonest class has a test_error of {figures}.")
+        echo(f"Guessing the commonest class has a test_error of {figures}.")
 
 
 def _print_differences(folder: Path) -> None:
     if (path := folder / "differences.csv").exists():
         table = pd.read_csv(path)
-        click.echo("Differences in error, with 95% intervals over seeds and test images:")
+        echo("Differences in error, with 95% intervals over seeds and test images:")
         print_table(list(table.columns), table.itertuples(index=False))
 
 
@@ -67,7 +67,7 @@ def _present(folder: Path, names: Any, as_json: bool) -> dict[str, Any]:
         print_table(("model", "beta", "seeds", *measures), rows)
         _print_majority_error(runs)
         _print_differences(folder)
-        click.echo(
+        echo(
             "Mean ± standard deviation over seeds, in nats. "
             f"Saved {', '.join([str(folder / 'summary.csv'), *pictures])}"
         )
@@ -119,12 +119,12 @@ def sweep(
     table, skipped = run_sweep(plan, out, data, workers, device, cluster)
     failed = table[table["status"] == "failed"]
     for row in failed.to_dict("records"):
-        click.echo(f"failed: run {row['run']}: {row['message']}", err=True)
+        echo(f"failed: run {row['run']}: {row['message']}", err=True)
     report = _present(out, plan.figures, as_json) if len(failed) < len(table) else {}
     if as_json:
         print_json(report | {"runs": len(table), "skipped": skipped, "failed": len(failed)})
     else:
-        click.echo(
+        echo(
             f"{len(table)} runs in {out / 'results.csv'}: "
             f"{skipped} were already done, {len(failed)} failed."
         )

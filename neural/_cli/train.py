@@ -50,13 +50,13 @@ def _print_evaluations(found: dict[str, neural.Evaluation], classes: bool) -> No
 
 
 def _print_information(bounds: neural.InformationBounds) -> None:
-    click.echo(
+    echo(
         "I(X;Z) is estimated, not proved, to lie between "
         f"{bounds.lower:.3f} ± {bounds.lower_se:.3f} "
         f"and {bounds.upper:.3f} ± {bounds.upper_se:.3f} {bounds.unit}."
     )
     if bounds.capped:
-        click.echo(f"With {bounds.size:,} inputs the lower end cannot exceed {bounds.ceiling:.3f}.")
+        echo(f"With {bounds.size:,} inputs the lower end cannot exceed {bounds.ceiling:.3f}.")
 
 
 def _fit_figures(model: neural.Bottleneck, examples: Any, **sampling: Any) -> dict[str, float]:
@@ -181,7 +181,7 @@ def train(
     parts = {"train": examples, "held_out": unseen}
     fits = {name: _fit_figures(model, parts[name], seed=options["seed"]) for name in found}
     _report(found, fits, own, bits, as_json)
-    click.echo(f"Saved {out}", err=as_json)
+    echo(f"Saved {out}", err=as_json)
 
 
 def _save_predictions(found: neural.Prediction, data: OwnData, path: Path) -> None:
@@ -226,7 +226,7 @@ def evaluate(
         raise InputError(f"--predictions would overwrite {data}", "Choose another name")
     saved = neural.load_run(run)
     if not saved.finished:
-        click.echo(f"note: {run} is unfinished; this is epoch {len(saved.history)}", err=True)
+        echo(f"note: {run} is unfinished; this is epoch {len(saved.history)}", err=True)
     model = saved.model.to(chosen_device(device))
     numbered = [str(i) for i in range(saved.config["metadata"]["architecture"]["n_classes"] or 0)]
     schema = model.schema or Schema()
@@ -246,4 +246,4 @@ def evaluate(
     if predictions:
         predicted = neural.predict(model, own.inputs, n_samples=n_samples, seed=seed)
         _save_predictions(predicted, own, predictions)
-        click.echo(f"Saved {predictions}", err=as_json)
+        echo(f"Saved {predictions}", err=as_json)

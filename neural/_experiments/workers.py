@@ -42,7 +42,10 @@ def on_processes(
             return process.submit(function, *arguments).result()
         except BrokenProcessPool:
             process = _process()
-            raise RuntimeError("its process died, perhaps for lack of memory") from None
+            raise RuntimeError(
+                "its process died, perhaps for lack of memory, or because a script that runs the "
+                "sweep lacks if __name__ == '__main__'"
+            ) from None
         finally:
             idle.put(process)
 
