@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from deficiency._core.bracket import Bracket, agree, contradicts, supports, warned
-from deficiency._core.checks import as_count, as_number
+from deficiency._core.checks import as_count, as_number, as_reals
+from deficiency._core.errors import InputError
 from deficiency._core.labels import frozen
 from deficiency._core.types import Array
 
@@ -22,6 +23,8 @@ _ROUNDING = 1e-15
 _TOL = 1e-8
 # Below this the projection may overflow.
 _LEAST_BETA = 1e-100
+# Below the root of any positive float64.
+_LEAST_SPREAD = 1e-162
 
 
 def _spreads(covariance: Array) -> Array:
@@ -30,7 +33,8 @@ def _spreads(covariance: Array) -> Array:
 
 
 def _correlations(covariance: Array) -> Array:
-    return covariance / np.outer(_spreads(covariance), _spreads(covariance))
+    spreads = _spreads(covariance)
+    return covariance / spreads / spreads[:, None]  # Their product could overflow or underflow.
 
 
 def _whitening(covariance: Array) -> Array:
@@ -48,9 +52,10 @@ def _check_resolved(covariance: Array, n: int) -> None:
         variances, axes = np.linalg.eigh(correlations[own, own])
         dropped = axes[:, variances <= _SINGULAR]
         if np.abs(correlations[other, own] @ dropped).max(initial=0) > _NOISE:
-            raise ValueError(
+            raise InputError(
                 f"the coordinates of {name} are so nearly collinear that float64 cannot resolve "
-                "what their difference tells. Decorrelate them before taking the covariance"
+                "what their difference tells",
+                "Decorrelate them before taking the covariance",
             )
 
 
@@ -87,7 +92,7 @@ def _closed_form(covariance: Array, n: int, beta: float) -> _Optimum:
     _check_resolved(covariance, n)
     squares, directions = _canonical(covariance, n)
     if squares.max(initial=0) > 1 - _SINGULAR:
-        raise ValueError("X determines part of Y, so I(X;Y) is infinite. Add some noise to Y")
+        raise InputError("X determines part of Y, so I(X;Y) is infinite", "Add some noise to Y")
     kept = squares[squares > beta]
     rates = np.log((1 / beta - 1) * kept / (1 - kept)) / 2
     rate, sufficiency = float(rates.sum()), float(np.log((1 - beta) / (1 - kept)).sum() / 2)
@@ -156,19 +161,18 @@ class GaussianPoint(Bracket):
 
 
 def _checked_covariance(covariance: ArrayLike) -> Array:
-    try:
-        values = np.array(covariance, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"covariance must be a matrix of real numbers: {error}") from None
+    values, _ = as_reals(covariance, "covariance")
     if values.ndim != 2 or values.shape != values.shape[::-1] or not np.isfinite(values).all():
-        raise ValueError(f"covariance must be a finite square matrix. Its shape is {values.shape}")
-    scales = np.sqrt(np.abs(values.diagonal())) + 1e-150  # A constant may covary with nothing.
-    correlations = values / np.outer(scales, scales)
+        raise InputError(f"covariance must be a finite square matrix. Its shape is {values.shape}")
+    # A constant gets a tiny spread here, so that any covariance with it is found to be too large.
+    spreads = np.maximum(np.sqrt(np.abs(values.diagonal())), _LEAST_SPREAD)
+    with np.errstate(over="ignore"):
+        correlations = np.clip(values / spreads / spreads[:, None], -2, 2)
     if np.abs(correlations - correlations.T).max(initial=0) > 1e-6:
-        raise ValueError("covariance is not symmetric")
+        raise InputError("covariance is not symmetric", "Pass the covariance of the vector (X, Y)")
     if np.linalg.eigvalsh(correlations).min(initial=0) < -1e-8:
-        raise ValueError("covariance is not positive semi-definite, so no variables have it")
-    return frozen((values + values.T) / 2)
+        raise InputError("covariance is not positive semi-definite, so no variables have it")
+    return frozen(values + (values.T - values) / 2)  # Their sum could overflow.
 
 
 def gaussian_bottleneck(covariance: ArrayLike, n_inputs: int, *, beta: float) -> GaussianPoint:
@@ -188,9 +192,12 @@ def gaussian_bottleneck(covariance: ArrayLike, n_inputs: int, *, beta: float) ->
     """
     values, beta = _checked_covariance(covariance), as_number(beta, "beta", positive=True)
     if as_count(n_inputs, "n_inputs") >= len(values):
-        raise ValueError(f"n_inputs is {n_inputs}, which leaves none of {len(values)} for Y")
+        raise InputError(
+            f"n_inputs is {n_inputs}, which leaves none of {len(values)} for Y",
+            "Count only the coordinates of X",
+        )
     if beta < _LEAST_BETA:
-        raise ValueError(f"beta is {beta:g}. It must be at least {_LEAST_BETA:g}")
+        raise InputError(f"beta is {beta:g}", f"It must be at least {_LEAST_BETA:g}")
     best = _closed_form(values, n_inputs, beta)
     found = GaussianPoint(
         lower=max(best.value - best.error, 0.0),

@@ -35,26 +35,37 @@ def _coarseness(table: Any) -> str:
     return remedy if dtype in ("float16", "bfloat16") else ""
 
 
-def as_weights(table: Any, name: str, ndim: int) -> Array:
-    """A copy of `table`, checked to be finite, non-negative and not empty."""
-    kind = _KINDS[ndim]
+def _is_masked(table: Any, ndim: int) -> bool:
+    """NumPy drops the masks of the rows in a list, as it does that of a whole array."""
+    if isinstance(table, list | tuple) and ndim > 1:
+        return any(_is_masked(row, ndim - 1) for row in table)
+    return np.ma.is_masked(table)
+
+
+def as_reals(table: Any, name: str) -> tuple[Array, np.dtype[Any]]:
+    """A float64 copy of `table`, and the type that it had."""
     try:
         raw = as_array(table)
-        if raw.dtype.kind in "cmM" or np.ma.is_masked(table):
+        if raw.dtype.kind in "cmM" or _is_masked(table, raw.ndim):
             raise TypeError("it has complex, date or masked entries")
-        values = np.array(raw, dtype=np.float64, order="C")
-    except (TypeError, ValueError, LookupError, AttributeError) as error:
+        return np.array(raw, dtype=np.float64, order="C"), raw.dtype
+    except (TypeError, ValueError, LookupError, AttributeError, OverflowError) as error:
         raise InputError(
             f"{name} must be a rectangular array of real numbers, and this "
             f"{type(table).__name__} is not: {error}"
         ) from None
+
+
+def as_weights(table: Any, name: str, ndim: int) -> Array:
+    """A copy of `table`, checked to be finite, non-negative and not empty."""
+    (values, dtype), kind = as_reals(table, name), _KINDS[ndim]
     if values.ndim != ndim or values.size == 0:
         raise InputError(
             f"{name} must be a non-empty {kind}, but this {type(table).__name__} has shape "
             f"{values.shape}"
         )
     if not (values.min() >= 0 and values.max() < math.inf):
-        noise = 4 * np.finfo(raw.dtype).eps if raw.dtype.kind == "f" else 0
+        noise = 4 * np.finfo(dtype).eps if dtype.kind == "f" else 0
         bad = np.argwhere(~np.isfinite(values) | (values < -noise))
         if len(bad):
             value = values[tuple(bad[0])]

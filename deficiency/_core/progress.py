@@ -1,10 +1,16 @@
 """The progress bar of long work."""
 
+import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tqdm import tqdm
+
+
+def share_of_digits(gap: float, tol: float) -> float:
+    """How far a gap has come on its way from 1 to `tol`, on a logarithmic scale from 0 to 1."""
+    return math.log(min(max(gap, tol), 1)) / math.log(min(tol, 0.5))
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from deficiency._core.types import Array, Labels, Side
 _MOST_INPUT_CELLS = 100_000_000
 _MOST_GIVEN_CELLS = 4_000_000
 _MOST_OUTPUT_VOLUME = 30_000_000
-_MOST_OUTPUT_CODES = 2_000
+MOST_OUTPUT_CODES = 2_000
 _MOST_LE_CAM_CELLS = 40_000_000
 MERGING_OUTPUTS = (
     "channels.merged joins proportional columns, and keeps the answer. Merging any others changes "
@@ -85,7 +85,7 @@ def checked_pair(
 def fits_output_limits(given: tuple[int, ...], target: tuple[int, ...]) -> bool:
     """Whether a dense randomizer is within the limits."""
     volume = given[0] * given[1] * target[1]
-    return volume <= _MOST_OUTPUT_VOLUME and given[1] <= _MOST_OUTPUT_CODES
+    return volume <= _MOST_OUTPUT_VOLUME and given[1] <= MOST_OUTPUT_CODES
 
 
 def check_limits(
@@ -99,7 +99,7 @@ def check_limits(
         check_size(task, "|Z|·|Y|", given[0] * y, _MOST_GIVEN_CELLS)
     elif side == "output" and given[0] == x:
         check_size(task, "|X|·|Z|·|Y|", x * given[1] * y, _MOST_OUTPUT_VOLUME, MERGING_OUTPUTS)
-        check_size(task, "|Z|", given[1], _MOST_OUTPUT_CODES, MERGING_OUTPUTS)
+        check_size(task, "|Z|", given[1], MOST_OUTPUT_CODES, MERGING_OUTPUTS)
 
 
 def check_le_cam_limits(given: tuple[int, ...], target: tuple[int, ...], side: Side) -> None:

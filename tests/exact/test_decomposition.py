@@ -1,4 +1,5 @@
 import math
+import tracemalloc
 from dataclasses import replace
 
 import cvxpy as cp
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 
 import deficiency as dfc
+from deficiency._orders.decomposition import normal_equations
 from tests.support import assert_proves, random_channel
 
 MEASURES = ("broja", "output", "input")
@@ -117,3 +119,34 @@ def test_samples_of_independent_variables_leave_the_bracket_closed(counts):
     found = dfc.partial_information(counts)
     assert found.converged
     assert found.verify()
+
+
+@pytest.mark.parametrize("axis", ["first", "second", "target"])
+@pytest.mark.parametrize("concentration", [1, 0.1])
+def test_each_way_to_solve_the_normal_equations_finds_the_optimum(axis, concentration, monkeypatch):
+    joint = random_channel(1, 60, concentration=concentration).reshape(3, 4, 5)
+    usual = dfc.partial_information(joint).shared
+    eliminate = getattr(normal_equations, f"_eliminating_{axis}")
+    monkeypatch.setattr(normal_equations, "_cheapest", lambda _: eliminate)
+    assert_proves(dfc.partial_information(joint).shared, usual.value, digits=7)
+
+
+@pytest.mark.parametrize("shape", [(2, 2, 1250), (2, 2498, 2), (2498, 2, 2)])
+def test_one_long_axis_needs_no_large_matrix(shape):
+    joint = random_channel(1, math.prod(shape)).reshape(shape)
+    dfc.partial_information(COUNTS)  # Imports SciPy.
+    tracemalloc.start()
+    try:
+        found = dfc.partial_information(joint)
+        assert tracemalloc.get_traced_memory()[1] < 10e6
+    finally:
+        tracemalloc.stop()
+    assert found.converged
+    assert found.verify()
+
+
+def test_the_output_measure_names_its_own_limit():
+    with pytest.raises(dfc.InputError, match="measure='output': the larger source is 2,498") as e:
+        dfc.partial_information(np.ones((2498, 2, 2)), measure="output")
+    assert "broja" in e.value.remedy
+    assert dfc.partial_information(np.ones((2498, 2, 2)), measure="input").verify()

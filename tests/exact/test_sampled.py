@@ -181,3 +181,27 @@ def test_no_linear_code_beats_the_gaussian_closed_form(beta):
 def test_a_bad_covariance_is_named(covariance, message):
     with pytest.raises(ValueError, match=message):
         dfc.gaussian_bottleneck(covariance, 1, beta=0.1)
+
+
+@pytest.mark.parametrize("variances", [(1.7e308,) * 2, (2.0**-1070,) * 2, (2.0**1020, 2.0**-1070)])
+def test_the_gaussian_bottleneck_does_not_depend_on_units_however_extreme(variances):
+    shared = np.sqrt(variances).prod() / 2
+    point = dfc.gaussian_bottleneck([[variances[0], shared], [shared, variances[1]]], 1, beta=0.1)
+    rate, sufficiency = np.log(9 * 0.25 / 0.75) / 2, np.log(0.9 / 0.75) / 2
+    assert_proves(point, -np.log(0.75) / 2 - sufficiency + 0.1 * rate)
+    assert round(point.value, 4) == 0.1076
+
+
+@pytest.mark.parametrize("unit", [1e-320, 1e308])
+def test_a_matrix_that_is_no_covariance_is_refused_in_any_unit(unit):
+    with pytest.raises(dfc.InputError, match="not symmetric"):
+        dfc.gaussian_bottleneck(unit * np.array([[1, 0.9], [-0.9, 1]]), 1, beta=0.1)
+    with pytest.raises(dfc.InputError, match="semi-definite"):
+        dfc.gaussian_bottleneck(unit * np.array([[1, 1.5], [1.5, 1]]), 1, beta=0.1)
+
+
+def test_a_masked_or_complex_covariance_is_refused():
+    masked = np.ma.masked_equal([[1, 0.5], [0.5, 1]], 0.5)
+    for covariance in (masked, list(masked), masked.data + 1j):
+        with pytest.raises(dfc.InputError, match="complex, date or masked"):
+            dfc.gaussian_bottleneck(covariance, 1, beta=0.1)

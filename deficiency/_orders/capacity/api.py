@@ -9,13 +9,14 @@ from deficiency._core.bracket import rounded_up, warned
 from deficiency._core.checks import as_channel, as_number, check_size
 from deficiency._core.information import information
 from deficiency._core.labels import attach, axis_labels
+from deficiency._core.progress import progress_bar
 from deficiency._orders.capacity.certificate import Capacity, radius
 from deficiency._orders.capacity.solve import best_prior
 
 _MOST_CELLS = 10_000_000
 
 
-def capacity(channel: ArrayLike, *, tol: float = 1e-8) -> Capacity:
+def capacity(channel: ArrayLike, *, tol: float = 1e-8, progress: bool = True) -> Capacity:
     """max over priors of I(X;Y), in nats, with the `prior` that achieves it.
 
     Size limit: |X|·|Y| ≤ 1e7.
@@ -29,7 +30,8 @@ def capacity(channel: ArrayLike, *, tol: float = 1e-8) -> Capacity:
     check_size("the capacity", "|X|·|Y|", int(np.prod(getattr(channel, "shape", 0))), _MOST_CELLS)
     rows = as_channel(channel, "channel")
     check_size("the capacity", "|X|·|Y|", rows.size, _MOST_CELLS)
-    prior, central = best_prior(rows, tol)
+    with progress_bar("Capacity", progress, total=1) as advance:
+        prior, central = best_prior(rows, tol, advance)
     # An output whose probability underflows would make its row's divergence infinite.
     achieved, centre = information(rows, prior), np.maximum(central @ rows, 1e-300)
     found = Capacity(

@@ -1,63 +1,73 @@
-"""The best prior, by a primal-dual interior-point method.
+"""The prior that achieves capacity, by an interior-point method.
 
-Scaled to sum to exp(capacity), it solves   p ≥ 0,   s = −D(channel[x] ‖ p channel) ≥ 0,   p s = 0,
-with no constraint on its sum.
+Write κ for the channel. Scaled to sum to exp(capacity), the best prior p solves
+
+    sₓ = −D(κₓ ‖ p κ) ≥ 0,    p ≥ 0,    p s = 0,
+
+with no constraint on its sum. With A = κ diag(p κ)^(−1/2), the Jacobian of s is A Aᵀ. So the Newton
+direction that changes the products p s by c solves
+
+    (diag(s / p) + A Aᵀ) dp = D(κₓ ‖ p κ) + s + c / p.
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
-from deficiency._core.information import normalised, row_dot, safe_log
+from deficiency._core.information import row_dot, safe_log
 from deficiency._core.types import Array
+from deficiency._numerics.mehrotra import CentralPath, NewtonSolver
 
-_MOST_STEPS = 100
-_REACH, _LEAST_CENTRING = 0.99, 0.01
 # Bounds the condition number where rows repeat.
 _DAMPING = 1e-11
+# Up to this many rows, the plain factorisation is cheap and is the more accurate.
+_FEW_ROWS = 64
+_NO_MULTIPLIERS = np.empty(0)
 
 
-def _solver(scaled: Array, curvature: Array) -> Callable[[Array], Array]:
-    """The inverse of diag(curvature) + scaled scaledᵀ, through its shorter side."""
+def _solver(diagonal: Array, a: Array) -> Callable[[Array], Array]:
+    """The inverse of diag(diagonal) + A Aᵀ. If A is tall, it uses Woodbury's identity."""
     from scipy.linalg import lu_factor, lu_solve
 
-    if len(scaled) <= max(scaled.shape[1], 64):
-        whole = lu_factor(scaled @ scaled.T + np.diag(curvature))
-        return lambda right: lu_solve(whole, right)
-    spread = scaled / curvature[:, None]
-    short = lu_factor(scaled.T @ spread + np.eye(scaled.shape[1]))
-    return lambda right: right / curvature - spread @ lu_solve(short, right @ spread)
+    if len(a) <= max(a.shape[1], _FEW_ROWS):
+        whole = lu_factor(a @ a.T + np.diag(diagonal), check_finite=False)
+        return lambda right: lu_solve(whole, right, check_finite=False)
+    scaled = a / diagonal[:, None]
+    inner = lu_factor(a.T @ scaled + np.eye(a.shape[1]), check_finite=False)
+    return lambda right: (
+        right / diagonal - scaled @ lu_solve(inner, right @ scaled, check_finite=False)
+    )
 
 
-def _length(values: Array, step: Array, reach: float) -> float:
-    return reach / max(reach, float((-step / values).max()))
+class _CapacityPath(CentralPath[Array]):
+    """x is p. The witness is a prior, and so is the proof: its output is the centre."""
+
+    def __init__(self, channel: Array) -> None:
+        super().__init__(np.full(len(channel), 1 / len(channel)), _NO_MULTIPLIERS)
+        self.channel, self.negative_entropies = channel, row_dot(channel, safe_log(channel))
+        self._evaluate()
+
+    def _evaluate(self) -> None:
+        self.output = np.maximum(self.x @ self.channel, 1e-300)
+        self.divergences = self.negative_entropies - self.channel @ np.log(self.output)
+
+    def step(self) -> None:
+        super().step()
+        self._evaluate()
+
+    def linearise(self, inverse_x: Array) -> NewtonSolver:
+        solve = _solver(self.s * inverse_x + _DAMPING, self.channel / np.sqrt(self.output))
+        residual = self.divergences + self.s
+        return lambda change, _: (solve(residual + change * inverse_x), _NO_MULTIPLIERS)
+
+    def bounds(self) -> tuple[float, Array, float, Array]:
+        total = self.x.sum()
+        prior, divergences = self.x / total, self.divergences + np.log(total)
+        return float(prior @ divergences), prior, float(divergences.max()), prior
 
 
-def best_prior(channel: Array, tol: float) -> tuple[Array, Array]:
+def best_prior(
+    channel: Array, tol: float, report: Callable[[float], object] = float
+) -> tuple[Array, Array]:
     """The prior with the most information that was met, and the one with the best centre."""
-    negative_entropies = row_dot(channel, safe_log(channel))
-    weights, slack = np.full(len(channel), 1 / len(channel)), np.ones(len(channel))
-    lower, upper, best, central = -np.inf, np.inf, weights, weights
-    for _ in range(_MOST_STEPS):
-        output = np.maximum(weights @ channel, 1e-300)
-        divergences, prior = negative_entropies - channel @ np.log(output), normalised(weights)
-        shift = np.log(weights.sum())
-        if prior @ divergences + shift > lower:
-            lower, best = prior @ divergences + shift, prior
-        if divergences.max() + shift < upper:
-            upper, central = divergences.max() + shift, prior
-        if upper - lower <= tol / 4:
-            break
-        solve = _solver(channel / np.sqrt(output), slack / weights + _DAMPING)
-        point, mu = np.stack([weights, slack]), weights @ slack / len(weights)
-
-        # Mehrotra's predictor aims at p s = 0, and the corrector at what that shows to be in reach.
-        move = solve(divergences)
-        step = np.stack([move, -slack - slack * move / weights])
-        trust = _length(point, step, 1.0)
-        centring = max(((point + trust * step).prod(axis=0).mean() / mu) ** 2, _LEAST_CENTRING)
-        goal = min(centring, 1) * mu - trust * step.prod(axis=0)
-        move = solve(divergences + goal / weights)
-        step = np.stack([move, (goal - slack * move) / weights - slack])
-        weights, slack = point + _length(point, step, _REACH) * step
-    return best, central
+    return _CapacityPath(channel).solve(tol / 4, report)

@@ -1,10 +1,20 @@
-"""The joint Q[y, z, s] with given P(y, s) and P(z, s) that tells least about s.
+"""BROJA's joint: the Q[y, z, s] with given P(y, s) and P(z, s) that has the greatest H(S | Y, Z).
 
-A primal-dual interior-point method follows
+With multipliers u[y, s] and v[z, s] for the two marginals, and a slack t ≥ 0 for each entry of Q,
+the interior-point method follows
 
-    log Q(s | y, z) − u[y, s] − v[z, s] = slack,      Q · slack = μ Q₀,
+    log Q(s | y, z) − u[y, s] − v[z, s] = t,      Q t = μ Q₀.
 
-where Q₀ makes y and z independent given s. That weight treats rare and common cells alike.
+Q₀ makes y and z independent given s. That weight treats rare and common entries alike.
+
+The Newton system. Let r be the first equation's residual, and c the wanted change in Q t. Once dt
+is eliminated, each pair (y, z) has an equation of its own, for its vector of entries over s:
+
+    (diag((1 + t) / Q) − 1 1ᵀ / Σₛ Q) dQ = du[y] + dv[z] + c / Q − r.
+
+By Sherman and Morrison that matrix has the inverse diag(d) + a aᵀ, where d = Q / (1 + t) and
+a = d / √(Σₛ d t). Asking Q + dQ for the right marginals then gives the normal equations for
+(du, dv), which `normal_equations` solves.
 """
 
 from collections.abc import Callable
@@ -13,23 +23,24 @@ import numpy as np
 
 from deficiency._core.information import row_dot, safe_log
 from deficiency._core.types import Array
+from deficiency._numerics.mehrotra import CentralPath, NewtonSolver, Prediction
 from deficiency._orders.decomposition.certificate import Coupling, log_totals
+from deficiency._orders.decomposition.normal_equations import normal_solver
 
 # Entries of a marginal below this are left out of the search, and get this u or v.
 _NEGLIGIBLE, _LEFT_OUT = 1e-15, -200.0
-_MOST_STEPS = 80
-# A step goes at least this far towards the nearest boundary, and aims at this share of μ or more.
-_LEAST_REACH, _LEAST_CENTRING = 0.95, 0.003
-# The share of μ that a step aims at when it has no predictor to go by.
-_PLAIN_CENTRING = 0.3
-# Below this μ, a direction is solved a second time for what rounding left.
+# Below this μ, the corrector gets a round of iterative refinement.
 _REFINED_BELOW = 1e-6
-# Added to the scaled normal matrix, which is singular: u may rise by what v falls.
-_DAMPINGS = (4e-15, 1e-13, 1e-10, 1e-6, 1.0)
 
 
 def _independent(first: Array, second: Array) -> Array:
+    """P(y, s) P(z | s), from `first` = P(y, s) and `second` = P(z, s)."""
     return first[:, None] * (second / np.maximum(second.sum(axis=0), 1e-300))
+
+
+def _marginals(joint: Array) -> Array:
+    """The rows of Q(y, s), and below them those of Q(z, s). u and v are stacked likewise."""
+    return np.concatenate([np.einsum("yzs->ys", joint), joint.sum(axis=0)])
 
 
 def _with_marginals(joint: Array, first: Array, second: Array) -> Array:
@@ -40,142 +51,74 @@ def _with_marginals(joint: Array, first: Array, second: Array) -> Array:
     return joint + _independent(*missing)
 
 
-def _repaired(u: Array, v: Array, first: Array, second: Array) -> tuple[Array, Array]:
-    """Charge each cell's violation to the rarer of its y and z, where it costs less."""
+def _feasible(u: Array, v: Array, first: Array, second: Array) -> tuple[Array, Array]:
+    """Lower u and v until Σₛ exp(u[y, s] + v[z, s]) ≤ 1 for each pair (y, z).
+
+    A pair's violation is taken from the rarer of its y and z, where it costs the bound less.
+    """
     # For a rare s, u drifts far up and v as far down. Only their sums matter, so undo that.
     searched = (first > _NEGLIGIBLE).any(axis=0) & (second > _NEGLIGIBLE).any(axis=0)
     in_first, in_second = (searched & (table > _NEGLIGIBLE) for table in (first, second))
     drift = v.max(axis=0, where=in_second, initial=-np.inf)
     u, v = np.where(in_first, u + drift, _LEFT_OUT), np.where(in_second, v - drift, _LEFT_OUT)
-    excess = np.maximum(log_totals(u, v), 0)
-    rarer = first.sum(axis=1)[:, None] <= second.sum(axis=1)
-    return u - (excess * rarer).max(axis=1)[:, None], v - (excess * ~rarer).max(axis=0)[:, None]
+    violation = np.maximum(log_totals(u, v), 0)
+    y_is_rarer = first.sum(axis=1)[:, None] <= second.sum(axis=1)
+    from_u, from_v = (violation * y_is_rarer).max(axis=1), (violation * ~y_is_rarer).max(axis=0)
+    return u - from_u[:, None], v - from_v[:, None]
 
 
-def _damped(blocks: Array, damping: float) -> Array:
-    """An unknown that no cell depends on gets a diagonal of 1."""
-    diagonals = np.einsum("...ii->...i", blocks := blocks.copy())
-    diagonals[:] = np.where(diagonals > 0, diagonals * (1 + damping), 1)
-    return blocks
+class _BrojaPath(CentralPath[tuple[Array, Array]]):
+    """x is Q, s is t, and y is u stacked on v. The bounds are on the shared information."""
 
+    least_step_fraction = 0.95
+    has_costly_bounds = True
 
-def _normal_solver(freedom: Array, along: Array) -> Callable[[Array], Array]:
-    """Solves for (du, dv), where each cell responds as diag(freedom) + along alongᵀ.
-
-    Each y's own block is eliminated, which leaves one system for all of dv.
-    """
-    from scipy.linalg.lapack import dpotrf, dpotrs
-
-    n_first, n_second, n_targets = freedom.shape
-    cells = along[..., None] * along[:, :, None, :]
-    np.einsum("yzss->yzs", cells)[:] += freedom
-    between = cells.transpose(0, 2, 1, 3).reshape(n_first, n_targets, -1)
-    for damping in _DAMPINGS:
-        try:
-            whitening = np.linalg.inv(np.linalg.cholesky(_damped(cells.sum(axis=1), damping)))
-        except np.linalg.LinAlgError:
-            continue
-        links = (whitening @ between).reshape(n_first * n_targets, -1)
-        matrix = -(links.T @ links)
-        by_block = matrix.reshape(n_second, n_targets, n_second, n_targets)
-        np.einsum("zszt->zst", by_block)[:] += _damped(cells.sum(axis=0), damping)
-        factor, failed = dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
-        if not failed:
-            break
-
-    def solve(right: Array) -> Array:
-        own = (whitening @ right[:n_first, :, None]).ravel()
-        second = dpotrs(factor, right[n_first:].ravel() - own @ links, lower=True)[0]
-        first = (own - links @ second).reshape(n_first, 1, n_targets) @ whitening
-        return np.concatenate([first.ravel(), second]).reshape(right.shape)
-
-    return solve
-
-
-class _Path:
-    def __init__(self, first: Array, second: Array) -> None:
-        self.start = _independent(*(np.where(t > _NEGLIGIBLE, t, 0) for t in (first, second)))
-        self.open, self.split = self.start > 0, len(first)
-        self.goal, self.joint = self._marginals(self.start), self.start
-        self.slack, self.predicts = np.ones(self.start.shape), True
+    def __init__(self, joint: Array) -> None:
+        self.joint, self.first, self.second = joint, joint.sum(axis=1), joint.sum(axis=0)
+        kept = (np.where(table > _NEGLIGIBLE, table, 0) for table in (self.first, self.second))
         # This u and v meet the first equation, but for a term in y and z alone.
-        given_target = second / np.maximum(second.sum(axis=0), 1e-300)
-        self.duals = safe_log(np.concatenate([first, given_target]))
+        given_target = self.second / np.maximum(self.second.sum(axis=0), 1e-300)
+        super().__init__(_independent(*kept), safe_log(np.concatenate([self.first, given_target])))
+        self.wanted_marginals = _marginals(self.weights)
 
-    @staticmethod
-    def _marginals(joint: Array) -> Array:
-        return np.concatenate([np.einsum("yzs->ys", joint), joint.sum(axis=0)])
+    def _u_plus_v(self, multipliers: Array) -> Array:
+        return multipliers[: len(self.first), None] + multipliers[len(self.first) :]
 
-    def _spread(self, duals: Array) -> Array:
-        return duals[: self.split, None] + duals[self.split :]
+    def linearise(self, inverse_x: Array) -> NewtonSolver:
+        q, slack = self.x, self.s
+        pair_totals = np.maximum(q.sum(axis=2, keepdims=True), 1e-300)
+        residual = (safe_log(q / pair_totals) - self._u_plus_v(self.y) - slack) * self.is_used
+        d = q / (1 + slack)
+        a = d / np.sqrt(row_dot(d, slack)[..., None] + 1e-300)
+        solve_normal, missing = normal_solver(d, a), self.wanted_marginals - _marginals(q)
+        refines = self.mu < _REFINED_BELOW
 
-    def advance(self) -> None:
-        joint, slack = self.joint, self.slack
-        inverse = self.open / np.maximum(joint, 1e-300)
-        totals = np.maximum(joint.sum(axis=2, keepdims=True), 1e-300)
-        logs = safe_log(joint / totals)
-        residual = (logs - self._spread(self.duals) - slack) * self.open
-        freedom = joint / (1 + slack)
-        along = freedom / np.sqrt(row_dot(freedom, slack)[..., None] + 1e-300)
-        solve, shortfall = _normal_solver(freedom, along), self.goal - self._marginals(joint)
+        def inverse_hessian_times(vectors: Array) -> Array:
+            return d * vectors + a * row_dot(a, vectors)[..., None]
 
-        def response(push: Array) -> Array:
-            return freedom * push + along * row_dot(along, push)[..., None]
+        def solve(change: Array, prediction: Prediction | None) -> tuple[Array, Array]:
+            right = change * inverse_x - residual
+            if prediction is not None:  # Allow for the second-order term of log Q(s | y, z).
+                growth = prediction.dx * inverse_x
+                pair_growth = prediction.dx.sum(axis=2, keepdims=True) / pair_totals
+                right += prediction.length / 2 * (growth**2 - pair_growth**2) * self.is_used
+            dq, d_multipliers = inverse_hessian_times(right), np.zeros(self.y.shape)
+            for _ in range(2 if refines else 1):
+                correction = solve_normal(missing - _marginals(dq))
+                d_multipliers += correction
+                dq += inverse_hessian_times(self._u_plus_v(correction))
+            return dq, d_multipliers
 
-        def direction(change: Array, unmet: Array, rounds: int) -> tuple[Array, Array, Array]:
-            move, duals = response(change * inverse - unmet), 0 * self.duals
-            for _ in range(rounds):
-                duals += (more := solve(shortfall - self._marginals(move)))
-                move += response(self._spread(more))
-            return move, (change - slack * move) * inverse, duals
+        return solve
 
-        def length(move: Array, rise: Array, reach: float) -> float:
-            return reach / max(reach, -(move * inverse).min(), -(rise / slack).min())
-
-        products, mu = joint * slack, self.mu
-        if self.predicts:
-            move, rise, _ = direction(-products, residual, 1)
-            trust = length(move, rise, 1.0)
-            reached = ((joint + trust * move) * (slack + trust * rise)).sum()
-            centring = min(max((reached / mu) ** 2, _LEAST_CENTRING), 1)
-            change = centring * mu * self.start - products - trust * move * rise
-            # The corrector also allows for the second-order term of log Q(s | y, z).
-            bend = (move * inverse) ** 2 - (move.sum(axis=2, keepdims=True) / totals) ** 2
-            unmet = residual - trust / 2 * bend * self.open
-        else:
-            centring = _PLAIN_CENTRING
-            change, unmet = centring * mu * self.start - products, residual
-        move, rise, duals = direction(change, unmet, 2 if mu < _REFINED_BELOW else 1)
-        step = length(move, rise, max(_LEAST_REACH, 1 - centring))
-        self.joint, self.slack = joint + step * move, slack + step * rise
-        self.duals = self.duals + step * duals
-        # A rise in μ means that the corrector misleads, and it may then cycle for ever.
-        self.predicts = self.predicts and self.mu <= mu
-
-    @property
-    def mu(self) -> float:
-        return float((self.joint * self.slack).sum())
+    def bounds(self) -> tuple[float, Array, float, tuple[Array, Array]]:
+        first, second = self.first, self.second
+        tables = _feasible(self.y[: len(first)], self.y[len(first) :], first, second)
+        found = Coupling(_with_marginals(self.x, first, second), *tables)
+        achieved, proved = found.shared(self.joint)
+        return achieved, found.joint, proved, tables
 
 
-def best_coupling(joint: Array, tol: float) -> Coupling:
-    first, second = joint.sum(axis=1), joint.sum(axis=0)
-    path, best = _Path(first, second), Coupling(joint, 0 * first, 0 * second)
-    lower, upper = -np.inf, np.inf
-    for step in range(_MOST_STEPS):
-        with np.errstate(all="ignore"):
-            path.advance()
-        if not np.isfinite(path.mu + path.duals.sum()):
-            break
-        # The gap is about μ, so a bracket is not worth computing long before that is small.
-        if path.mu > 10 * tol and step < _MOST_STEPS // 4:
-            continue
-        u, v = _repaired(path.duals[: len(first)], path.duals[len(first) :], first, second)
-        found = Coupling(_with_marginals(path.joint, first, second), u, v)
-        achieved, proved = found.shared(joint)
-        if achieved > lower:
-            lower, best = achieved, best._replace(joint=found.joint)
-        if proved < upper:
-            upper, best = proved, best._replace(u=u, v=v)
-        if upper - lower <= tol / 2:
-            break
-    return best
+def best_coupling(joint: Array, tol: float, report: Callable[[float], object]) -> Coupling:
+    best, (u, v) = _BrojaPath(joint).solve(tol / 2, report)
+    return Coupling(best, u, v)
