@@ -20,12 +20,18 @@ class Verdicts(NamedTuple):
     Attributes:
         bounds: The function is at most this on the cell.
         values: Its value at the cell's centre.
-        metric: A weight for each coordinate. A cell is halved along its longest edge.
+        gram: Inner products of the vertices. A cell is halved along its longest edge in that norm.
     """
 
     bounds: Array
     values: Array
-    metric: Array
+    gram: Array
+
+
+def inner_products(cells: Array, weights: Array) -> Array:
+    """A `gram` that has a weight for each coordinate of each cell."""
+    offsets = cells - cells[:, :1]  # Or the lengths in a small cell would cancel to rounding.
+    return (offsets * weights[:, None]) @ offsets.mT
 
 
 def subdivide(
@@ -45,7 +51,7 @@ def subdivide(
         cells += len(taken)
         if cells > most_cells or size**2 * batch * len(waiting) > _MOST_WAITING:
             return Outcome(False, min(cells, most_cells))
-        bounds, values, metric = judge(taken)
+        bounds, values, gram = judge(taken)
         report(len(taken))
         if values.max() > 0:
             return Outcome(False, cells, taken[values.argmax()].mean(axis=0))
@@ -53,9 +59,8 @@ def subdivide(
         if open_.any():
             if size == 1:
                 return Outcome(False, cells)
-            taken = taken[open_]
-            spans = (taken[:, edges[:, 0]] - taken[:, edges[:, 1]]) ** 2
-            longest = np.einsum("cep,cp->ce", spans, metric[open_]).argmax(axis=1)
+            taken, gram, (i, j) = taken[open_], gram[open_], edges.T
+            longest = (gram[:, i, i] + gram[:, j, j] - 2 * gram[:, i, j]).argmax(axis=1)
             halves = halved_simplices(taken, edges[longest]).reshape(-1, size, size)
             if waiting and len(halves) < batch:  # Keep the batches full.
                 halves = np.concatenate([waiting.pop(), halves])

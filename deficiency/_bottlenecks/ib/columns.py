@@ -1,8 +1,16 @@
-"""Column generation for the IB: min over weights r on codes q of −β Σₓ πₓ log λₓ.
+"""Column generation for the IB. A column is a code, which is given by its decoder row q.
 
-Here λₓ = Σ_q r_q exp(−KL(κₓ‖q) / β). Each round solves the weights, then adds the peaks of
-c(q) = Σₓ πₓ exp(−KL(κₓ‖q) / β) / λₓ that rise above 1.
+With κₓ the channel's rows and π the prior, the IB is the least −β Σₓ πₓ log λₓ over weights r on
+all rows q, where λₓ = Σ_q r_q exp(−KL(κₓ‖q) / β). On a finite set of codes that is the
+maximum-likelihood fit of a mixture's weights. A new row q would improve the fit exactly if
+
+    c(q) = Σₓ πₓ exp(−KL(κₓ‖q) / β) / λₓ
+
+is above 1. So each round solves the weights, finds local maxima (*peaks*) of c, and adds those
+above 1. The *height* of a row is β log c. The value is within the greatest height of the optimum.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -20,16 +28,22 @@ _MOST_SEEDS = 256
 _MOST_ROUNDS = 300
 # Multiply-adds, which end the rounds on a large problem after some seconds.
 _MOST_WORK = 3.5e10
+# A table is wide if both its sides are this long.
 _WIDE = 48
+# While a peak is this high, each round also starts ascents from the channel's rows.
 _HIGH_PEAK = 1e-3
+# The most entries of an encoder.
 _CODE_CELLS = 4_000_000
 
 
 class Columns:
     """The current codes, their weights, and the offsets aₓ = −β log λₓ that they give."""
 
-    def __init__(self, core: Core, beta: float, tol: float) -> None:
-        self.core, self.beta, self.tol = core, beta, tol
+    def __init__(
+        self, core: Core, beta: float, tol: float, tick: Callable[[], object] = lambda: None
+    ) -> None:
+        """`tick` is called in each round."""
+        self.core, self.beta, self.tol, self.tick = core, beta, tol, tick
         self.columns = core.rows.T.copy()
         self.target = normalised(np.where(core.prior > _WEIGHTLESS, core.prior, 0))
         self.most_codes = max(16, _CODE_CELLS // len(core.rows))
@@ -99,7 +113,7 @@ class Columns:
         order = order[distinct(np.sqrt(codes[order]), 1e-2 * min(self.beta, 0.1) ** 0.5) > 0]
         return codes[order], heights[order]
 
-    def take_up(self, row: Array) -> None:
+    def improve_from(self, row: Array) -> None:
         self.add(self.peaks(row[None])[0])
         self.improve()
 
@@ -118,15 +132,16 @@ class Columns:
         height, explore = np.inf, True
         for _ in range(_MOST_ROUNDS):
             stop_if_abandoned()
+            self.tick()
             seeds = np.concatenate([self.codes, self._row_seeds()]) if explore else self.codes
             peaks, heights = self.peaks(seeds)
             self.height = height = float(heights[0])
             settled = height <= 0.1 * self.tol
-            room = self.most_codes - len(self.codes)
-            if (settled and explore) or self.work > _MOST_WORK or room <= 0:
+            free_places = self.most_codes - len(self.codes)
+            if (settled and explore) or self.work > _MOST_WORK or free_places <= 0:
                 break
             if not settled:
-                self.add(peaks[heights > 0][:room])
+                self.add(peaks[heights > 0][:free_places])
             explore = settled or height > _HIGH_PEAK
         self.height = max(height, 0.0)
 

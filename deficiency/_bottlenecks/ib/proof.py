@@ -11,11 +11,11 @@ from deficiency._bottlenecks.ib.certificate import Account, IbCertificate
 from deficiency._bottlenecks.ib.columns import Columns
 from deficiency._bottlenecks.ib.core import Core
 from deficiency._bottlenecks.ib.simplex_search import SimplexSearch
-from deficiency._bottlenecks.stages import Prover
 from deficiency._core.bracket import REPORT, SolverError
 from deficiency._core.cover import Batch, Outcome, is_covered
 from deficiency._core.labels import frozen
 from deficiency._core.types import Array
+from deficiency._numerics.stages import Prover
 
 # A search is checked at once if that takes at most this many operations, some 50 ms. A cell takes
 # one for each entry of the table, and more for each number that describes it.
@@ -83,4 +83,6 @@ class IbProver(Prover):
             self.certificate = replace(
                 self.certificate, offsets=offsets, cells=outcome.cells, account=account
             )
+        elif outcome.refutation is not None:
+            columns.improve_from(outcome.refutation)
         return outcome

@@ -1,4 +1,16 @@
-"""The IB at each β: column generation for the encoder, and a search for the proof."""
+"""The IB at each β: min over encoders of I(X;Y) − I(Z;Y) + β I(X;Z), with a proof.
+
+1. The table is reduced to its `Core`. If the outputs that X affects have mass s (`core.share`),
+   the core is solved at β / s and to a tolerance of tol / s, and its value is multiplied by s.
+2. At the two ends of the range of β, the constant or the lossless code is taken at once.
+3. Otherwise `Columns` finds the encoder, and with it an offset aₓ for each row.
+4. Σ πₓ (aₓ − slack) is a lower bound if the lowered offsets are feasible, which `IbProver` shows
+   by branch and bound. It first tries a slack within the tolerance, and then looser ones.
+5. In many dimensions that search proves little. The chain rule then bounds the IB by those of
+   smaller problems, on groups of outputs, each of which is solved by these same steps.
+
+The search has a budget of cells. It counts work and not time, so that results repeat.
+"""
 
 import math
 from collections.abc import Sequence
@@ -21,30 +33,34 @@ from deficiency._bottlenecks.ib.transitions import locate
 from deficiency._bottlenecks.point import BottleneckPoint, Line
 from deficiency._bottlenecks.problem import Code
 from deficiency._bottlenecks.source import Source, posterior_decoder
-from deficiency._bottlenecks.stages import cells_to_close
 from deficiency._core.checks import as_count
 from deficiency._core.information import normalised, safe_log
 from deficiency._core.labels import frozen
 from deficiency._core.types import Array
+from deficiency._numerics.stages import cells_to_close
 
-# The default budget of a search, in the units of `Search.cost`: some 13 s on two slow cores.
+# The default budget of a search, in the nanoseconds of `Search.cost`: 13 s on two slow cores.
 _BUDGET = 12e9
-# The cost, in those units, of a unit of `Columns.work`.
-_WORK_COST = 0.09
+# The nanoseconds in a unit of `Columns.work`, and the most of the budget that is charged for it.
+_WORK_COST, _MOST_ENCODER_SHARE = 0.09, 0.4
 # The first try aims at the tolerance with this share of the budget. Most problems end there.
 _FIRST_SHARE = 1 / 10
 # A point that may settle for less gives up the tolerance sooner.
 _FIRST_SHARE_WITH_FALLBACK = 1 / 200
 # The chain rule beats a search only in many dimensions, and splits at most this many outputs.
 _LEAST_CHAINED, _MOST_CHAINED = 7, 100
+# It makes this many groups of outputs. Each smaller problem gets this share of the budget.
+_GROUPS, _PART_SHARE = 3, 1 / 12
 # The lossless code has a column for each distinct row, and is built only up to this size.
 _MOST_LOSSLESS_CELLS = 60_000_000
 # A larger budget is advised if this many times the present one would close or halve a gap.
 _ADVISED_GROWTH = 30
+# A table of at most this many entries gains nothing from threads.
 _SMALL_TABLE = 40
 
 
 def usually_closes(shape: tuple[int, ...]) -> bool:
+    """Whether the default budget closes the bracket on most tables of this shape."""
     rows, outputs = shape
     short, long = sorted(shape)
     return short <= 3 or long <= 10 or (outputs <= 6 and rows <= 64) or (rows <= 5 and long <= 64)
@@ -65,14 +81,15 @@ class Ib(Family):
         """
         self.problem: IbProblem = IbProblem(source)
         self.source, self.core = source, self.problem.core
-        self.tol, self.fallback_tol, self.share = tol, max(tol, fallback_tol), share
+        self.tol, self.fallback_tol, self.budget_share = tol, max(tol, fallback_tol), share
+        self._usually_closes = usually_closes(self.core.rows.shape)
         if max_cells is None:
-            budget = _BUDGET * (1 if usually_closes(self.core.rows.shape) else share)
+            budget = _BUDGET * (1 if self._usually_closes else share)
             self.cells = int(budget / search_for(self.core).cell_cost(self.core))
         else:
             self.cells = as_count(max_cells, "max_cells", least=0)
         self.worth_threads = self.core.rows.size > _SMALL_TABLE
-        self._worth_more = False
+        self._more_cells_help = False
 
     def _plain_encoder(self, beta: float) -> Array | None:
         """The constant or the lossless code, where it needs no search to be near enough."""
@@ -87,13 +104,14 @@ class Ib(Family):
 
     @property
     def _least_beta(self) -> float:
+        """Below this, β times any rate is far within the tolerance."""
         return 1e-3 * min(self.tol, 1e-2 * self.core.share)
 
     def _columns(self, beta: float, neighbours: Sequence[Array] = ()) -> Columns:
-        share = self.core.share
-        columns = Columns(
-            self.core, max(beta, self._least_beta) / share, min(self.tol / share, 1e-2)
-        )
+        """Step 3. `neighbours` are the encoders at nearby betas, whose decoders are a start."""
+        core_beta = max(beta, self._least_beta) / self.core.share
+        core_tol = min(self.tol / self.core.share, 1e-2)
+        columns = Columns(self.core, core_beta, core_tol, tick=lambda: self.report(0))
         joint = self.source.prior[:, None] * self.core.rows[self.core.origin]
         columns.solve([normalised(encoder.T @ joint + 1e-300) for encoder in neighbours])
         return columns
@@ -115,6 +133,7 @@ class Ib(Family):
     def certified(
         self, beta: float, neighbours: Sequence[Array] = ()
     ) -> tuple[Array, IbCertificate]:
+        """The best encoder that is found, and the proof of a lower bound."""
         encoder, certificate = self._plain_encoder(beta), IbCertificate(beta)
         if encoder is None:
             columns = self._columns(beta, neighbours)
@@ -130,43 +149,57 @@ class Ib(Family):
         encoder, certificate = self.certified(beta, neighbours)
         return self._code(encoder), Line(certificate, certificate.bound(self.problem))
 
+    def _prover(self, columns: Columns, certificate: IbCertificate) -> IbProver:
+        """One that starts from the bound of `certificate`."""
+        known = certificate.bound(self.problem) / self.core.share
+        return IbProver(columns, certificate, known, lambda cells: self.report(cells / self.cells))
+
     def _proof(self, beta: float, columns: Columns) -> IbCertificate:
-        share, fallback = self.core.share, max(self.fallback_tol / self.core.share, columns.tol)
+        """Steps 4 and 5. Tolerances and gaps here are the core's."""
+        acceptable = max(self.fallback_tol / self.core.share, columns.tol)
+        prover, spent = self._prover(columns, IbCertificate(beta)), 0
+        if not (self._usually_closes or prover.can_narrow(acceptable, self.cells)):
+            return replace(prover.certificate, chain=self._chain(beta, columns))
+        if acceptable > columns.tol:
+            spent = prover.directly(columns.tol, math.ceil(self.cells * _FIRST_SHARE_WITH_FALLBACK))
+        spent += prover.directly(acceptable, math.ceil(self.cells * _FIRST_SHARE))
+        if prover.gap > acceptable and (chain := self._chain(beta, columns)):
+            prover = self._prover(columns, replace(prover.certificate, chain=chain))
+        if not self._usually_closes:  # The encoder's time comes out of the budget.
+            spent += int(self.cells * min(columns.work * _WORK_COST / _BUDGET, _MOST_ENCODER_SHARE))
+        prover.in_stages(acceptable, self.cells - spent)
+        self._more_cells_help |= self._would_gain_from_more_cells(prover, acceptable)
+        return prover.certificate
 
-        def prover(certificate: IbCertificate) -> IbProver:
-            known = certificate.bound(self.problem) / share
-            return IbProver(columns, certificate, known, lambda n: self.report(n / self.cells))
+    def _would_gain_from_more_cells(self, prover: IbProver, acceptable: float) -> bool:
+        is_the_encoders_fault = prover.columns.height >= prover.gap / 4
+        if prover.gap <= acceptable or is_the_encoders_fault:
+            return False
+        needed = cells_to_close(prover.stages, max(prover.gap / 2, acceptable))
+        return self._usually_closes or needed <= _ADVISED_GROWTH * self.cells
 
-        found, spent = prover(IbCertificate(beta)), 0
-        if not (usually_closes(self.core.rows.shape) or found.can_narrow(fallback, self.cells)):
-            return replace(found.certificate, chain=self._chain(beta, len(columns.codes) == 1))
-        if fallback > columns.tol:
-            spent = found.directly(columns.tol, math.ceil(self.cells * _FIRST_SHARE_WITH_FALLBACK))
-        spent += found.directly(fallback, math.ceil(self.cells * _FIRST_SHARE))
-        if found.gap > fallback and (chain := self._chain(beta, len(columns.codes) == 1)):
-            found = prover(replace(found.certificate, chain=chain))
-        if not usually_closes(self.core.rows.shape):  # The encoder's time comes out of the budget.
-            spent += int(self.cells * min(columns.work * _WORK_COST / _BUDGET, 0.4))
-        found.in_stages(fallback, self.cells - spent)
-        if found.gap > fallback and columns.height < found.gap / 4:
-            wanted = max(found.gap / 2, fallback)
-            reachable = cells_to_close(found.stages, wanted) <= _ADVISED_GROWTH * self.cells
-            self._worth_more |= reachable or usually_closes(self.core.rows.shape)
-        return found.certificate
-
-    def _chain(self, beta: float, may_close: bool) -> Chain | None:
-        """Split the outputs into three groups, whose smaller problems the search can close."""
-        source, width = self.source, self.source.channel.shape[1]
-        if min(self.core.rows.shape) < _LEAST_CHAINED or width > _MOST_CHAINED or not self.cells:
+    def _chain(self, beta: float, columns: Columns) -> Chain | None:
+        """The chain rule's bound, which `Chain` states, or None if the size does not suit it."""
+        source, n_outputs = self.source, self.source.channel.shape[1]
+        if (
+            min(self.core.rows.shape) < _LEAST_CHAINED
+            or n_outputs > _MOST_CHAINED
+            or not self.cells
+        ):
             return None
-        groups = np.arange(width) * 3 // width
+        groups = np.arange(n_outputs) * _GROUPS // n_outputs
         parts = [part for _, part in chain_parts(source, groups)]
-        inner = beta * min(max(1 - parts[0].information / max(source.information, 1e-300), 0), 1)
-        tol = self.tol / 2 if may_close else max(self.tol, 0.01 * source.information)
-        solvers = (Ib(part, tol, share=self.share / 12) for part in parts)
-        betas = chain_betas(beta, inner, len(parts))
-        certificates = (solver.certified(b)[1] for solver, b in zip(solvers, betas, strict=True))
-        return Chain(frozen(groups), inner, tuple(certificates))
+        # β is split as I(X;Y) is, between telling the groups apart and telling outputs within them.
+        within_groups = 1 - parts[0].information / max(source.information, 1e-300)
+        inner_beta = beta * min(max(within_groups, 0), 1)
+        # The bound can be tight only where the constant code is best. Elsewhere 1% will do.
+        tol = self.tol / 2 if len(columns.codes) == 1 else max(self.tol, 0.01 * source.information)
+        certificates = []
+        for part, part_beta in zip(parts, chain_betas(beta, inner_beta, len(parts)), strict=True):
+            solver = Ib(part, tol, share=self.budget_share * _PART_SHARE)
+            solver.report = lambda share: self.report(share * _PART_SHARE)
+            certificates.append(solver.certified(part_beta)[1])
+        return Chain(frozen(groups), inner_beta, tuple(certificates))
 
     def local_step(self, beta: float, encoder: Array, decoder: Array) -> tuple[Array, Array]:
         """Blahut and Arimoto's update."""
@@ -176,4 +209,6 @@ class Ib(Family):
         return encoder, posterior_decoder(source, encoder)
 
     def advice(self) -> str:
-        return f" Raise `max_cells` above {self.cells:,} to narrow it" if self._worth_more else ""
+        if not self._more_cells_help:
+            return ""
+        return f" Raise `max_cells` above {self.cells:,} to narrow it"

@@ -18,7 +18,7 @@ from deficiency._bottlenecks.sampled.tangent import Tangent
 from deficiency._core.bracket import is_stochastic
 from deficiency._core.cover import Outcome
 from deficiency._core.information import soft_maximum
-from deficiency._core.subdivision import Verdicts, subdivide
+from deficiency._core.subdivision import Verdicts, inner_products, subdivide
 from deficiency._core.types import Array, Method
 
 _BATCH_NUMBERS = 150_000
@@ -47,15 +47,16 @@ def _judge(tangent: Tangent, prior: Array, offsets: Array, beta: float, cells: A
     at a vertex.
     """
     centres, (count, size, _) = cells.mean(axis=1), cells.shape
-    slopes, gradients, decay = tangent.expansion(centres)
+    slopes, gradients, remaining = tangent.expansion(centres)
     scores = offsets[:, None] - slopes
     moves = gradients.transpose(2, 1, 0) @ (cells - centres[:, None]).mT
     at_vertices = (scores[:, :, None] - moves.transpose(1, 0, 2)).reshape(len(prior), -1)
     bounds = soft_maximum(at_vertices, prior, beta).reshape(count, size).max(axis=1)
     # The tangent errs by ρ's curvature, in the rows that count most at the centre.
     shares = prior[:, None] * np.exp(np.maximum(scores - scores.max(axis=0), -600 * beta) / beta)
-    curvature = ((shares.T @ (tangent.weights * tangent.nodes**2)) * decay).sum(axis=2).T
-    return Verdicts(bounds, soft_maximum(scores, prior, beta), curvature + 1e-300)
+    curvature = ((shares.T @ (tangent.weights * tangent.nodes**2)) * remaining).sum(axis=2).T
+    gram = inner_products(cells, curvature + 1e-300)
+    return Verdicts(bounds, soft_maximum(scores, prior, beta), gram)
 
 
 def search(

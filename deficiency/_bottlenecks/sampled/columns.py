@@ -1,4 +1,16 @@
-"""Column generation for M samples: descend on the present codes, then add the peaks of c."""
+"""Column generation for M samples. A column is a code, which is given by its decoder row q.
+
+At the present code, the loss has a tangent whose slope towards q is ρₓ(q). With r the marginal of
+the codes, the offsets are aₓ = −β log Σ_z r_z exp(−ρₓ(q_z) / β). A new row q would lower the
+objective exactly if
+
+    c(q) = Σₓ πₓ exp((aₓ − ρₓ(q)) / β)
+
+is above 1. So each round descends on the present codes, finds local maxima (*peaks*) of c, and adds
+the highest. The *height* of a row is β log c.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -7,20 +19,32 @@ from deficiency._bottlenecks.sampled.descent import LEAST_PREDICTION, Descent, S
 from deficiency._core.information import normalised, soft_maximum
 from deficiency._core.types import Array
 
-_MOST_ROUNDS, _STEPS, _CLIMBS = 40, 40, 25
+_MOST_ROUNDS, _DESCENT_STEPS, _ASCENT_STEPS = 40, 40, 25
 _MOST_SEEDS, _MOST_NEW, _MOST_CODES = 48, 6, 64
 # In the units of `Descent.work`.
 _MOST_WORK = 8e9
 # A code lighter than this is dropped, and a row lighter than this is promised no gain.
 _WEIGHTLESS = 1e-11
+# Two peaks are one unless the roots of some entry differ by this much.
+_LEAST_SEPARATION = 0.02
+# A new code starts with odds of at most exp(this) in any row, before they are scaled.
+_LARGEST_LOG_ODDS = 7
 
 
 class Columns:
-    def __init__(self, problem: SampledProblem, beta: float, tol: float, share: float) -> None:
-        """`share` is of the default budget."""
+    def __init__(
+        self,
+        problem: SampledProblem,
+        beta: float,
+        tol: float,
+        share: float,
+        report: Callable[[float], object],
+    ) -> None:
+        """`share` is of the default budget, and `report` is told of each share that is spent."""
         self.most_work = share * _MOST_WORK
         self.problem, self.beta, self.tol = problem, beta, tol
-        self.prior, self.descent = problem.source.prior, Descent(problem, beta)
+        self.prior = problem.source.prior
+        self.descent = Descent(problem, beta, lambda work: report(work / self.most_work))
         # β log c at the highest peak that is known.
         self.height = np.inf
 
@@ -42,24 +66,34 @@ class Columns:
         """The bound that the offsets would give if they were feasible."""
         return self.state.tangent.constant + float(self.prior @ self.offsets)
 
-    def _climbed(self, rows: Array) -> tuple[Array, Array]:
-        """Rows uphill on c from `rows`, and β log c there: EM, with a stride that adapts."""
-        offsets, beta = self.offsets[:, None], self.beta
-        best, pulls = rows.copy(), np.ones(rows.shape)
-        heights, strides = np.full(len(rows), -np.inf), np.ones(len(rows))
-        for _ in range(_CLIMBS):
-            slopes, gradients, _ = self.state.tangent.expansion(rows)
-            found = soft_maximum(offsets - slopes, self.prior, beta)
-            shares = np.exp(np.clip((offsets - slopes - found) / beta, -600, 600))
-            pull = 1e-300 - np.einsum("yxq,xq->qy", gradients, self.prior[:, None] * shares)
-            rose = found >= heights
-            best[rose], heights[rose], pulls[rose] = rows[rose], found[rose], pull[rose]
-            strides = np.where(rose, 2 * strides, strides / 4)
-            moves = np.log(pulls / (best * pulls).sum(axis=1, keepdims=True)) * strides[:, None]
-            rows = normalised(best * np.exp(np.clip(moves, -5, 5)))
+    def heights_and_gradients(self, rows: Array, offsets: Array) -> tuple[Array, Array]:
+        """The height β log c of each row, and its gradient, which is positive."""
+        slopes, slope_gradients, _ = self.state.tangent.expansion(rows)
+        scores = offsets[:, None] - slopes
+        heights = soft_maximum(scores, self.prior, self.beta)
+        terms = self.prior[:, None] * np.exp(np.clip((scores - heights) / self.beta, -600, 600))
+        return heights, 1e-300 - np.einsum("yxq,xq->qy", slope_gradients, terms)
+
+    def ascend(self, rows: Array) -> tuple[Array, Array]:
+        """Rows uphill on c from `rows`, and their heights.
+
+        EM multiplies a row by its gradient, and normalises it. Here that factor is raised to a
+        power, which doubles after a step that rises, and shrinks after one that must be undone.
+        """
+        offsets, best, best_gradients = self.offsets, rows.copy(), np.ones(rows.shape)
+        best_heights, powers = np.full(len(rows), -np.inf), np.ones(len(rows))
+        for _ in range(_ASCENT_STEPS):
+            heights, gradients = self.heights_and_gradients(rows, offsets)
+            rose = heights >= best_heights
+            best[rose], best_heights[rose] = rows[rose], heights[rose]
+            best_gradients[rose] = gradients[rose]
+            powers = np.where(rose, 2 * powers, powers / 4)
+            factors = best_gradients / (best * best_gradients).sum(axis=1, keepdims=True)
+            rows = normalised(best * np.exp(np.clip(powers[:, None] * np.log(factors), -5, 5)))
             rows = normalised(np.maximum(rows, LEAST_PREDICTION))
-        self.descent.work += _CLIMBS * (2e5 + 0.3 * len(rows) * self.state.tangent.weights.size)
-        return best, heights
+        step_work = 2e5 + 0.3 * len(rows) * self.state.tangent.weights.size
+        self.descent.charge(_ASCENT_STEPS * step_work)
+        return best, best_heights
 
     def _seeds(self) -> Array:
         """The codes, middles between them, and rows of the channel, plain and sharpened."""
@@ -73,12 +107,15 @@ class Columns:
         """Give the highest distinct peaks the weight that lowers the objective most."""
         chosen: list[Array] = []
         for row in rows[np.argsort(-heights)][: (heights > 0.1 * heights.max()).sum()]:
-            if all(np.abs(np.sqrt(row) - np.sqrt(other)).max() > 0.02 for other in chosen):
+            if all(
+                np.abs(np.sqrt(row) - np.sqrt(other)).max() > _LEAST_SEPARATION for other in chosen
+            ):
                 chosen.append(row)
         new, (encoder, decoder, tangent, _) = np.array(chosen[:_MOST_NEW]), self.state
         gains = (self.offsets[:, None] - tangent.slopes(new)) / self.beta
         decoder = np.concatenate([decoder, new])
-        odds = np.exp(np.clip(gains - (gains.max(axis=0) - 7).clip(min=0), -30, None))
+        gains -= np.maximum(gains.max(axis=0) - _LARGEST_LOG_ODDS, 0)
+        odds = np.exp(np.maximum(gains, -30))
         states = (
             self.descent.state(np.hstack([encoder, weight * odds]), decoder)
             for weight in np.geomspace(0.1, 1e-7, 7)
@@ -92,9 +129,9 @@ class Columns:
             at = self.descent.state(at.encoder[:, alive], at.decoder[alive])
         while len(at.decoder) > 1:
             roots, marginal = np.sqrt(at.decoder), self.prior @ at.encoder
-            distances = ((roots[:, None] - roots) ** 2).sum(axis=2) / np.add.outer(
-                *[1 / marginal] * 2
-            )
+            # Ward's criterion, in Hellinger's distance.
+            distances = ((roots[:, None] - roots) ** 2).sum(axis=2)
+            distances /= 1 / marginal[:, None] + 1 / marginal
             np.fill_diagonal(distances, np.inf)
             i, j = np.unravel_index(distances.argmin(), distances.shape)
             pool = np.delete(np.eye(len(marginal)), j, axis=1)
@@ -110,22 +147,26 @@ class Columns:
         for _ in range(_MOST_ROUNDS):
             # A peak of height h gains about h².
             gain = 1e-2 * min(self.height, 1e-3) ** 2
-            self.state = self.descent.descend(self.state, gain, _STEPS, self.most_work)
+            self.state = self.descent.descend(self.state, gain, _DESCENT_STEPS, self.most_work)
             if fixed is None:
                 self.state = self._pruned(self.state)
-                rows, heights = self._climbed(self._seeds())
+                rows, heights = self.ascend(self._seeds())
             else:
                 scores = self.offsets[:, None] - self.state.tangent.slopes(fixed)
                 heights = soft_maximum(scores, self.prior, self.beta)
-            unsettled = self.state.value - self.value
+            descent_gap = self.state.value - self.value
             self.height = max(float(heights.max()), 0.0)
-            if self.height + unsettled <= 0.15 * self.tol or self.descent.work > self.most_work:
+            if self.height + descent_gap <= 0.15 * self.tol or self.descent.work > self.most_work:
                 break
-            if fixed is None and self.height > unsettled and len(self.state.decoder) < _MOST_CODES:
+            if (
+                fixed is None
+                and self.height > descent_gap
+                and len(self.state.decoder) < _MOST_CODES
+            ):
                 self._add(rows, heights)
 
-    def take_up(self, row: Array) -> None:
-        rows, heights = self._climbed(normalised(np.maximum(row, LEAST_PREDICTION))[None])
+    def improve_from(self, row: Array) -> None:
+        rows, heights = self.ascend(normalised(np.maximum(row, LEAST_PREDICTION))[None])
         self.height = max(float(heights[0]), self.height)
         if self.descent.work < self.most_work and heights[0] > 0:
             self._add(rows, heights)

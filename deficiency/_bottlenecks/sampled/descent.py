@@ -1,12 +1,17 @@
-"""Local descent on the M-sample objective, for a given number of codes."""
+"""Local descent on the M-sample objective, for a given number of codes.
 
+It takes damped Newton steps or, where their system is too large, alternates between the decoder
+and the encoder. `newton` defines the symbols.
+"""
+
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from deficiency._bottlenecks.sampled.certificate import SampledProblem
-from deficiency._bottlenecks.sampled.newton import Model, decay_rates
+from deficiency._bottlenecks.sampled.newton import NewtonSystem, decay_derivatives
 from deficiency._bottlenecks.sampled.tangent import Tangent
 from deficiency._core.information import information, normalised
 from deficiency._core.types import Array
@@ -28,22 +33,30 @@ class State(NamedTuple):
 
 
 class Descent:
-    def __init__(self, problem: SampledProblem, beta: float) -> None:
+    def __init__(
+        self, problem: SampledProblem, beta: float, report: Callable[[float], object] = float
+    ) -> None:
+        """`report` is told of each piece of `work`."""
         self.problem, self.beta, self.prior = problem, beta, problem.source.prior
         self.fixed = problem.fixed_decoder is not None
         # In about nanoseconds.
-        self.work = 0.0
+        self.work, self._report = 0.0, report
+
+    def charge(self, work: float) -> None:
+        self.work += work
+        self._report(work)
 
     def state(self, encoder: Array, decoder: Array) -> State:
         encoder = normalised(np.maximum(normalised(encoder), _LEAST_WEIGHT))
         if not self.fixed:
             decoder = normalised(np.maximum(normalised(decoder), LEAST_PREDICTION))
         tangent = Tangent(self.problem.source, self.problem.samples, encoder, decoder)
-        self.work += 2e5 + tangent.weights.size * (40 + len(decoder))
+        self.charge(2e5 + tangent.weights.size * (40 + len(decoder)))
         value = tangent.loss + self.beta * information(encoder, self.prior)
         return State(encoder, decoder, tangent, value)
 
     def _moved(self, at: State, by_encoder: Array, by_decoder: Array) -> State:
+        """Add these to the logarithms, clipped. An encoder's entry may fall quickly."""
         longest = _LONGEST_STEP
         return self.state(
             at.encoder * np.exp(np.clip(by_encoder, -10 * longest, longest)),
@@ -53,14 +66,14 @@ class Descent:
     def alternate(self, at: State) -> State:
         """EM for the decoder, with the longest mirror step for the encoder that descends."""
         tangent, decoder, marginal = at.tangent, at.decoder, self.prior @ at.encoder
-        costs = tangent.slopes(decoder) + self.beta * np.log(at.encoder / marginal)
-        costs -= (at.encoder * costs).sum(axis=1, keepdims=True)
+        gradient = tangent.slopes(decoder) + self.beta * np.log(at.encoder / marginal)
+        gradient -= (at.encoder * gradient).sum(axis=1, keepdims=True)
         if not self.fixed:
-            pulls = tangent.weights @ decay_rates(tangent, decoder).mT
-            decoder = np.einsum("yxz,xz->zy", pulls, self.prior[:, None] * at.encoder) + 1e-300
+            counts = tangent.weights @ decay_derivatives(tangent, decoder).mT
+            decoder = np.einsum("yxz,xz->zy", counts, self.prior[:, None] * at.encoder) + 1e-300
         for damping in (1.0, 4.0, 50.0):
             moved = self._moved(
-                at._replace(decoder=decoder), -costs / (self.beta + damping), 0 * decoder
+                at._replace(decoder=decoder), -gradient / (self.beta + damping), 0 * decoder
             )
             if moved.value <= at.value:
                 return moved
@@ -69,30 +82,33 @@ class Descent:
     def descend(self, at: State, gain: float, steps: int, most_work: float) -> State:
         """Step until two steps running gain less than `gain`, and less than the one before."""
         n_rows, n_codes = at.encoder.shape
-        shared = n_codes if self.fixed else n_codes + at.decoder.size
-        large = max(n_rows * n_codes, shared) * shared > _MOST_HESSIAN
-        damping, quiet, last_gain = 1e-3, 0, 0.0
-        for _ in range(10 * steps if large else steps):
+        n_shared = n_codes if self.fixed else n_codes + at.decoder.size
+        too_large_for_newton = max(n_rows * n_codes, n_shared) * n_shared > _MOST_HESSIAN
+        damping, slow_steps, last_gain = 1e-3, 0, 0.0
+        for _ in range(10 * steps if too_large_for_newton else steps):
             stop_if_abandoned()
             before = at.value
-            if large:
+            if too_large_for_newton:
                 at = self.alternate(at)
             else:
-                at, damping = self._newton(at, damping, shared)
+                at, damping = self._newton(at, damping, n_shared)
             # Gains grow while the damping falls, and while a new code gathers weight.
-            quiet = quiet + 1 if before - at.value <= min(gain, last_gain) + 1e-15 else 0
+            slow_steps = slow_steps + 1 if before - at.value <= min(gain, last_gain) + 1e-15 else 0
             last_gain = before - at.value
-            if quiet == 2 or self.work > most_work:
+            if slow_steps == 2 or self.work > most_work:
                 break
         return at
 
-    def _newton(self, at: State, damping: float, shared: int) -> tuple[State, float]:
-        model = Model(at.tangent, self.prior, self.beta, self.problem.samples, at[:2], self.fixed)
-        self.work += 5e5 + 0.5 * at.tangent.weights.size * len(at.decoder) ** 2
+    def _newton(self, at: State, damping: float, n_shared: int) -> tuple[State, float]:
+        """Raise the damping until a step descends. Return the new state and the next damping."""
+        system = NewtonSystem(
+            at.tangent, self.prior, self.beta, self.problem.samples, at[:2], self.fixed
+        )
+        self.charge(5e5 + 0.5 * at.tangent.weights.size * len(at.decoder) ** 2)
         while damping < _MOST_DAMPING:
-            self.work += 2e5 + 0.2 * (at.encoder.size + shared) * shared * (shared + 100)
+            self.charge(2e5 + 0.2 * (at.encoder.size + n_shared) * n_shared * (n_shared + 100))
             with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
-                moved = self._moved(at, *model.step(damping))
+                moved = self._moved(at, *system.step(damping))
                 if moved.value <= at.value + 1e-14:
                     return moved, max(damping / 5, _LEAST_DAMPING)
             damping *= 6

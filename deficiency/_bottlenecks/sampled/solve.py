@@ -21,11 +21,11 @@ from deficiency._bottlenecks.sampled.certificate import (
 from deficiency._bottlenecks.sampled.columns import Columns
 from deficiency._bottlenecks.sampled.descent import Descent
 from deficiency._bottlenecks.source import posterior_decoder
-from deficiency._bottlenecks.stages import Prover
 from deficiency._core.cover import Outcome
 from deficiency._core.labels import frozen
 from deficiency._core.types import Array, Labels
 from deficiency._numerics.runtime import stop_if_abandoned
+from deficiency._numerics.stages import Prover
 
 # The default budget of a search, in about nanoseconds, and the share of it for the first try.
 _BUDGET, _FIRST_SHARE = 8e9, 0.3
@@ -50,6 +50,8 @@ class SampledProver(Prover):
         outcome = search(columns.problem, tangent, offsets, self.beta, most_cells, self.report)
         if outcome.proved:
             self.dual = Dual(frozen(encoder), frozen(decoder), offsets, outcome.cells)
+        elif outcome.refutation is not None:
+            columns.improve_from(outcome.refutation)
         return outcome
 
 
@@ -63,16 +65,15 @@ class Sampled(Family):
     ) -> None:
         """Each β gets `share` of the default budget."""
         self.problem: SampledProblem = problem
-        self.source, self.fixed, self.code_labels = (
-            problem.source,
-            problem.fixed_decoder,
-            code_labels,
-        )
+        self.source, self.fixed = problem.source, problem.fixed_decoder
+        self.code_labels = code_labels
         self.tol, self.share = tol, share
         self.greatest_useful_beta = float(problem.samples)
         self.limit = Db(DbProblem(self.source, self.fixed), min(tol, 1e-8))
         n_rows, n_outputs = self.source.channel.shape
-        self.cells = int(share * _BUDGET / (n_outputs * (1500 + n_rows * (60 + 15 * n_outputs))))
+        self._is_searchable = self.fixed is not None or n_outputs <= _MOST_SEARCHED_OUTPUTS
+        cell_nanoseconds = n_outputs * (1500 + n_rows * (60 + 15 * n_outputs))
+        self.cells = int(share * _BUDGET / cell_nanoseconds)
 
     def _plain_codes(self) -> list[Code]:
         """The constant code and the lossless one, which are best at the two ends."""
@@ -88,7 +89,8 @@ class Sampled(Family):
 
     def _columns(self, beta: float, starts: Sequence[Array], limit: Code) -> Columns:
         """Start from the DB's encoder and those of `starts`, blurred so that they can move."""
-        columns = Columns(self.problem, min(max(beta, 1e-3 * self.tol), 1e7), self.tol, self.share)
+        finite_beta = min(max(beta, 1e-3 * self.tol), 1e7)
+        columns = Columns(self.problem, finite_beta, self.tol, self.share, self._spend)
         encoders = [each + 0.01 / each.shape[1] for each in (limit.encoder, *starts)]
         if self.fixed is not None:
             columns.solve([(encoders[0], self.fixed)])
@@ -129,20 +131,22 @@ class Sampled(Family):
             encoder for encoder in neighbours if 1 < encoder.shape[1] <= 2 * _MOST_STARTING_CODES
         ]
         code, line, columns = self._unproved(beta, small)
-        searchable = (
-            self.fixed is not None or self.source.channel.shape[1] <= _MOST_SEARCHED_OUTPUTS
-        )
-        if columns is None or not searchable or (beta < columns.beta and self.fixed is None):
+        if (
+            columns is None
+            or not self._is_searchable
+            or (beta < columns.beta and self.fixed is None)
+        ):
             return code, line
-        prover = SampledProver(columns, beta, line.bound, self._tell)
+        prover = SampledProver(columns, beta, line.bound, lambda n: self._spend(n / self.cells))
         spent = prover.directly(self.tol, int(_FIRST_SHARE * self.cells))
         prover.in_stages(self.tol, self.cells - spent)
         certificate = replace(line.certificate, dual=prover.dual)  # type: ignore[type-var]
         return self._best(beta, columns, [code]), Line(certificate, certificate.bound(self.problem))
 
-    def _tell(self, cells: int) -> None:
+    def _spend(self, share: float) -> None:
+        """Report a share of the code's budget, or of the search's."""
         stop_if_abandoned()
-        self.report(cells / self.cells)
+        self.report(share / 2 if self._is_searchable else share)
 
     def blend(self, low: Code, high: Code, rate: float) -> Code:
         if self.fixed is None:

@@ -11,6 +11,7 @@ from deficiency._core.bracket import warned
 from deficiency._core.checks import as_channel, as_number, check_size
 from deficiency._core.errors import InputError
 from deficiency._core.labels import axis_labels, frozen, reorder
+from deficiency._core.progress import progress_bar
 from deficiency._orders.noise.capability import capability_gap
 from deficiency._orders.noise.certificate import Contraction, LessNoisy, MoreCapable
 from deficiency._orders.noise.contraction import contraction
@@ -41,8 +42,13 @@ def _checked_pair(given: Any, target: Any) -> Pair:
     return Pair(first, second, None, "output", axis_labels(given, 0) if rows is None else rows)
 
 
+def _contraction(given: Any, target: Any, tol: float, progress: bool) -> Contraction:
+    with progress_bar("Contraction proof", progress, total=1) as advance:
+        return contraction(_checked_pair(given, target), tol, advance)
+
+
 def contraction_coefficient(
-    target: ArrayLike, given: ArrayLike | None = None, *, tol: float = 1e-6
+    target: ArrayLike, given: ArrayLike | None = None, *, tol: float = 1e-6, progress: bool = True
 ) -> Contraction:
     """The least η with I(U; target's output) ≤ η I(U; given's output) for every U – X.
 
@@ -56,10 +62,12 @@ def contraction_coefficient(
         >>> round(dfc.contraction_coefficient(bsc(0.1)).value, 6)
         0.64
     """
-    return warned(contraction(_checked_pair(given, target), as_number(tol, "tol", positive=True)))
+    return warned(_contraction(given, target, as_number(tol, "tol", positive=True), progress))
 
 
-def less_noisy_order(given: ArrayLike, target: ArrayLike, *, tol: float = 1e-6) -> LessNoisy:
+def less_noisy_order(
+    given: ArrayLike, target: ArrayLike, *, tol: float = 1e-6, progress: bool = True
+) -> LessNoisy:
     """Whether I(U; given's output) ≥ I(U; target's output) for every U – X.
 
     It holds if `contraction_coefficient` is at most 1 + `tol`, and has that function's limits.
@@ -71,12 +79,14 @@ def less_noisy_order(given: ArrayLike, target: ArrayLike, *, tol: float = 1e-6) 
         [True, False]
     """
     tol = as_number(tol, "tol", positive=True)
-    found = contraction(_checked_pair(given, target), tol)
+    found = _contraction(given, target, tol, progress)
     holds = decided(found, 1 + tol)
     return LessNoisy(holds, warned(found) if holds is None else found)
 
 
-def more_capable_order(given: ArrayLike, target: ArrayLike, *, tol: float = 1e-6) -> MoreCapable:
+def more_capable_order(
+    given: ArrayLike, target: ArrayLike, *, tol: float = 1e-6, progress: bool = True
+) -> MoreCapable:
     """Whether I(X; given's output) ≥ I(X; target's output) − `tol` nats under every prior.
 
     Its limits are those of `contraction_coefficient`.
@@ -88,5 +98,6 @@ def more_capable_order(given: ArrayLike, target: ArrayLike, *, tol: float = 1e-6
         0.0215
     """
     tol = as_number(tol, "tol", positive=True)
-    found = capability_gap(_checked_pair(given, target), tol)
+    with progress_bar("More-capable proof", progress, total=1) as advance:
+        found = capability_gap(_checked_pair(given, target), tol, advance)
     return MoreCapable(decided(found, tol), warned(found))

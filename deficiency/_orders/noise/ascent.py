@@ -11,13 +11,14 @@ from deficiency._core.types import Array
 Objective = Callable[[Array], tuple[Array, Array]]
 # A maximum may lie in the limit at the boundary, which priors approach to about exp(−40).
 _LEAST_LOG = -40.0
-_DRAWS, _CLIMBS, _MOST_STEPS = 200, 3, 100
+_DRAWS, _STARTS, _MOST_STEPS = 200, 3, 100
 # Square roots reach the boundary quickly, and high roots then settle how it is approached.
 _POWERS = (2, 16)
+# Multiply-adds for judging the random draws.
 _WORK = 1e9
 
 
-def _climb(objective: Objective, start: Array, power: int) -> Array:
+def ascend(objective: Objective, start: Array, power: int) -> Array:
     """L-BFGS in the `power`-th root of p."""
     from scipy.optimize import minimize
 
@@ -34,7 +35,7 @@ def _climb(objective: Objective, start: Array, power: int) -> Array:
 
 
 def good_priors(objective: Objective, size: int, work: int, start: Array | None = None) -> Array:
-    """Climbs from `start`, or from the best of many priors at all distances from the boundary."""
+    """Local maxima above `start`, or above the best of many random priors."""
     if start is not None:
         starts = start[None]
     else:
@@ -43,9 +44,9 @@ def good_priors(objective: Objective, size: int, work: int, start: Array | None 
         logs = np.maximum(depths - depths.max(axis=1, keepdims=True), _LEAST_LOG)
         drawn = normalised(np.exp(np.vstack([np.zeros(size), logs])))
         order = np.argsort(-objective(drawn)[0], kind="stable")
-        starts = drawn[[0, *order[: _CLIMBS if count == _DRAWS else 1]]]
+        starts = drawn[[0, *order[: _STARTS if count == _DRAWS else 1]]]
     found = list(starts)
     for prior in starts:
         for power in _POWERS:
-            found.append(prior := _climb(objective, prior, power))
+            found.append(prior := ascend(objective, prior, power))
     return np.array(found)

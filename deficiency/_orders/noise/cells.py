@@ -1,5 +1,6 @@
 """Bounds that hold on a whole cell of priors. docs/mathematics.md proves them."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from deficiency._core.cover import Outcome
 from deficiency._core.information import row_dot, safe_log
-from deficiency._core.subdivision import Verdicts, subdivide
+from deficiency._core.subdivision import Verdicts, inner_products, subdivide
 from deficiency._core.types import Array, Indices
 
 # Singular values below this share of the largest are rounding, and so is this share of a sum.
@@ -100,7 +101,8 @@ def _contraction_verdicts(given: Array, target: Array, claim: float, cells: Arra
 
 
 def _metric(cells: Array) -> Array:
-    return 1 / cells.mean(axis=1)
+    """Edges are measured in the χ² norm at the cell's centre."""
+    return inner_products(cells, 1 / cells.mean(axis=1))
 
 
 def contraction_work(given: Array, target: Array) -> int:
@@ -109,13 +111,19 @@ def contraction_work(given: Array, target: Array) -> int:
     return n * (y**2 * (z + y + 30) + 10 * n * z) + 5000
 
 
-def prove_contraction(given: Array, target: Array, claim: float, most_cells: int) -> Outcome:
+def prove_contraction(
+    given: Array,
+    target: Array,
+    claim: float,
+    most_cells: int,
+    report: Callable[[int], object] = int,
+) -> Outcome:
     batch = int(
         np.clip(_BATCH_NUMBERS // (target.size * (given.shape[1] + target.shape[1])), 1, 256)
     )
     with np.errstate(all="ignore"):
         judge = partial(_contraction_verdicts, given, target, claim)
-        return subdivide(len(given), judge, most_cells, batch)
+        return subdivide(len(given), judge, most_cells, batch, report)
 
 
 def informations(channel: Array, priors: Array, outputs: Array | None = None) -> Array:
@@ -137,8 +145,14 @@ def capability_work(given: Array, target: Array) -> int:
     return n * (n + 30) * outputs + 3 * n**3
 
 
-def prove_capability(given: Array, target: Array, claim: float, most_cells: int) -> Outcome:
+def prove_capability(
+    given: Array,
+    target: Array,
+    claim: float,
+    most_cells: int,
+    report: Callable[[int], object] = int,
+) -> Outcome:
     batch = int(np.clip(10 * _BATCH_NUMBERS // capability_work(given, target), 1, 1024))
     return subdivide(
-        len(given), partial(_capability_verdicts, given, target, claim), most_cells, batch
+        len(given), partial(_capability_verdicts, given, target, claim), most_cells, batch, report
     )

@@ -1,14 +1,17 @@
 """Find the greatest ratio of χ², and prove that there is none much greater."""
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from deficiency._core.cover import Outcome
 from deficiency._core.information import normalised
 from deficiency._core.labels import attach
 from deficiency._core.types import Array
+from deficiency._numerics.stages import Prover
 from deficiency._orders.noise.ascent import good_priors
 from deficiency._orders.noise.cells import (
     NOISE,
@@ -26,16 +29,25 @@ from deficiency._orders.noise.certificate import (
 from deficiency._orders.noise.erasures import by_erasures
 from deficiency._orders.pair import Pair
 
-# Multiply-adds for the tightest claim, and the share of that for each looser one.
-_WORK, _LOOSER_SHARE = 1.5e9, 0.1
+# Multiply-adds for the tightest claim, and the share of that for all the looser ones.
+_WORK, _LOOSER_SHARE = 1.5e9, 0.5
 _FIRST_CELLS = 200
-_MARGINS = (1e-4, 1e-2, 0.1, 1, 100)
+# The loosest claim exceeds the best ratio by this many times that ratio, or 1 if that is more.
+_LOOSEST = 100
 
 
-class _Witness(NamedTuple):
+@dataclass
+class _Witness:
+    """Moving `prior` this way changes `target`'s output `ratio` times as much as `given`'s."""
+
     ratio: float
     prior: Array
     direction: Array
+    height = 0.0
+
+    @property
+    def value(self) -> float:
+        return -self.ratio
 
 
 def _witness(given: Array, target: Array, prior: Array, direction: Array) -> _Witness:
@@ -116,44 +128,62 @@ def _best_witness(given: Array, target: Array) -> _Witness:
     return max(found, key=lambda each: each.ratio)
 
 
-def _proof(given: Array, target: Array, claim: float, budget: int) -> Cover | Erasures | None:
-    """A short search, then a randomizer, then a long search."""
-    outcome = prove_contraction(given, target, claim, min(budget, _FIRST_CELLS))
-    if not outcome.proved:
-        if (erasures := by_erasures(given, target, claim)) is not None:
-            return erasures
-        if budget > _FIRST_CELLS:
-            outcome = prove_contraction(given, target, claim, budget)
-    return Cover(outcome.cells) if outcome.proved else None
+class _ContractionProver(Prover):
+    """`proof` shows that no ratio exceeds −`known`."""
+
+    cautious_step = 0.3
+
+    def __init__(self, pair: Pair, witness: _Witness, report: Callable[[float], object]) -> None:
+        super().__init__(witness, -math.inf)
+        self.ratio, self.distinct = witness.ratio, distinct_rows(pair.given, pair.target)
+        self.loosest_slack = _LOOSEST * max(witness.ratio, 1)
+        cell_work = contraction_work(*self.distinct)
+        self.budget, self._affords_a_cell = max(int(_WORK / cell_work), 1), cell_work <= _WORK
+        self.proof: Cover | Erasures | None = None
+        self._report_share = report
+
+    def report(self, cells: int) -> None:
+        self._report_share(cells / (1 + (1 + _LOOSER_SHARE) * self.budget))
+
+    def attempt(self, slack: float, most_cells: int) -> Outcome:
+        """A short search, then a randomizer, then a long search."""
+        claim, most_cells = self.ratio + slack, most_cells if self._affords_a_cell else 0
+        search = partial(prove_contraction, *self.distinct, claim, report=self.report)
+        outcome = search(min(most_cells, _FIRST_CELLS))
+        if not outcome.proved:
+            if (erasures := by_erasures(*self.distinct, claim)) is not None:
+                self.proof = erasures
+                return Outcome(True, max(outcome.cells, 1))
+            if most_cells > _FIRST_CELLS:
+                outcome = search(most_cells)
+        if outcome.proved:
+            self.proof = Cover(outcome.cells)
+        return outcome
+
+    def prove(self, tol: float) -> None:
+        if self.ratio == math.inf or not is_provable(*self.distinct):
+            return
+        relative_tol = tol * max(self.ratio, 1)
+        self.directly(relative_tol, self.budget)
+        # A claim just above 1 gets a whole budget too, since the less-noisy order turns on it.
+        up_to_one = 1 + tol / 2 - self.ratio
+        if self.least_slack(relative_tol) < up_to_one < self.gap:
+            self.stage(up_to_one, self.budget)
+        self.in_stages(relative_tol, int(_LOOSER_SHARE * self.budget))
 
 
-def _upper(
-    given: Array, target: Array, lower: float, tol: float
-) -> tuple[float, Cover | Erasures | None]:
-    if lower == math.inf or not is_provable(given, target):
-        return math.inf, None
-    budget, scale = _WORK / contraction_work(given, target), max(lower, 1)
-    tight = lower + 0.9 * tol * scale
-    # Just above 1 is tried too, since the less-noisy order turns on it.
-    looser = {lower + margin * scale for margin in _MARGINS} | {1 + tol / 2}
-    for claim in [tight, *sorted(each for each in looser if each > tight)]:
-        share = 1 if claim in (tight, 1 + tol / 2) else _LOOSER_SHARE
-        if (proof := _proof(given, target, claim, int(share * budget))) is not None:
-            return claim, proof
-    return math.inf, None
-
-
-def contraction(pair: Pair, tol: float) -> Contraction:
+def contraction(pair: Pair, tol: float, report: Callable[[float], object]) -> Contraction:
     with np.errstate(all="ignore"):
         witness = _best_witness(pair.given, pair.target)
-    upper, proof = _upper(*distinct_rows(pair.given, pair.target), witness.ratio, tol)
+    prover = _ContractionProver(pair, witness, report)
+    prover.prove(tol)
     return Contraction(
         lower=witness.ratio,
-        upper=upper,
+        upper=-prover.known,
         tol=tol,
         unit="",
         prior=attach(witness.prior, pair.rows),
         direction=attach(witness.direction, pair.rows),
-        certificate=proof,
+        certificate=prover.proof,
         _pair=pair,
     )
