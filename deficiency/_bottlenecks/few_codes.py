@@ -38,6 +38,7 @@ def solve(family: Family, beta: float, n_codes: int, seed: int) -> Code:
         for _ in range(max(1, steps // 10)):
             for _ in range(10):
                 codec = family.local_step(beta, *codec)
+            family.report(0)  # Keeps the bar's clock running.
             value, before = problem.code(*codec).value(beta), value
             if before - value < 1e-12:
                 break

@@ -1,6 +1,7 @@
 """Solve A x = b, x ≥ 0 exactly, or prove that nothing does, by pivoting on whole numbers."""
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -17,8 +18,8 @@ class Feasibility(NamedTuple):
 class _Tableau:
     """The rows [A, I, b], each scaled to whole numbers. The middle records how a row was made."""
 
-    def __init__(self, matrix: Any, goal: Any) -> None:
-        self.n_variables = matrix.shape[1]
+    def __init__(self, matrix: Any, goal: Any, report: Callable[[int], object]) -> None:
+        self.n_variables, self.report = matrix.shape[1], report
         rows = np.hstack([matrix, np.eye(len(matrix), dtype=object), goal[:, None]])
         for row in rows:
             scale = math.lcm(*(entry.denominator for entry in row))
@@ -36,6 +37,7 @@ class _Tableau:
                 mixed = rows[row, variable] * rows[other] - rows[other, variable] * rows[row]
                 rows[other] = mixed // math.gcd(*mixed)
         self.basis[variable] = row
+        self.report(1)
 
     def refutation(self, row: int) -> Feasibility:
         sign = 1 if self.rows[row, -1] > 0 else -1
@@ -48,9 +50,12 @@ class _Tableau:
         return Feasibility(solution=values)
 
 
-def feasible(matrix: Any, goal: Any) -> Feasibility:
-    """For arrays of Fractions. It is quickest if the columns of a likely basis come first."""
-    tableau, unused = _Tableau(matrix, goal), list(range(len(matrix)))
+def feasible(matrix: Any, goal: Any, report: Callable[[int], object] = int) -> Feasibility:
+    """For arrays of Fractions. It is quickest if the columns of a likely basis come first.
+
+    `report` is told of each pivot.
+    """
+    tableau, unused = _Tableau(matrix, goal, report), list(range(len(matrix)))
     rows = tableau.rows
     for variable in range(tableau.n_variables):
         if (row := next((row for row in unused if rows[row, variable]), None)) is not None:

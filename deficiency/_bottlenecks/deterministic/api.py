@@ -15,6 +15,7 @@ from deficiency._bottlenecks.source import Limits, checked_source
 from deficiency._bottlenecks.tracing import checked_betas, trace
 from deficiency._core.bracket import warn_open
 from deficiency._core.checks import as_count, as_number, check_size
+from deficiency._core.progress import progress_bar
 
 _LIMITS = Limits("the deterministic IB", cells=2_000_000, outputs=4096)
 _MOST_ROWS = 10_000
@@ -30,7 +31,12 @@ def _problem(channel: Any, prior: Any, n_codes: int | None) -> PartitionProblem:
 
 
 def deterministic_bottleneck(
-    channel: ArrayLike, prior: Any = "uniform", *, beta: float = 0, n_codes: int | None = None
+    channel: ArrayLike,
+    prior: Any = "uniform",
+    *,
+    beta: float = 0,
+    n_codes: int | None = None,
+    progress: bool = True,
 ) -> BottleneckPoint:
     """min over partitions Z of X of I(X;Y) − I(Z;Y) + β H(Z), in nats.
 
@@ -45,7 +51,8 @@ def deterministic_bottleneck(
     """
     beta, problem = as_number(beta, "beta"), _problem(channel, prior, n_codes)
     family = Deterministic(problem, _TOL, _SHARE)
-    point = family.point(*family.solve(beta), beta=beta, n_codes=problem.most_codes)
+    with progress_bar("Partitioning", progress, total=1) as family.report:
+        point = family.point(*family.solve(beta), beta=beta, n_codes=problem.most_codes)
     if not point.converged:
         warn_open(f"the bracket is valid, but its gap is {point.gap:.2g}.{family.advice()}")
     return point

@@ -3,6 +3,7 @@
 H(Y|Z) + β H(Z) is a sum over blocks, so a best partition is one block and the best of the rest.
 """
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -13,6 +14,9 @@ from deficiency._core.types import Array, Indices
 _MOST_ROWS, _MOST_BINARY_ROWS = 16, 4096
 # Subsets of this many rows are combined by one vector operation.
 _LOW_BITS = 8
+
+# Is told of each further share of the work.
+Report = Callable[[float], object]
 
 
 def block_costs(blocks: Array, beta: float) -> Array:
@@ -53,7 +57,7 @@ def _subset_sums(rows: Array) -> Array:
     return sums
 
 
-def _over_subsets(joint: Array, beta: float, n_codes: int | None) -> Indices:
+def _over_subsets(joint: Array, beta: float, n_codes: int | None, report: Report) -> Indices:
     """`least[k][S]` is the cost of subset S in at most k blocks. With no limit, k stays 0."""
     low, high = _subset_sums(joint[:_LOW_BITS]), _subset_sums(joint[_LOW_BITS:])
     costs = np.concatenate([block_costs(low + rest, beta) for rest in high])
@@ -67,6 +71,7 @@ def _over_subsets(joint: Array, beta: float, n_codes: int | None) -> Indices:
             least[k, size : 2 * size] = _best_splits(
                 costs[size : 2 * size], least[k - fewer, :size]
             )
+            report(2 * 3.0 ** (row + 1 - len(joint)) / (len(least) - fewer))
     labels, left, k = np.zeros(len(joint), np.intp), 2 ** len(joint) - 1, len(least) - 1
     while left:
         last = 1 << (left.bit_length() - 1)
@@ -77,7 +82,7 @@ def _over_subsets(joint: Array, beta: float, n_codes: int | None) -> Indices:
     return labels
 
 
-def _over_intervals(joint: Array, beta: float, n_codes: int | None) -> Indices:
+def _over_intervals(joint: Array, beta: float, n_codes: int | None, report: Report) -> Indices:
     """For two outputs, each block of a best partition is an interval in P(y|x)."""
     order = np.argsort(safe_log(joint[:, 0]) - safe_log(joint[:, -1]), kind="stable")
     sums, fewer = np.vstack([0 * joint[0], joint[order].cumsum(axis=0)]), int(n_codes is not None)
@@ -87,6 +92,7 @@ def _over_intervals(joint: Array, beta: float, n_codes: int | None) -> Indices:
         totals = least[: len(least) - fewer, :end] + block_costs(sums[end] - sums[:end], beta)
         starts[fewer:, end] = totals.argmin(axis=1)
         least[fewer:, end] = totals[np.arange(len(totals)), starts[fewer:, end]]
+        report(2 * end / len(sums) ** 2)
     labels, end, k = np.zeros(len(joint), np.intp), len(joint), len(least) - 1
     while end:
         labels[order[starts[k, end] : end]] = end
@@ -94,8 +100,14 @@ def _over_intervals(joint: Array, beta: float, n_codes: int | None) -> Indices:
     return labels
 
 
-def best_partition(joint: Array, beta: float, n_codes: int | None) -> Indices:
+def best_partition(
+    joint: Array, beta: float, n_codes: int | None, report: Report = float
+) -> Indices:
     """Each row's block, as any number. The table must be `is_solvable`."""
     solve = _over_intervals if joint.shape[1] <= 2 else _over_subsets
-    labels = solve(joint, beta, None)
-    return labels if len(set(labels)) <= (n_codes or len(joint)) else solve(joint, beta, n_codes)
+    # With no limit the programme costs about as much as one more code would.
+    first_share = 1 / (1 + (n_codes or 0))
+    labels = solve(joint, beta, None, lambda share: report(first_share * share))
+    if len(set(labels)) <= (n_codes or len(joint)):
+        return labels
+    return solve(joint, beta, n_codes, lambda share: report((1 - first_share) * share))

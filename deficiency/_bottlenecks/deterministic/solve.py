@@ -16,6 +16,7 @@ from deficiency._bottlenecks.ib.solve import Ib
 from deficiency._bottlenecks.point import BottleneckPoint, Line
 from deficiency._bottlenecks.problem import Code
 from deficiency._bottlenecks.source import Source
+from deficiency._core.progress import progress_bar
 
 # The IB lies well below the best partition, so a tight bound on it would be wasted.
 _BOUND_TOL = 1e-4
@@ -34,11 +35,13 @@ class Deterministic(Family):
         labels = np.zeros(len(joint), np.intp)  # I(Z;Y) ≤ H(Z), so from β = 1 one block is best.
         if is_solvable(joint):
             if beta < 1:
-                labels = best_partition(joint, beta, problem.most_codes)
+                labels = best_partition(joint, beta, problem.most_codes, self.report)
             code = problem.code_of(labels)
             return code, Line(Exhaustion(beta, code.value(beta)), code.value(beta))
         tol = _BOUND_TOL * problem.source.information + 1e-12
-        soft, certificate = Ib(problem.source, tol, share=self.share).certified(beta)
+        relaxed = Ib(problem.source, tol, share=self.share)
+        relaxed.report = self.report
+        soft, certificate = relaxed.certified(beta)
         if beta < 1:
             hint = np.zeros(len(joint), np.intp)
             weighty = problem.source.prior > 0
@@ -50,11 +53,14 @@ class Deterministic(Family):
         return " At this size the partition is the best found, and the bound is the IB's"
 
 
-def best_quantiser(source: Source, n_codes: int, tol: float) -> BottleneckPoint | None:
+def best_quantiser(
+    source: Source, n_codes: int, tol: float, progress: bool
+) -> BottleneckPoint | None:
     """The IB's point at β = 0, if the table is small enough to solve."""
     problem = QuantiserProblem(source, None, n_codes)
     if not is_solvable(problem.merged[0]):
         return None
-    code = problem.code_of(best_partition(problem.merged[0], 0.0, n_codes))
+    with progress_bar("Partitioning", progress, total=1) as advance:
+        code = problem.code_of(best_partition(problem.merged[0], 0.0, n_codes, advance))
     line = Line(QuantiserExhaustion(0.0, code.deficiency), code.deficiency)
     return Deterministic(problem, tol, 0.0).point(code, line, beta=0.0, n_codes=n_codes)

@@ -68,7 +68,11 @@ def information_bottleneck(
     tol, seed = as_number(tol, "tol", positive=True), as_count(seed, "seed", least=0)
     family = Ib(checked_source(channel, prior, _LIMITS), tol, max_cells)
     price, _, count = request
-    if price == 0 and count and (point := best_quantiser(family.source, count, tol)) is not None:
+    if (
+        price == 0
+        and count
+        and (point := best_quantiser(family.source, count, tol, progress)) is not None
+    ):
         return point
     return solve_point(family, *request, seed, progress)
 

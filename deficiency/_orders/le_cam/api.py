@@ -84,7 +84,7 @@ def blackwell_order(
 
 @overload
 def blackwell_order(
-    given: Any, target: Any, *, side: Side, exact: Literal[True]
+    given: Any, target: Any, *, side: Side, exact: Literal[True], progress: bool = ...
 ) -> ExactComparison: ...
 
 
@@ -119,7 +119,7 @@ def blackwell_order(
         1/2 1/2
     """
     if exact:
-        return exact_order(given, target, side)
+        return exact_order(given, target, side, progress)
     tol = as_number(tol, "tol", positive=True)
     pair = checked_pair(given, target, "worst", side, le_cam=True)
     found = solve(pair, tol, progress)

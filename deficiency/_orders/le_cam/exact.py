@@ -10,6 +10,7 @@ import numpy as np
 from deficiency._core.checks import check_choice, check_size
 from deficiency._core.errors import InputError
 from deficiency._core.labels import as_pandas, attach, axis_labels, frozen, name_at, reorder
+from deficiency._core.progress import progress_bar
 from deficiency._core.types import Array, Side
 from deficiency._numerics.pivoting import feasible
 from deficiency._orders.le_cam.rational import ExactComparison, earnings, simulates
@@ -137,7 +138,7 @@ def _plainest_randomizer(pair: Pair, found: Any, matrix: Array, goal: Array) -> 
     return found
 
 
-def exact_order(given: Any, target: Any, side: Side) -> ExactComparison:
+def exact_order(given: Any, target: Any, side: Side, progress: bool) -> ExactComparison:
     pair = _rational_pair(given, target, side)
     (matrix, goal), cells = _equations(pair), pair.target.size
     floats = matrix.astype(float), goal.astype(float)
@@ -145,7 +146,8 @@ def exact_order(given: Any, target: Any, side: Side) -> ExactComparison:
     if (plain := _plainest_stakes(pair, stakes.reshape(pair.target.shape))) is not None:
         return _refuted(pair, plain)
     order = np.argsort(-guess, kind="stable")
-    solution, refutation = feasible(matrix[:, order], goal)
+    with progress_bar("Exact verdict", progress, unit="pivots") as advance:
+        solution, refutation = feasible(matrix[:, order], goal, advance)
     if solution is None:
         stakes = refutation[:cells].reshape(pair.target.shape)
         plain = _plainest_stakes(pair, stakes)

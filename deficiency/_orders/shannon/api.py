@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from deficiency._core.bracket import rounded_down, warned
 from deficiency._core.checks import as_channel, as_number, check_size
 from deficiency._core.labels import attach, axis_labels, frozen
+from deficiency._core.progress import progress_bar
 from deficiency._orders.loss import DecisionProblem
 from deficiency._orders.shannon.certificate import (
     ShannonDeficiency,
@@ -31,7 +32,9 @@ def _check_limits(given: tuple[int, ...], target: tuple[int, ...]) -> None:
         check_size(task, measure, min(listing_sizes(given, target)), _MOST_LISTED)
 
 
-def shannon_order(given: ArrayLike, target: ArrayLike, *, tol: float = 1e-8) -> ShannonInclusion:
+def shannon_order(
+    given: ArrayLike, target: ArrayLike, *, tol: float = 1e-8, progress: bool = True
+) -> ShannonInclusion:
     """Whether `target` is a mixture of products P @ given @ Q, for deterministic P and Q.
 
     It holds if the worst row is within `tol` in total variation. The shapes need not match, and
@@ -49,7 +52,8 @@ def shannon_order(given: ArrayLike, target: ArrayLike, *, tol: float = 1e-8) -> 
     first, second = as_channel(given, "given"), as_channel(target, "target")
     _check_limits(first.shape, second.shape)
     rows, columns = axis_labels(target, 0), axis_labels(target, 1)
-    strategies, weights, prior, utility = solve(first, second, tol)
+    with progress_bar("Shannon order", progress, unit="rounds") as advance:
+        strategies, weights, prior, utility = solve(first, second, tol, advance)
     approximation = np.tensordot(weights, strategies.channels(first, second.shape[1]), 1)
     upper, (own, rival) = worst_row(second, approximation), earnings(first, second, prior, utility)
     found = ShannonDeficiency(

@@ -1,5 +1,6 @@
 """Column generation: mix the strategies so far, and add those that the mixture's dual rewards."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +48,8 @@ def _mix(channels: Array, target: Array) -> tuple[Array, Array, Array] | None:
     return None
 
 
-def solve(given: Array, target: Array, tol: float) -> Solution:
+def solve(given: Array, target: Array, tol: float, report: Callable[[int], object]) -> Solution:
+    """`report` is told of each round."""
     _, pool = best_strategies(given, target - target.mean(axis=0), _NEW_COLUMNS)
     ages, lower = np.zeros(len(pool.encoders), int), 0.0
     best = Solution(pool, normalised(ages + 1.0), normalised(np.ones(len(target))), 0 * target)
@@ -55,6 +57,7 @@ def solve(given: Array, target: Array, tol: float) -> Solution:
         channels = pool.channels(given, target.shape[1])
         if (mixed := _mix(channels, target)) is None:
             break
+        report(1)
         weights, prior, utility = mixed
         used, stakes = weights > 0, prior[:, None] * utility
         best = best._replace(strategies=Strategies(*(p[used] for p in pool)), weights=weights[used])
