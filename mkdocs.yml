@@ -43,6 +43,7 @@ nav:
       - sampling.md
       - estimators.md
       - training.md
+      - audits.md
       - sweeps.md
   - Reference:
       - conventions.md

@@ -1,5 +1,6 @@
 """Learning tasks whose bottleneck curves are known exactly."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -94,6 +95,11 @@ class GaussianTask:
     def information(self) -> float:
         """I(X;Y)."""
         return float(-np.log1p(-(self.correlations**2)).sum() / 2)
+
+    @property
+    def target_entropy(self) -> float:
+        """The differential entropy h(Y). Less a model's log loss, it is its sufficiency."""
+        return self.n_features * math.log(2 * math.pi * math.e) / 2
 
     def sample(self, size: int, *, seed: int = 0) -> tuple[Tensor, Tensor]:
         """`size` independent pairs, as (inputs, targets)."""

@@ -77,11 +77,14 @@ def fixed_noise(count: int, size: int, seed: int = 0) -> Tensor:
 
 
 def at_noise(code: Any, noise: Tensor) -> Tensor:
-    """A Gaussian code's samples, (points, batch, ...), for rows of noise that all inputs share."""
-    noise = noise.to(code.mean)
+    """A Gaussian code's samples, (points, batch, ...), at given values of N(0, I).
+
+    `noise` is (points, batch, K), or (points, K) if all inputs share it.
+    """
+    noise = (noise[:, None] if noise.ndim == 2 else noise).to(code.mean)
     if (normal := diagonal_gaussian(code)) is not None:
-        return normal.loc + normal.scale * noise.reshape(-1, 1, *code.event_shape)
-    return code.mean + torch.einsum("xij,nj->nxi", code.scale_tril, noise)
+        return normal.loc + normal.scale * noise.reshape(*noise.shape[:2], *code.event_shape)
+    return code.mean + (code.scale_tril @ noise.permute(1, 2, 0)).permute(2, 0, 1)
 
 
 def standard_rate(code: td.Distribution) -> Tensor:

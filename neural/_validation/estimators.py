@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
+from deficiency import InputError
 from neural import tasks as known
 from neural._core.checks import check_count
 
@@ -84,13 +85,13 @@ def benchmark_estimator(
         [-0.3681]
     """
     if not callable(estimator):
-        raise ValueError(f"estimator is {estimator!r}. It must be a function of x and y")
+        raise InputError(f"estimator is {estimator!r}", "It must be a function of x and y")
     if not isinstance(seeds, Iterable):
         check_count(seeds, "seeds")
         seeds = range(seeds)
     seeds, cases, rows = list(seeds), list(product(_named(tasks).items(), sizes)), []
     if not (seeds and cases):
-        raise ValueError("tasks, sizes and seeds must each have an entry")
+        raise InputError("tasks, sizes and seeds must each have an entry")
     for (name, task), size in tqdm(cases, leave=False, disable=None if progress else True):
         outcomes = [_attempt(estimator, task, size, seed) for seed in seeds]
         rows.append({"task": name, "size": size, **_summary(outcomes, task.information)})

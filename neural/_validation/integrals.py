@@ -57,14 +57,34 @@ def by_summation(
     return Integrals(at_m, limit, dfc.mutual_information(encoder, prior), losses, rates.numpy())
 
 
-def _nodes(code: td.Distribution) -> tuple[Tensor, Tensor]:
-    """Codes (nodes, inputs, K) and their log weights: a grid for a Gaussian of K ≤ 2, else samples.
+def quasi_normal(count: int, size: int) -> Tensor:
+    """`count` scrambled Sobol points of N(0, I) in `size` dimensions, from torch's generator."""
+    uniform = torch.quasirandom.SobolEngine(size, scramble=True).draw(count)
+    return torch.special.ndtri(uniform.clamp(1e-7, 1 - 1e-7))
 
-    The grid is shifted and turned at random, so that replicates reveal what it fails to resolve.
+
+def grouped_log_mean(logs: Tensor, n_samples: int | None) -> Tensor:
+    """An estimate of E log (1/M) Σⱼ d(zⱼ), from log d at samples along the first axis.
+
+    The samples must be in random order, since each run of M is taken as independent draws.
+    """
+    size = min(n_samples or len(logs), len(logs))
+    groups = logs[: len(logs) // size * size].unflatten(0, (-1, size))
+    return (groups.logsumexp(1) - math.log(size)).mean(0)
+
+
+def _nodes(code: td.Distribution) -> tuple[Tensor, Tensor]:
+    """Codes (nodes, inputs, K) and their log weights.
+
+    A Gaussian code gets a grid if K ≤ 2, and else Sobol points. Any other code is sampled. The grid
+    is shifted and turned at random, so that replicates reveal what it fails to resolve.
     """
     size = code.event_shape.numel()
-    if size not in _GRID or not codes.is_gaussian(code):
-        return code.sample((_DRAWS,)), code.mean.new_zeros(_DRAWS).double().log_softmax(0)
+    equal = code.mean.new_zeros(_DRAWS).double().log_softmax(0)
+    if not codes.is_gaussian(code):
+        return code.sample((_DRAWS,)), equal
+    if size not in _GRID:
+        return codes.at_noise(code, quasi_normal(_DRAWS, size)), equal
     axis = torch.linspace(-6, 6, _GRID[size]).to(code.mean)
     nodes = torch.cartesian_prod(*[axis] * size).reshape(-1, size)
     turn = torch.linalg.qr(torch.randn(size, size)).Q.to(nodes)
@@ -73,7 +93,9 @@ def _nodes(code: td.Distribution) -> tuple[Tensor, Tensor]:
     return codes.at_noise(code, nodes), (-nodes.double().square().sum(1) / 2).log_softmax(0)
 
 
-def _rates(model: Bottleneck, code: td.Distribution, samples: Tensor, weights: Tensor) -> Tensor:
+def rates_on_nodes(
+    model: Bottleneck, code: td.Distribution, samples: Tensor, weights: Tensor
+) -> Tensor:
     """The model's own rate, on the nodes if it has no closed form."""
     if model.marginal is not None:
         marginal = marginals.fitted_to(code, model.marginal)
@@ -99,7 +121,7 @@ def _at_nodes(
         densities = log_densities(code, samples[:, x])
         surprise = densities[:, x] - (densities + prior.log()).logsumexp(1)
         terms[2, x] = log_weights.exp() @ surprise
-    terms[3] = _rates(model, code, samples, log_weights.exp())
+    terms[3] = rates_on_nodes(model, code, samples, log_weights.exp())
     return terms
 
 

@@ -1,7 +1,8 @@
 """The best value that descent finds for a family of codes, where no solver proves the optimum."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from neural._models import marginals
 from neural._models.bottleneck import Bottleneck
 from neural._models.codes import pooled_rate
 from neural._models.losses import expected_log_mean
-from neural._validation.integrals import by_integration
+from neural._validation.integrals import by_integration, grouped_log_mean, quasi_normal
 from neural.tasks import Task
 
 _MOST_STEPS, _LEAST_STEPS = 120, 15
@@ -24,12 +25,22 @@ _WORK = 5e8
 # What a finite M multiplies that work by: the nodes of `expected_log_mean`.
 _LOG_NODES = 100
 # Gauss-Hermite nodes per axis by the code's dimension, and quasi-random nodes beyond.
-_HERMITE_NODES, _SOBOL_NODES = {1: 40, 2: 14}, 256
+_HERMITE_NODES, _SOBOL_NODES, _HELD_OUT_NODES = {1: 40, 2: 14}, (256, 1024, 4096), 2048
+# A finite M takes Sobol nodes in groups, and so gets M times as many, up to this factor.
+_MOST_NODES_FACTOR = 4
+# A descent has overfitted its nodes if its value on others is higher by this many nats.
+_OVERFIT = 1e-3
 
 
-def _descend(weights: list[Tensor], objective: Callable[[], Tensor], steps: int) -> None:
-    optimiser = torch.optim.LBFGS(weights, max_iter=steps, line_search_fn="strong_wolfe")
+def _trainable(model: nn.Module) -> list[Tensor]:
+    return [weight for weight in model.parameters() if weight.requires_grad]
 
+
+def _optimiser(weights: list[Tensor], steps: int) -> torch.optim.LBFGS:
+    return torch.optim.LBFGS(weights, max_iter=steps, line_search_fn="strong_wolfe")
+
+
+def _descend(optimiser: torch.optim.LBFGS, objective: Callable[[], Tensor]) -> None:
     def evaluated() -> Tensor:
         optimiser.zero_grad()
         (value := objective()).backward()
@@ -53,7 +64,7 @@ def best_finite(task: Task, start: dfc.BottleneckPoint, m: int, fixed_decoder: b
         fits = expected_log_mean(codes.T[:, :, None], logs[:, None], m)
         return prior @ (start.beta * pooled_rate(codes, prior) - (channel * fits).sum(1))
 
-    _descend([encoder, decoder], objective, _MOST_STEPS)
+    _descend(_optimiser([encoder, decoder], _MOST_STEPS), objective)
     codec = encoder.detach().softmax(1).numpy(), predictions().detach().numpy()
     return dfc.bottleneck_objective(task.channel, task.prior, *codec, beta=start.beta, n_samples=m)
 
@@ -80,18 +91,30 @@ class _FreeGaussians(nn.Module):
         return self.means + torch.einsum("xij,nj->nxi", self._factor(self.shears), nodes)
 
 
-def _standard_nodes(size: int) -> tuple[Tensor, Tensor]:
-    """Fixed nodes of N(0, I), and their log weights."""
-    if size not in _HERMITE_NODES:
-        uniform = torch.quasirandom.SobolEngine(size, scramble=True).draw(_SOBOL_NODES // 2)
-        half = torch.special.ndtri(uniform.double().clamp(1e-6, 1 - 1e-6))
-        return torch.cat([half, -half]), torch.zeros(_SOBOL_NODES).double().log_softmax(0)
+class _Quadrature(NamedTuple):
+    """Nodes of N(0, I), their weights, and what maps log d at them to E log (1/M) Σⱼ d(zⱼ)."""
+
+    nodes: Tensor
+    weights: Tensor
+    log_mean: Callable[[Tensor], Tensor]
+
+
+def _sobol(count: int, size: int, m: int | None) -> _Quadrature:
+    count *= min(m or 1, _MOST_NODES_FACTOR)
+    half = quasi_normal(count // 2, size).double()
+    nodes = torch.cat([half, -half])[torch.randperm(count)]
+    return _Quadrature(nodes, nodes.new_ones(count) / count, partial(grouped_log_mean, n_samples=m))
+
+
+def _hermite(size: int, m: int | None) -> _Quadrature:
     axis, weights = map(torch.tensor, np.polynomial.hermite_e.hermegauss(_HERMITE_NODES[size]))
     nodes, logs = (
         torch.cartesian_prod(*[v] * size).reshape(-1, size) for v in (axis, weights.log())
     )
     inner = nodes.norm(dim=1) <= 5
-    return nodes[inner], logs.sum(1)[inner].log_softmax(0)
+    log_weights = logs.sum(1)[inner].log_softmax(0)
+    log_mean = partial(expected_log_mean, log_weights[:, None, None], n_samples=m)
+    return _Quadrature(nodes[inner], log_weights.exp(), log_mean)
 
 
 def _start(model: Bottleneck, code: Any, rows: np.ndarray, fresh: bool) -> Bottleneck:
@@ -115,24 +138,54 @@ def _start(model: Bottleneck, code: Any, rows: np.ndarray, fresh: bool) -> Bottl
     return Bottleneck(free, decoder, marginal).to("cpu", torch.float64)
 
 
-def _descended(free: Any, task: Task, beta: float, m: int | None) -> float:
+def _objective(free: Any, task: Task, beta: float, quadrature: _Quadrature) -> Tensor:
+    """The log loss plus β times the rate."""
     prior, channel = torch.tensor(task.prior), torch.tensor(task.channel)
-    nodes, log_weights = _standard_nodes(free.encoder.means[0].numel())
+    code, samples = free.encode(None), free.encoder.at(quadrature.nodes)
+    fits = quadrature.log_mean(free.decode(samples).logits)
+    if free.marginal is None:
+        rates = free.rate(code)
+    else:
+        marginal = marginals.fitted_to(code, free.marginal)
+        rates = -code.entropy() - quadrature.weights @ marginal.log_prob(samples)
+    return prior @ (beta * rates - (channel * fits).sum(1))
 
-    def objective() -> Tensor:
-        code, samples = free.encode(None), free.encoder.at(nodes)
-        fits = expected_log_mean(log_weights[:, None, None], free.decode(samples).logits, m)
-        if free.marginal is None:
-            rates = free.rate(code)
-        else:
-            marginal = marginals.fitted_to(code, free.marginal)
-            rates = -code.entropy() - log_weights.exp() @ marginal.log_prob(samples)
-        return prior @ (beta * rates - (channel * fits).sum(1))
 
-    numbers = len(nodes) * channel.numel() * (1 if m in (1, None) else _LOG_NODES)
-    steps = int(np.clip(_WORK / numbers, _LEAST_STEPS, _MOST_STEPS))
-    with torch.enable_grad():
-        _descend([w for w in free.parameters() if w.requires_grad], objective, steps)
+def _steps(numbers: int) -> int:
+    return int(np.clip(_WORK / numbers, _LEAST_STEPS, _MOST_STEPS))
+
+
+def _descend_on_sobol_nodes(free: Any, task: Task, beta: float, m: int | None) -> None:
+    """Descent can overfit a few nodes without limit, as a classifier does on separable data.
+
+    So it is stopped early by its value on other nodes, and goes on with more if it had overfitted.
+    """
+    size = free.encoder.means[0].numel()
+    held_out = partial(_objective, free, task, beta, _sobol(_HELD_OUT_NODES, size, m))
+    least, best = held_out().item(), copied(free.state_dict())
+    for count in _SOBOL_NODES:
+        quadrature = _sobol(count, size, m)
+        objective = partial(_objective, free, task, beta, quadrature)
+        optimiser, overfitted = _optimiser(_trainable(free), _LEAST_STEPS), False
+        for _ in range(_steps(len(quadrature.nodes) * task.channel.size) // _LEAST_STEPS):
+            _descend(optimiser, objective)
+            if not (value := held_out().item()) < least:
+                overfitted = not value - objective().item() < _OVERFIT
+                break
+            least, best = value, copied(free.state_dict())
+        free.load_state_dict(best)
+        if not overfitted:
+            return
+
+
+def _descended(free: Any, task: Task, beta: float, m: int | None) -> float:
+    if (size := free.encoder.means[0].numel()) in _HERMITE_NODES:
+        quadrature = _hermite(size, m)
+        numbers = len(quadrature.nodes) * task.channel.size * (1 if m in (1, None) else _LOG_NODES)
+        optimiser = _optimiser(_trainable(free), _steps(numbers))
+        _descend(optimiser, partial(_objective, free, task, beta, quadrature))
+    else:
+        _descend_on_sobol_nodes(free, task, beta, m)
     if not all(weight.isfinite().all() for weight in free.parameters()):
         return np.inf
     # On new nodes, so that fitting the old ones earns nothing.

@@ -1,39 +1,93 @@
 """Judge a model of a Gaussian regression task against the closed form."""
 
 import math
+from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch import distributions as td
 
 import deficiency as dfc
-from neural._core.runtime import in_mode, seeded
+from deficiency import InputError
+from neural._core.checks import check_choice
+from neural._core.runtime import in_mode, placement, seeded
+from neural._measures.evaluation import Estimate, Evaluation
+from neural._models import codes
 from neural._models.bottleneck import Bottleneck
-from neural._validation.audit import flag
+from neural._models.probe import fitted_batches, input_batches
+from neural._validation.diagnosis import Baseline, diagnosed
+from neural._validation.gradients import Population
+from neural._validation.integrals import quasi_normal
+from neural._validation.optimum import estimate_flags, flag
 from neural._validation.report import Excess, Validation
 from neural.tasks import GaussianTask
 
 _SHARE, _LEAST_TOLERANCE = 0.01, 1e-4
 _REPLICATES, _NODES = 6, 2**16
+_DIAGNOSED_INPUTS = 2**11
 
 
-def _on_nodes(model: Bottleneck, task: GaussianTask) -> Tensor:
-    """(log loss, rate, the rate's slack), on quasi-random nodes of x, y and z."""
-    width = task.n_features
-    size = model.encode(torch.zeros(1, width)).event_shape.numel()
-    uniform = torch.quasirandom.SobolEngine(2 * width + size, scramble=True).draw(_NODES)
-    normal = torch.special.ndtri(uniform.clamp(1e-7, 1 - 1e-7))
+def gaussian_optimum(
+    task: GaussianTask, beta: float, objective: str, n_samples: int | None
+) -> dfc.GaussianPoint:
+    check_choice(objective, "objective", ("vdb", "vib"))
+    if objective == "vdb" and n_samples not in (1, None):
+        raise InputError(
+            "a Gaussian task's closed form holds for M = 1", "Leave out the number of samples"
+        )
+    return dfc.gaussian_bottleneck(task.covariance, task.n_features, beta=beta)
+
+
+def _nodes(model: Bottleneck, task: GaussianTask, count: int, size: int) -> tuple[Tensor, ...]:
+    """Quasi-random inputs x, their E[y|x], a draw of y − E[y|x], and `size` numbers of noise."""
+    width, (device, dtype) = task.n_features, placement(model)
+    normal = quasi_normal(count, 2 * width + size).to(device, dtype)
     inputs, noise, code_noise = normal.split([width, width, size], dim=1)
-    correlations = torch.tensor(task.correlations).float()
-    targets = correlations * inputs + (1 - correlations**2).sqrt() * noise
-    code = model.encode(inputs)
-    samples = code.mean + code.stddev * code_noise
-    loss = -model.decode(samples[None]).log_prob(targets).double().mean()
-    # The slack is D(P(Z) ‖ N(0, I)). A linear encoder's P(Z) is the Gaussian with these moments.
-    moments = samples.double().mean(0), samples.double().T.cov().reshape(size, size)
-    standard = td.MultivariateNormal(torch.zeros(size).double(), torch.eye(size).double())
-    slack = td.kl_divergence(td.MultivariateNormal(*moments), standard)
-    return torch.stack([loss, model.rate(code).double().mean(), slack])
+    correlations = torch.tensor(task.correlations).to(inputs)
+    return inputs, correlations * inputs, (1 - correlations**2).sqrt() * noise, code_noise
+
+
+def _log_prob(prediction: td.Distribution, targets: Tensor) -> Tensor:
+    return prediction.log_prob(targets.reshape(-1, *prediction.event_shape))
+
+
+def _on_nodes(model: Bottleneck, task: GaussianTask, size: int) -> Tensor:
+    """The log loss, the model's rate, and a bound on I(X;Z)."""
+    inputs, expected, residuals, noise = _nodes(model, task, _NODES, size)
+    code: Any = model.encode(inputs)
+    samples = codes.at_noise(code, noise[None]) if codes.is_gaussian(code) else code.sample((1,))
+    loss = -_log_prob(model.decode(samples), expected + residuals).double().mean()
+    # I(X;Z) = H(Z) − H(Z|X). H(Z) is at most that of the Gaussian with Z's covariance, with
+    # equality for a linear encoder.
+    covariance = samples.reshape(_NODES, size).double().T.cov().reshape(size, size)
+    entropy = (2 * math.pi * math.e * covariance).logdet() / 2
+    information = entropy + code.log_prob(samples).double().mean()
+    rate = model.rate(code).double().mean()
+    return torch.stack([loss, rate, torch.fmin(information, rate)])
+
+
+def _population(model: Bottleneck, task: GaussianTask) -> tuple[td.Distribution, Population]:
+    """Each input has two opposite targets. Its code is changed by an affine function of it."""
+    inputs, expected, residuals, _ = _nodes(model, task, _DIAGNOSED_INPUTS, 0)
+    targets = expected + residuals, expected - residuals
+    ones = inputs.new_ones(len(inputs), 1).double()
+    return model.encode(inputs), Population(
+        weights=ones[:, 0] / len(inputs),
+        targets=ones.expand(-1, 2) / 2,
+        log_likelihood=lambda found: torch.stack([_log_prob(found, y) for y in targets], dim=-1),
+        basis=torch.cat([ones, inputs.double()], dim=1),
+    )
+
+
+def _check_regresses(model: Bottleneck, task: GaussianTask) -> None:
+    inputs, targets = task.sample(2)
+    if input_batches(model, inputs).n_classes is not None:
+        raise InputError(
+            "the decoder predicts classes, but a Gaussian task has real targets",
+            "With from_torch, let decode return (mean, spread)",
+        )
+    fitted_batches(model, (inputs, targets))
 
 
 def judge_regression(
@@ -41,28 +95,45 @@ def judge_regression(
     task: GaussianTask,
     exact: dfc.GaussianPoint,
     tolerance: float | None,
+    estimate: Evaluation | None,
     seed: int,
 ) -> Validation:
-    with in_mode(model, training=False), seeded(torch.device("cpu"), seed):
-        replicates = torch.stack([_on_nodes(model, task) for _ in range(_REPLICATES)])
-    loss, rate, slack = replicates.mean(0).tolist()
-    beta, target_entropy = exact.beta, task.n_features * math.log(2 * math.pi * math.e) / 2
-    sufficiency = target_entropy - loss
-    value = task.information - sufficiency + beta * rate
-    error = (replicates[:, 0] + beta * replicates[:, 1]).std().item() / math.sqrt(_REPLICATES)
-    return Validation(
-        exact=exact,
-        value=value,
-        standard_error=error,
-        rate=rate,
-        true_rate=rate - slack,
-        sufficiency=sufficiency,
-        parts=Excess(beta * slack, 0.0, value - exact.value - beta * slack),
-        reference=exact.value,
-        tolerance=max(_SHARE * exact.value, _LEAST_TOLERANCE) if tolerance is None else tolerance,
-        flags=tuple(flag("the network's value", value, error, exact)),
-        n_samples=1,
-        model=model,
-        encoder=None,
-        decoder=None,
-    )
+    def reference_and_tolerance(beta: float) -> tuple[float, float]:
+        best = gaussian_optimum(task, beta, "vib", 1).value
+        return best, max(_SHARE * best, _LEAST_TOLERANCE) if tolerance is None else tolerance
+
+    _check_regresses(model, task)
+    with in_mode(model, training=False), seeded(placement(model)[0], seed):
+        code, population = _population(model, task)
+        if codes.is_finite(code):
+            raise InputError("the code is categorical", "A Gaussian task needs a continuous one")
+        size = code.event_shape.numel()
+        replicates = torch.stack([_on_nodes(model, task, size) for _ in range(_REPLICATES)])
+        loss, rate, true_rate = replicates.mean(0).tolist()
+        beta, sufficiency = exact.beta, task.target_entropy - loss
+        value, slack = task.information - sufficiency + beta * rate, beta * (rate - true_rate)
+        error = (replicates[:, 0] + beta * replicates[:, 1]).std().item() / math.sqrt(_REPLICATES)
+        flags = flag("the network's value", value, error, exact)
+        if estimate is not None:
+            if estimate.n_samples == 1:  # The bound holds for one sample.
+                found, spread = task.target_entropy - estimate.log_loss, estimate.log_loss_se
+                estimate = replace(estimate, sufficiency=found, sufficiency_se=spread)
+            flags += estimate_flags(estimate, exact, Estimate(rate, 0.0))
+        report = Validation(
+            exact=exact,
+            value=value,
+            standard_error=error,
+            rate=rate,
+            true_rate=true_rate,
+            sufficiency=sufficiency,
+            parts=Excess(slack, 0.0, value - exact.value - slack),
+            reference=exact.value,
+            tolerance=reference_and_tolerance(beta)[1],
+            flags=tuple(flags),
+            n_samples=1,
+            model=model,
+            encoder=None,
+            decoder=None,
+        )
+        baseline = Baseline(task.information, reference_and_tolerance)
+        return diagnosed(report, code, population, baseline)

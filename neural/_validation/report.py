@@ -1,6 +1,7 @@
 """The result of judging a network against the exact optimum."""
 
 import math
+import textwrap
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -40,7 +41,8 @@ class Validation:
         value: The network's deficiency at `n_samples`, plus β times `rate`.
         standard_error: Of `value`, from integrating a continuous code and from sampling inputs.
         rate: The model's own rate, which bounds `true_rate` from above.
-        true_rate: I(X;Z) on the given inputs, which cannot exceed `rate_ceiling`.
+        true_rate: I(X;Z) on the given inputs, which cannot exceed `rate_ceiling`. On a Gaussian
+            task it is exact for a linear encoder, and else an upper bound.
         sufficiency: I(X;Y) less the deficiency at `n_samples`.
         parts: The excess, split up.
         reference: What the verdict is against: `exact.value` or, for a Gaussian code on a finite
@@ -53,6 +55,17 @@ class Validation:
         encoder: For a categorical code, P(z given each input); else None.
         decoder: For a categorical code, P(y given z); else None.
         rate_ceiling: The entropy of the inputs, if they are only a sample; else infinity.
+        informative: Whether a collapsed code, which ignores its input, would fail. If not, then
+            passing shows nothing, and `diagnosis` gives a β at which it would.
+        effective_beta: The β at which the code is most nearly stationary, under the loop that
+            `diagnosis` names or else the claimed one. It is an estimate, and means little for a
+            model that has not converged. NaN for a collapsed code, or one that is neither Gaussian
+            nor categorical.
+        finding: `"sound"`, `"undertrained"`, `"collapsed"`, `"averaged rate"`,
+            `"variance as deviation"`, `"other objective"`, `"other beta"` or `"undecided"`. It is
+            inferred from gradients and is not proved, so `passed` does not depend on it.
+        diagnosis: The finding in sentences, with what to do about it.
+        steps_per_second: The speed at which `validate` trained the model. NaN for an `audit`.
     """
 
     exact: dfc.BottleneckPoint | dfc.GaussianPoint
@@ -71,6 +84,11 @@ class Validation:
     decoder: np.ndarray | None
     reference_kind: str = "proved"
     rate_ceiling: float = math.inf
+    informative: bool = True
+    effective_beta: float = math.nan
+    finding: str = "undecided"
+    diagnosis: tuple[str, ...] = ()
+    steps_per_second: float = math.nan
 
     @property
     def true_rate_capped(self) -> bool:
@@ -82,6 +100,11 @@ class Validation:
     def excess(self) -> float:
         """`value - exact.value`."""
         return self.value - self.exact.value
+
+    @property
+    def above_reference(self) -> float:
+        """`value - reference`: the figure that the verdict holds against `tolerance`."""
+        return self.value - self.reference
 
     @property
     def passed(self) -> bool:
@@ -101,8 +124,28 @@ class Validation:
         return replace(self, exact=self.exact.in_bits(), parts=parts, **scaled)
 
     def __repr__(self) -> str:
-        best = "" if self.reference_kind == "proved" else f"best known={self.reference:.6g}, "
         return (
-            f"Validation(passed={self.passed}, value={self.value:.6g}, {best}"
-            f"exact {self.exact.method}={self.exact.value:.6g}, excess={self.excess:.2g})"
+            f"Validation(above_reference={self.above_reference:.2g}, "
+            f"tolerance={self.tolerance:.2g}, passed={self.passed}, finding={self.finding!r})"
         )
+
+    def __str__(self) -> str:
+        proved = f"the proved {optimum_name(self.exact)} optimum"
+        against = proved if self.reference_kind == "proved" else "the best known code of its kind"
+        side = "above" if self.above_reference >= 0 else "below"
+        verdict = "passed" if self.passed else "flagged" if self.flags else "failed"
+        if self.passed and not self.informative:
+            verdict = "passed, but a collapsed code would too"
+        figures = f"The model's value is {self.value:.6g}, and the reference {self.reference:.6g}."
+        if self.reference_kind != "proved":
+            figures += f" No code of any kind is below {self.exact.lower:.6g}."
+        lines = [
+            f"{abs(self.above_reference):.2g} {self.exact.unit} {side} {against}, with a tolerance "
+            f"of {self.tolerance:.2g}: {verdict}.",
+            *(f"Flagged: {each}." for each in self.flags),
+            *self.diagnosis,
+            figures,
+        ]
+        if not math.isnan(self.effective_beta):
+            lines.append(f"Effective β: {self.effective_beta:.2g}, claimed as {self.exact.beta:g}.")
+        return "\n".join(textwrap.fill(line, 100) for line in lines)

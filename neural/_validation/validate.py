@@ -1,6 +1,8 @@
 """Train a small network on samples of a known channel, and judge it."""
 
+import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,10 +10,10 @@ import numpy as np
 import torch
 from torch import nn
 
-import deficiency as dfc
+from deficiency import InputError
 from neural import tasks
 from neural._core.checks import check_choice, check_count, check_number
-from neural._core.runtime import seeded
+from neural._core.runtime import chosen_device, seeded
 from neural._measures.evaluation import evaluate
 from neural._models.backbones import MLP
 from neural._models.bottleneck import Bottleneck
@@ -24,14 +26,14 @@ from neural._models.heads import (
 )
 from neural._models.marginals import MixtureMarginal
 from neural._training.fit import fit
-from neural._validation.audit import exact_optimum, judge
-from neural._validation.regression import judge_regression
+from neural._validation.finite import inputs_of, judge
+from neural._validation.optimum import exact_optimum
+from neural._validation.regression import gaussian_optimum, judge_regression
 from neural._validation.report import Validation
 
 _EPOCHS = 10
 _MOST_FEATURES = 512
 _GAUSSIAN_SAMPLES = 64
-_INPUTS_PER_CELL, _MOST_INPUTS = 32, 512
 
 
 def _model(task: tasks.Task, encoder: str, size: int, decoder: Any, apart: bool) -> Bottleneck:
@@ -45,7 +47,7 @@ def _model(task: tasks.Task, encoder: str, size: int, decoder: Any, apart: bool)
     if encoder == "categorical":
         nn.init.normal_(predictor.head.weight)
     if apart:
-        # Inputs that once share a code seldom part: the IB's local optima. So they start apart.
+        # The IB has local optima in which two inputs share a code, so each starts with its own.
         nn.init.normal_(coder.head.weight, std=4)
     return Bottleneck(coder, predictor)
 
@@ -64,19 +66,21 @@ def _best_of(
     components: int | None,
     code_size: int,
     **options: Any,
-) -> Bottleneck:
+) -> tuple[Bottleneck, float]:
+    """The restart with the least training loss, and the steps that were taken each second."""
     check_count(restarts, "restarts")
     epochs, seed = min(_EPOCHS, steps), options["seed"]
     data = task.sample(options["batch_size"] * (steps // epochs), seed=seed)
-    options |= {"device": "cpu", "averaging": 0.995, "eval_samples": 1, "precision": "float32"}
-    trained = []
+    options |= {"averaging": 0.995, "eval_samples": 1, "precision": "float32"}
+    trained, began = [], time.perf_counter()
     for restart in range(restarts):
         with seeded(torch.device("cpu"), seed, restart):
             model = build()
             if components is not None:
                 model.marginal = MixtureMarginal(code_size, components)
         trained.append((fit(model, data, epochs=epochs, **options).loss[-1], model))
-    return min(trained, key=lambda pair: pair[0])[1]
+    speed = restarts * epochs * (steps // epochs) / (time.perf_counter() - began)
+    return min(trained, key=lambda pair: pair[0])[1], speed
 
 
 def validate(
@@ -95,6 +99,8 @@ def validate(
     tolerance: float | None = None,
     progress: bool = False,
     components: int | None = None,
+    device: str = "cpu",
+    acceleration: str = "auto",
 ) -> Validation:
     """Train with `fit` on sampled (x, y) pairs, then compare with the exact optimum.
 
@@ -118,6 +124,8 @@ def validate(
         tolerance: By default `audit`'s, or 1% of a Gaussian task's optimum.
         progress: Show a bar on a terminal.
         components: Give a Gaussian code a `MixtureMarginal` of this many, in place of N(0, I).
+        device: Where to train, as for `fit`. The report's model stays there.
+        acceleration: As for `fit`.
 
     Examples:
         >>> import neural
@@ -130,31 +138,31 @@ def validate(
     check_number(tolerance or 0, "tolerance")
     options: dict[str, Any] = {"beta": beta, "objective": objective, "seed": seed, "steps": steps}
     options |= {"progress": progress, "components": components}
+    options |= {"device": chosen_device(device), "acceleration": acceleration}
     if isinstance(channel, tasks.GaussianTask):
-        check_choice(objective, "objective", ("vdb", "vib"))
-        unusual = decoder is not None or components is not None or encoder == "categorical"
-        if unusual or (objective == "vdb" and n_samples not in (1, None)):
-            raise ValueError(
-                "a Gaussian task's closed form holds for M = 1, and is met by a plain Gaussian "
-                "code. Leave out the number of samples, the encoder, decoder and components"
+        if decoder is not None or components is not None or encoder == "categorical":
+            raise InputError(
+                "a Gaussian task's closed form is met by a plain Gaussian code",
+                "Leave out the encoder, decoder and components",
             )
-        width = channel.n_features
-        optimum = dfc.gaussian_bottleneck(channel.covariance, width, beta=beta)
+        width, optimum = channel.n_features, gaussian_optimum(channel, beta, objective, n_samples)
         size = width if code_size is None else code_size
         options |= {"code_size": size, "batch_size": 1024, "learning_rate": 0.1}
-        model = _best_of(restarts or 1, partial(_linear_model, width, size), channel, **options)
-        return judge_regression(model, channel, optimum, tolerance, seed)
+        build = partial(_linear_model, width, size)
+        model, speed = _best_of(restarts or 1, build, channel, **options)
+        report = judge_regression(model, channel, optimum, tolerance, None, seed)
+        return replace(report, steps_per_second=speed)
 
     if components is not None and encoder != "gaussian":
-        raise ValueError("`components` needs a Gaussian code: `encoder`='gaussian'")
+        raise InputError("`components` needs a Gaussian code: `encoder`='gaussian'")
     task = channel if isinstance(channel, tasks.Task) else tasks.from_channel(channel, prior)
     if task.n_features > _MOST_FEATURES:
-        raise ValueError(
+        raise InputError(
             f"the task has {task.n_features} inputs, and the limit is {_MOST_FEATURES}"
         )
     gaussian, (n_rows, n_classes) = encoder == "gaussian", task.channel.shape
     if gaussian and decoder is not None:
-        raise ValueError("a fixed decoder table needs encoder='categorical'")
+        raise InputError("a fixed decoder table needs encoder='categorical'")
     if hasattr(decoder, "columns") and hasattr(channel, "columns"):
         decoder = decoder.reindex(columns=channel.columns, fill_value=0)
     m = 1 if objective == "vib" else n_samples
@@ -162,7 +170,7 @@ def validate(
         m = _GAUSSIAN_SAMPLES
     exact = exact_optimum(task, beta, objective, m, decoder)
     if exact.value == np.inf:
-        raise ValueError(
+        raise InputError(
             "decoder never emits an output that the channel needs: the loss is infinite"
         )
     if decoder is not None:
@@ -181,11 +189,8 @@ def validate(
         options["learning_rate"] = 0.05 if apart else 0.1
     options["batch_size"] = 1024 if m in (None, 1) else 256
     build = partial(_model, task, encoder or "categorical", code_size, decoder, apart)
-    model = _best_of(restarts, build, task, code_size=code_size, n_samples=m, **options)
-    per_cell = max(2, min(_INPUTS_PER_CELL, _MOST_INPUTS // n_rows))
-    cells = np.arange(n_rows).repeat(1 if task.rotation is None else per_cell)
-    inputs = task.inputs(cells, seed=seed + 1)
+    model, speed = _best_of(restarts, build, task, code_size=code_size, n_samples=m, **options)
+    inputs, cells = inputs_of(task, seed)
     estimate = evaluate(model, task.sample(20_000, seed=seed + 2), n_samples=m, seed=seed)
-    return judge(
-        model, inputs, cells, task, exact, m, tolerance, estimate, seed, decoder is not None
-    )
+    report = judge(model, inputs, cells, task, exact, m, tolerance, estimate, seed, decoder)
+    return replace(report, steps_per_second=speed)

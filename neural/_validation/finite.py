@@ -1,0 +1,177 @@
+"""Judge a model of a finite task against its exact optimum, or the best known code of its kind."""
+
+import math
+import warnings
+from typing import Any, cast
+
+import numpy as np
+import torch
+
+import deficiency as dfc
+from deficiency import InputError
+from neural import tasks
+from neural._core.runtime import in_mode, seeded
+from neural._measures.evaluation import Estimate, Evaluation
+from neural._models import codes
+from neural._models.bottleneck import Bottleneck
+from neural._models.probe import input_batches
+from neural._validation import integrals
+from neural._validation.diagnosis import Baseline, diagnosed
+from neural._validation.gradients import Population
+from neural._validation.optimum import estimate_flags, exact_optimum, flag
+from neural._validation.reference import best_finite, best_gaussian
+from neural._validation.report import Excess, Validation
+
+# The default tolerance is a share of the reference plus what sampled data leaves, up to a cap.
+_SHARE, _LEAST_TOLERANCE = 0.1, 2e-5
+_CAP, _CAP_WITH_LOCAL_OPTIMA = 1e-3, 3e-3
+# How many inputs stand for a row of a hidden task, and for all of its rows.
+_INPUTS_PER_CELL, _MOST_INPUTS = 32, 512
+
+
+def inputs_of(task: tasks.Task, seed: int) -> tuple[torch.Tensor, np.ndarray]:
+    """Inputs that stand for the task, and the row of each."""
+    n_rows = len(task.channel)
+    per_cell = max(2, min(_INPUTS_PER_CELL, _MOST_INPUTS // n_rows))
+    cells = np.arange(n_rows).repeat(1 if task.rotation is None else per_cell)
+    return task.inputs(cells, seed=seed + 1), cells
+
+
+def _cells(cells: Any, n_inputs: int, task: tasks.Task) -> np.ndarray:
+    n_rows = len(task.channel)
+    if cells is None:
+        if n_inputs != n_rows:
+            raise InputError(
+                f"there are {n_inputs} inputs but channel has {n_rows} rows",
+                "Give one input for each row, or name each input's row in cells=",
+            )
+        return np.arange(n_rows)
+    rows = np.asarray(cells)
+    if rows.shape != (n_inputs,) or rows.dtype.kind not in "iu" or set(rows) != set(range(n_rows)):
+        raise InputError(
+            f"cells must give each input's row, and use every row from 0 to {n_rows - 1}"
+        )
+    return rows
+
+
+def _input_error(values: np.ndarray, rows: np.ndarray, prior: np.ndarray) -> float:
+    """The standard error of Σ P(row) · the mean value of the row's inputs, as a sample of them."""
+    counts = np.bincount(rows)
+    deviations = values - (np.bincount(rows, values) / counts)[rows]
+    variances = np.bincount(rows, deviations**2) / np.maximum(counts - 1, 1)
+    return math.sqrt(prior**2 @ (variances / counts))
+
+
+def _default_tolerance(reference: float, local_optima: bool) -> float:
+    cap = _CAP_WITH_LOCAL_OPTIMA if local_optima else _CAP
+    return min(_SHARE * reference + _LEAST_TOLERANCE, cap)
+
+
+def _population(task: tasks.Task, rows: np.ndarray, device: torch.device) -> Population:
+    """The inputs of a row share its weight, and their codes are changed together."""
+    weights = (task.prior / np.bincount(rows))[rows]
+    basis = np.eye(len(task.prior))[rows] / np.sqrt(np.where(task.prior > 0, task.prior, 1))
+    tables = [torch.tensor(each, device=device) for each in (weights, task.channel[rows], basis)]
+    # A class that the decoder rules out must not turn 0 · log 0 into NaN.
+    return Population(tables[0], tables[1], lambda found: found.logits.clamp(min=-1e4), tables[2])
+
+
+def _collapsed_value(task: tasks.Task, n_samples: int | None, table: Any) -> float:
+    """The least value of a code that ignores its input. A fixed decoder may also miss P(y)."""
+    if table is None:
+        return task.information
+    outputs = tasks.from_channel([task.prior @ task.channel])
+    return task.information + exact_optimum(outputs, 0.0, "vdb", n_samples, table).value
+
+
+def judge(
+    model: Bottleneck,
+    inputs: Any,
+    cells: Any,
+    task: tasks.Task,
+    exact: dfc.BottleneckPoint,
+    n_samples: int | None,
+    tolerance: float | None,
+    estimate: Evaluation | None,
+    seed: int,
+    table: Any = None,
+) -> Validation:
+    """`exact` is the optimum at the model's β. `table` is the decoder, if that was held fixed."""
+    batches, beta = input_batches(model, inputs), exact.beta
+    if batches.n_classes != task.channel.shape[1]:
+        raise InputError(
+            f"the decoder predicts {batches.n_classes or 'no'} classes, "
+            f"but channel has {task.channel.shape[1]} columns"
+        )
+    if batches.resident is None:
+        raise InputError("inputs must be arrays, and not a Dataset or a DataLoader")
+    rows = _cells(cells, batches.resident.size, task)
+    channel, prior = task.channel[rows], (task.prior / np.bincount(rows))[rows]
+    encoder = decoder = None
+    with in_mode(model, training=False), seeded(batches.device, seed):
+        code = model.encode(batches.as_model_input(batches.resident.inputs))
+        if codes.is_finite(code):
+            encoder, decoder = integrals.finite_matrices(model, code)
+            found = integrals.by_summation(model, code, channel, prior, n_samples)
+        else:
+            found = integrals.by_integration(model, code, channel, prior, n_samples, beta)
+    rate = float(prior @ found.rates)
+    value = found.deficiency + beta * rate
+    of_inputs = _input_error(found.losses + beta * found.rates, rows, task.prior)
+    # The bound holds on any set of inputs, so their sampling excuses nothing.
+    flags = flag("the network's value", value, found.standard_error, exact)
+    if estimate is not None:
+        bound = exact
+        if exact.n_samples is not None and estimate.n_samples != exact.n_samples:
+            bound = exact_optimum(task, beta, "vdb", estimate.n_samples)
+        measured = Estimate(rate, _input_error(found.rates, rows, task.prior))
+        flags += estimate_flags(estimate, bound, measured)
+
+    gaussian = codes.is_gaussian(code)
+    too_large = n_samples is not None and exact.n_samples is None
+
+    def reference_and_tolerance(optimum: dfc.BottleneckPoint) -> tuple[float, float]:
+        best = optimum.value
+        if gaussian:
+            best = best_gaussian(model, code, rows, task, optimum.beta, n_samples, seed)
+        elif too_large:
+            best = best_finite(task, optimum, cast(int, n_samples), table is not None)
+        default = _default_tolerance(best, gaussian or optimum.method == "ib")
+        return best, default if tolerance is None else tolerance
+
+    reference, allowed = reference_and_tolerance(exact)
+    proved = exact.converged and not (gaussian or too_large)
+    finite = found.deficiency - found.limit if too_large else 0.0
+    slack = beta * (rate - found.true_rate)
+    sampled = len(rows) > len(task.channel)
+    ceiling = dfc.entropy(prior) if sampled else math.inf
+    report = Validation(
+        exact=exact,
+        value=value,
+        standard_error=math.hypot(found.standard_error, of_inputs),
+        rate=rate,
+        true_rate=found.true_rate,
+        sufficiency=exact.sufficiency + exact.deficiency - found.deficiency,
+        parts=Excess(slack, finite, value - exact.value - slack - finite),
+        reference=reference,
+        reference_kind="proved" if proved else "best known",
+        tolerance=allowed,
+        flags=tuple(flags),
+        n_samples=n_samples,
+        model=model,
+        encoder=encoder,
+        decoder=decoder,
+        rate_ceiling=ceiling,
+    )
+    if report.true_rate_capped:
+        warnings.warn(
+            f"true_rate is {found.true_rate:.3g}, and cannot exceed {ceiling:.3g} on {len(rows)} "
+            f"inputs. I(X;Z) may be anywhere up to the rate, {rate:.3g}: give more inputs",
+            stacklevel=3,
+        )
+    baseline = Baseline(
+        _collapsed_value(task, n_samples, table),
+        lambda other: reference_and_tolerance(exact_optimum(task, other, "vdb", n_samples, table)),
+    )
+    with in_mode(model, training=False), seeded(batches.device, seed):
+        return diagnosed(report, code, _population(task, rows, batches.device), baseline)

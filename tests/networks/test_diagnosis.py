@@ -1,0 +1,175 @@
+"""`audit` on networks that were trained in a plain torch loop, with and without a planted bug."""
+
+import dataclasses
+import math
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import deficiency as dfc
+import neural
+from neural import tasks
+from tests.networks.plain import PlainVIB
+
+TASK, BETA = tasks.random(8, 3), 0.05
+
+
+@cache
+def trained(bug=None, task=TASK, beta=BETA, steps=1000, samples=1):
+    network = PlainVIB(task.n_features, task.channel.shape[1])
+    inputs, labels = task.sample(100_000)
+    optimiser = torch.optim.Adam(network.parameters(), 0.02, fused=True)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 1000)
+    for rows in torch.randint(len(inputs), (steps, 256)):
+        mean, log_variance = network.encode(inputs[rows])
+        deviation = (log_variance if bug == "variance" else log_variance / 2).exp()
+        logits = network.head(mean + deviation * torch.randn(samples, *mean.shape))
+        fit = logits.log_softmax(-1)[:, torch.arange(256), labels[rows]].logsumexp(0).mean()
+        terms = (mean.square() + log_variance.exp() - 1 - log_variance) / 2
+        rate = {"averaged": terms.mean(), "summed": terms.sum()}.get(bug, terms.sum(1).mean())
+        optimiser.zero_grad()
+        (beta * rate - fit).backward()
+        optimiser.step()
+        schedule.step()
+    return neural.from_torch(network.encode, network.decode)
+
+
+def audit(model, task=TASK, **options):
+    return neural.audit(model, task, **{"beta": BETA, "objective": "vib"} | options)
+
+
+def test_a_correct_loop_passes_at_the_beta_that_it_used():
+    report = audit(trained())
+    assert (report.passed, report.informative, report.finding) == (True, True, "sound")
+    assert report.effective_beta == pytest.approx(BETA, rel=0.15)
+    assert report.in_bits().effective_beta == report.effective_beta
+
+
+@pytest.mark.parametrize(
+    ("options", "finding", "words", "beta"),
+    [
+        ({"bug": "averaged"}, "averaged rate", "KL is averaged", BETA / 2),
+        ({"bug": "variance"}, "variance as deviation", "as a standard deviation", BETA),
+        ({"bug": "summed"}, "collapsed", "summed over the batch", math.nan),
+        ({"samples": 8}, "other objective", "fits the VDB with M = 8", BETA),
+        ({"beta": BETA / 5}, "other beta", "check the units", BETA / 5),
+    ],
+)
+def test_a_planted_bug_is_named(options, finding, words, beta):
+    report = audit(trained(**options))
+    assert (report.passed, report.finding) == (False, finding)
+    assert words in report.diagnosis[0]
+    assert report.effective_beta == pytest.approx(beta, rel=0.25, nan_ok=True)
+
+
+def test_a_correct_loop_that_stopped_early_is_not_accused():
+    report = audit(trained(steps=25))
+    assert (report.passed, report.finding) == (False, "undertrained")
+
+
+def test_a_vib_audited_as_the_db_is_told_which_objective_it_fits():
+    report = neural.audit(trained(), TASK, beta=BETA)
+    assert (report.passed, report.finding) == (False, "other objective")
+    assert "fits the VIB (objective='vib')" in report.diagnosis[0]
+
+
+def test_a_test_that_a_collapsed_code_passes_says_so_and_gives_a_beta_that_it_fails():
+    hair = tasks.hair_eye()
+    model = trained("summed", hair, 0.2)
+    report = audit(model, hair, beta=0.2)
+    assert (report.informative, report.finding) == (False, "undecided")
+    assert "passing shows nothing. Train and audit at β = 0.1," in report.diagnosis[0]
+    assert "passed, but a collapsed code would too" in str(report).replace("\n", " ")
+    telling = audit(model, hair, beta=0.1)
+    assert (telling.informative, telling.passed, telling.finding) == (True, False, "collapsed")
+
+
+def test_a_claimed_rate_that_is_not_the_models_is_flagged():
+    honest = neural.evaluate(trained(), TASK.sample(5000, seed=1), n_samples=1)
+    assert audit(trained(), estimate=honest).flags == ()
+    report = audit(trained(), estimate=dataclasses.replace(honest, rate=honest.rate / 10))
+    assert not report.passed
+    assert f"the audit measures {report.rate:.3g}" in report.flags[-1]
+
+
+def test_the_printed_report_leads_with_the_figure_that_decides():
+    report = audit(trained("averaged"))
+    assert report.excess > 2 * report.above_reference > 2 * report.tolerance
+    assert str(report).startswith(f"{report.above_reference:.2g} nats above the best known code")
+    assert f"tolerance of {report.tolerance:.2g}: failed" in str(report).splitlines()[0]
+
+
+def test_a_categorical_code_gives_the_beta_of_the_exact_point_that_it_copies():
+    point = dfc.deficiency_bottleneck(TASK.channel, beta=0.3)
+    encoder = neural.CategoricalEncoder(nn.Identity(), 8, 3)
+    logits = torch.tensor(np.log(point.encoder)).T
+    encoder.head.load_state_dict({"weight": logits, "bias": torch.zeros(3)})
+    model = neural.Bottleneck(encoder, neural.TableDecoder(point.decoder))
+    right, wrong = (neural.audit(model, TASK, beta=beta) for beta in (0.3, 0.1))
+    assert (right.finding, wrong.finding) == ("sound", "other beta")
+    assert wrong.effective_beta == pytest.approx(0.3, rel=1e-3)
+
+
+def test_a_hidden_task_is_audited_as_its_inputs_and_cells_would_be():
+    task, cells = tasks.hidden(tasks.bsc(), 8), [0, 1] * 200
+    model = neural.Architecture((8,), 2, widths=(8,), code="categorical", code_size=2).build()
+    neural.fit(model, task.sample(2000), beta=0.1, epochs=2, learning_rate=0.03, device="cpu")
+    direct = neural.audit(model, task, beta=0.1)
+    by_hand = neural.audit(model, task.inputs(cells), task.channel, beta=0.1, cells=cells)
+    assert direct.value == pytest.approx(by_hand.value, abs=4 * direct.standard_error)
+    assert direct.standard_error > 0
+
+
+class LinearRegressor(nn.Module):
+    """The Gaussian IB's optimum for one coordinate: Z = aX + N(0, 1 − a²)."""
+
+    def __init__(self, correlation, beta):
+        super().__init__()
+        gain = (correlation**2 - beta) / (correlation**2 * (1 - beta))
+        self.slope, self.correlation = nn.Parameter(torch.tensor(gain).sqrt()), correlation
+
+    def encode(self, inputs):
+        return self.slope * inputs, (1 - self.slope**2).log().expand_as(inputs)
+
+    def decode(self, codes):
+        weight = self.correlation * self.slope
+        return weight * codes, (1 - weight**2).log()
+
+
+def test_a_gaussian_task_finds_the_beta_of_the_closed_form():
+    network, task = LinearRegressor(0.9, beta=0.2), tasks.gaussian([0.9])
+    model = neural.from_torch(network.encode, network.decode)
+    right, wrong = (neural.audit(model, task, beta=beta) for beta in (0.2, 0.05))
+    assert (right.passed, right.finding) == (True, "sound")
+    assert right.excess == pytest.approx(0, abs=1e-3)
+    assert (wrong.passed, wrong.finding) == (False, "other beta")
+    assert wrong.effective_beta == pytest.approx(0.2, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((TASK, TASK.channel), "a task has its own channel"),
+        ((np.eye(8),), "channel is missing"),
+        ((tasks.gaussian([0.5] * 8),), "the decoder predicts classes"),
+    ],
+)
+def test_arguments_that_do_not_fit_together_are_named(arguments, message):
+    network = PlainVIB(8, 3)
+    with pytest.raises(dfc.InputError, match=message):
+        neural.audit(neural.from_torch(network.encode, network.decode), *arguments, beta=BETA)
+
+
+@pytest.mark.parametrize("n_samples", [1, 4])
+def test_more_dimensions_never_make_the_reference_worse(n_samples):
+    """On separable classes a descent once overfitted its nodes, and then any model passed."""
+    references = []
+    for size in (1, 6):
+        network = PlainVIB(2, 2, code_size=size)
+        model = neural.from_torch(network.encode, network.decode)
+        report = neural.audit(model, tasks.bsc(0), beta=0.03, n_samples=n_samples)
+        references.append(report.reference)
+    assert references[1] < references[0] + 3e-3
