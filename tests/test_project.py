@@ -19,6 +19,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 PEERS = {
     "against_dit": "dit",
     "against_embo": "embo",
+    "colour_naming": "embo",
     "orders": "dit",
     "two_states": "dp_accounting",
 }

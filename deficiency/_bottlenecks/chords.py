@@ -5,7 +5,7 @@ one farthest beyond that chord, and replaces the end on its side of the rate. Wh
 beyond the chord, the chord is part of the curve.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from deficiency._bottlenecks.point import Line
@@ -38,10 +38,15 @@ class Chord(NamedTuple):
 
 
 def refinements(
-    solver: Solver, chord: Chord, rate: float, least_gain: float, most_steps: int
+    solver: Solver,
+    chord: Chord,
+    is_before: Callable[[Code], bool],
+    least_gain: float,
+    most_steps: int,
 ) -> Iterator[tuple[Chord, Code, Line | None]]:
     """For each step: the chord that it leaves, the code that it found, and any line that it proved.
 
+    `is_before` says whether a code lies before the place that is sought, such as a given rate.
     The steps end when a code beats the chord by at most `least_gain`. Until then a draft, which has
     no proof, is enough. The last step always has a line.
     """
@@ -54,5 +59,5 @@ def refinements(
         if code.value(beta) >= to_beat:
             yield chord, code, line
             return
-        chord = chord._replace(low=code) if code.rate <= rate else chord._replace(high=code)
+        chord = chord._replace(low=code) if is_before(code) else chord._replace(high=code)
         yield chord, code, line

@@ -43,7 +43,7 @@ def at_rate(family: Family, rate: float) -> tuple[Code, Line]:
     if high.rate <= rate:
         return high, line
     chord = Chord(low, high)
-    steps = refinements(family, chord, rate, 0.1 * family.tol, _MOST_CHORDS)
+    steps = refinements(family, chord, lambda c: c.rate <= rate, 0.1 * family.tol, _MOST_CHORDS)
     while chord.deficiency_at(rate) - line.at(0, rate) > 0.9 * family.tol:
         if (step := next(steps, None)) is None:
             break
@@ -117,6 +117,7 @@ def _point(
     point = family.point(code, line, beta=beta, rate=rate, n_codes=n_codes)
     if not point.converged:
         warn_open(
-            f"the bracket is valid, but its gap {point.gap:.2g} exceeds tol={point.tol:g}.{advice}"
+            f"the bracket is valid, but its gap of {point.gap:.2g} nats exceeds "
+            f"tol={point.tol:g}.{advice}"
         )
     return point

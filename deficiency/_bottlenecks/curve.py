@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, overload
@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 
 from deficiency._bottlenecks.envelope import Envelope
 from deficiency._bottlenecks.point import BottleneckPoint
-from deficiency._bottlenecks.scoring import Score, score
+from deficiency._bottlenecks.scoring import Score, scores
+from deficiency._core.errors import InputError
 from deficiency._core.types import Array, Method
 
 _COLUMNS = ("beta", "rate", "sufficiency", "deficiency", "lower", "upper", "gap", "converged")
@@ -126,8 +127,30 @@ class Curve(Sequence[BottleneckPoint]):
 
         It solves afresh near the encoder's rate, so the curve's own betas hardly matter.
         """
-        found = score(self.points, encoder)
-        return found.in_bits() if self.unit == "bits" else found
+        return self._scores({"encoder": encoder}, progress=True)[0]
+
+    def score_all(self, encoders: Mapping[Any, ArrayLike], *, progress: bool = True) -> Any:
+        """Score many encoders at once, which share their solves.
+
+        The result is a DataFrame with a row for each name, and a column for each part of a `Score`.
+
+        Examples:
+            >>> import deficiency as dfc
+            >>> from deficiency.channels import bec, bsc
+            >>> found = dfc.ib_curve(bsc(0.1)).score_all({"flips": bsc(0.2), "erases": bec(0.5)})
+            >>> found.inefficiency.round(3).to_dict()
+            {'flips': 0.0, 'erases': 0.023}
+        """
+        import pandas
+
+        if not hasattr(encoders, "keys") or hasattr(encoders, "columns") or not len(encoders):
+            raise InputError("score_all needs a dict of one or more encoders, by name")
+        found = self._scores({f"encoders[{name!r}]": e for name, e in encoders.items()}, progress)
+        return pandas.DataFrame(list(map(vars, found)), pandas.Index(list(encoders.keys())))
+
+    def _scores(self, encoders: Mapping[str, Any], progress: bool) -> list[Score]:
+        found = scores(self.points, encoders, progress)
+        return [each.in_bits() for each in found] if self.unit == "bits" else found
 
     @cached_property
     def _envelope(self) -> Envelope:
@@ -141,7 +164,7 @@ class Curve(Sequence[BottleneckPoint]):
         """
         rates = np.asarray(rate, dtype=np.float64)
         if not (rates >= 0).all():
-            raise ValueError(f"rate is {rates.min():g}. It must be at least 0")
+            raise InputError(f"rate is {rates.min():g}", "It must be at least 0")
         rates = np.minimum(rates, 1e100)
         lower, upper = self._envelope.lower(rates), self._envelope.upper(rates)
         return (float(lower), float(upper)) if rates.ndim == 0 else (lower, upper)

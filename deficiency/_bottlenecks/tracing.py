@@ -99,7 +99,7 @@ def trace(
         gaps = [point.gap for point in points if not point.converged]
         warn_open(
             f"the {label} is valid, but {len(gaps)} of its {len(points)} points are open "
-            f"(gap up to {max(gaps, default=0):.2g}) and its band is {curve.band:.2g} nats."
+            f"(gap up to {max(gaps, default=0):.2g} nats) and its band is {curve.band:.2g} nats."
             + family.advice()
         )
     return curve

@@ -9,21 +9,15 @@ import click
 import deficiency as dfc
 from deficiency._bottlenecks.registry import Bottleneck, bottleneck_of, by_method
 from deficiency._cli.curve_band import sampling_band, spread_by_rate
-from deficiency._cli.curve_marks import (
-    judged,
-    parsed_point,
-    print_point,
-    print_score,
-    read_encoder,
-    scored,
-)
+from deficiency._cli.curve_marks import judged, parsed_point, print_point
+from deficiency._cli.curve_scores import marks, print_scores, read_encoders, scored
 from deficiency._cli.files import FOLDER, INPUT, OUTPUT, protect_inputs, write_matrix
 from deficiency._cli.sampling import confidence_option, print_sampling, read_sample, sampling_report
 from deficiency._core.bracket import REPORT
 from deficiency._core.errors import InputError
 from deficiency._core.labels import listed
 from deficiency._core.progress import progress_bar
-from deficiency.commands import print_json, print_table, save_figure, table_options
+from deficiency.commands import echo, print_json, print_table, save_figure, table_options
 
 _SHOWN, _LISTED = 12, 16
 # Finer than a plot can show, at half the cost of the default.
@@ -94,7 +88,7 @@ def _print(curve: dfc.Curve, report: dict[str, Any], everything: bool, verified:
     name, shown, band = curve.name, list(curve), report["sampling_band"]
     if not everything and len(curve) > _SHOWN:
         shown = spread_by_rate(curve, _SHOWN)
-    click.echo(
+    echo(
         f"\n{name} curve: {len(curve)} points ({len(shown)} shown), band {curve.band:.1e}, "
         f"largest gap {max(point.gap for point in curve):.1e}"
     )
@@ -109,29 +103,28 @@ def _print(curve: dfc.Curve, report: dict[str, Any], everything: bool, verified:
         for point in shown:
             blocks = " | ".join(listed(block, _LISTED) for block in point.clusters[:_LISTED])
             more = " | ..." * (point.n_codes > _LISTED)
-            click.echo(f"At beta {point.beta:.4g}: {blocks}{more}")
+            echo(f"At beta {point.beta:.4g}: {blocks}{more}")
     if not curve.converged:
-        click.echo("Where a gap is open, the code is the best known.")
+        echo("Where a gap is open, the code is the best known.")
     if unchecked := _unchecked(curve, verified):
-        click.echo(
+        echo(
             f"NumPy has checked the proofs of {len(curve) - unchecked} points. The other "
             f"{unchecked} rest on the compiled search until you pass --verify."
         )
     else:
-        click.echo("NumPy has checked the proof of every point.")
+        echo("NumPy has checked the proof of every point.")
     changes = [
         f"{t.codes_above} to {t.codes_below} for beta in [{t.beta_low:.4g}, {t.beta_high:.4g}]"
         for t in curve.transitions
     ]
     if changes:
         more = f"; and {len(changes) - 6} more" if len(changes) > 6 else ""
-        click.echo(
+        echo(
             f"By estimate, not proof, the number of codes goes from {'; '.join(changes[:6])}{more}."
         )
     for judgement in report["your_points"]:
         print_point(name, judgement)
-    for score in report["scores"]:
-        print_score(name, score)
+    print_scores(name, report["scores"])
 
 
 @click.command()
@@ -152,7 +145,12 @@ def _print(curve: dfc.Curve, report: dict[str, Any], everything: bool, verified:
     "codes",
     type=INPUT,
     multiple=True,
-    help="Score the encoder in this file, which has TABLE's rows; repeatable.",
+    help="Score this code of TABLE's rows, or this list of system, input, name, count; repeatable.",
+)
+@click.option(
+    "--unnamed",
+    type=click.Choice(["uniform"]),
+    help="Where a scored code never names an input, make every name equally likely.",
 )
 @click.option("--uniform", is_flag=True, help="Use a uniform prior, not the row totals.")
 @click.option(
@@ -178,6 +176,7 @@ def curve(
     counts: tuple[int, ...],
     deterministic: bool,
     codes: tuple[Path, ...],
+    unnamed: str | None,
     uniform: bool,
     points: tuple[str, ...],
     max_cells: int | None,
@@ -207,7 +206,7 @@ def curve(
             f"--score needs the {' or the '.join(map(str.upper, scoring))}",
             f"Leave out --only {only}; --deterministic adds the hard clusterings",
         )
-    to_score = {str(path): read_encoder(path, channel, as_json, reading) for path in codes}
+    to_score = read_encoders(codes, channel.index, unnamed, as_json, reading)
     curves = _curves(chosen, counts, channel, prior, betas or None, {"max_cells": max_cells})
     for found in curves if verify else ():
         _verify(found)
@@ -232,7 +231,7 @@ def curve(
     if as_json:
         print_json(report)
     else:
-        click.echo(f"In the table as it stands, I(X;Y) = {information:.10f} {unit}.")
+        echo(f"In the table as it stands, I(X;Y) = {information:.10f} {unit}.")
         print_sampling("it", sampling)
         for found in curves:
             _print(found, report[_key(found)], everything=bool(betas), verified=verify)
@@ -253,15 +252,12 @@ def curve(
                 write_matrix(point.decoder, encoders / f"{_key(found)}-{i:03d}-decoder.csv")
     if picture:
         shaded = [(band["low"], band["high"]) for band in bands if band]
-        marks = [("", point) for point in own] + [
-            (f"{Path(score['file']).stem} ({found.name})", (score["rate"], score["sufficiency"]))
-            for found in curves
-            for score in report[_key(found)]["scores"]
-        ]
-        labels, places = zip(*marks, strict=True) if marks else (None, None)
+        drawn = [("", point) for point in own]
+        drawn += marks({found.name: report[_key(found)]["scores"] for found in curves})
+        labels, places = zip(*drawn, strict=True) if drawn else (None, None)
         figure = dfc.plot.information_plane(
             *curves, points=places, labels=labels, title=table.name, intervals=shaded or None
         )
         save_figure(figure, picture)
     for path in filter(None, (output, encoders, picture)):
-        click.echo(f"Saved {path}", err=as_json)
+        echo(f"Saved {path}", err=as_json)

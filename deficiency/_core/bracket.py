@@ -144,5 +144,6 @@ _Found = TypeVar("_Found", bound=Bracket)
 
 def warned(found: _Found) -> _Found:
     if not found.converged:
-        warn_open(f"the bracket is valid, but its gap {found.gap:.2g} exceeds tol={found.tol:g}")
+        gap = f"{found.gap:.2g} {found.unit}".strip()
+        warn_open(f"the bracket is valid, but its gap of {gap} exceeds tol={found.tol:g}")
     return found

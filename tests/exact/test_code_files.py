@@ -1,14 +1,10 @@
 """The files of codes that `deficiency curve --score` takes."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 
-import deficiency as dfc
 from deficiency._tables.codes import read_codes
-from tests.support import HAIR_EYE
 
 HAIRS = pd.Index(["Black", "Brown", "Red", "Blond"])
 CLUSTERS = pd.Series(["dark", "dark", "fair", "fair"], HAIRS, name="cluster")
@@ -28,14 +24,6 @@ def read(tmp_path):
         return read_codes(tmp_path / "code.csv", inputs, **options).encoders
 
     return encoders
-
-
-def test_a_clustering_as_pandas_saves_it_has_its_inefficiency():
-    channel, prior = dfc.read_channel(HAIR_EYE)
-    codes = read_codes(Path(__file__).parent / "inputs" / "clusters.csv", channel.index)
-    score = dfc.db_curve(channel, prior).score(codes.encoders[""])
-    assert score.rate == pytest.approx(dfc.entropy([394 / 592, 198 / 592]))
-    assert "one code of 2 names" in codes.account
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def deterministic_bottleneck(
     with progress_bar("Partitioning", progress, total=1) as family.report:
         point = family.point(*family.solve(beta), beta=beta, n_codes=problem.most_codes)
     if not point.converged:
-        warn_open(f"the bracket is valid, but its gap is {point.gap:.2g}.{family.advice()}")
+        warn_open(f"the bracket is valid, but its gap is {point.gap:.2g} nats.{family.advice()}")
     return point
 
 
