@@ -31,7 +31,8 @@ def on_files(files, config):
     matplotlib.use("Agg")
     page = files.get_file_from_path("gallery.md")
     sections = [page.content_string]
-    for script in sorted((ROOT / "examples" / "gallery").glob("*.py")):
+    scripts = (ROOT / "examples" / "gallery").glob("*.py")
+    for script in sorted(scripts, key=lambda script: int(script.stem.split("_")[0])):
         section, picture = _example(script)
         sections.append(section)
         files.append(File.generated(config, f"images/{script.stem}.png", content=picture))
