@@ -31,6 +31,7 @@ nav:
   - concepts.md
   - gallery.md
   - Tutorials:
+      - tutorials/predictions.md
       - tutorials/compute.md
       - tutorials/validate.md
       - tutorials/conjecture.md

@@ -114,9 +114,9 @@ def trials(k: int, n: int, count: int, name: str) -> np.ndarray:
     return np.reshape(outcomes, (count, 2, 3)).mean(axis=0)
 
 
-def coverage(count: int, sizes: tuple[int, ...]) -> None:
+def coverage(count: int, states: tuple[int, ...], sizes: tuple[int, ...]) -> None:
     heading("States", "Cases", "Holds, at worst", "True order rejected, at worst", "Widest")
-    for k in (2, 3, 10):
+    for k in states:
         names = list(populations(k))
         for n in sizes:
             with ProcessPoolExecutor() as pool:
@@ -162,6 +162,6 @@ def speed(n: int) -> None:
 
 if __name__ == "__main__":
     quick = is_quick(__doc__)
-    coverage(1 if quick else 100, (500,) if quick else (500, 2000, 10_000))
+    coverage(*((1, (2,), (500,)) if quick else (200, (2, 3, 10), (500, 2000, 10_000))))
     power(1 if quick else 200)
     speed(500 if quick else 100_000)
