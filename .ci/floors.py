@@ -1,8 +1,9 @@
-"""Print the exact half's requirements, each pinned to the lowest version that it allows."""
+"""Print the requirements of both halves and their tests, each pinned to its lowest version."""
 
 import tomllib
 from pathlib import Path
 
 project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
-for requirement in project["dependencies"] + project["optional-dependencies"]["test"]:
+extras = project["optional-dependencies"]
+for requirement in project["dependencies"] + extras["neural"] + extras["test"]:
     print(requirement.replace(">=", "=="))

@@ -73,7 +73,7 @@ def test_the_manuals_code_runs(page, command, tmp_path, monkeypatch):
                     assert status == 0, err
 
 
-# .ci/run runs the gallery, by building the manual, and the example that downloads a model.
+# Building the manual runs the gallery, and .ci/release runs the example that downloads a model.
 ELSEWHERE = ("timing", "pretrained_backbone", "lightning_loop", "explain_robustness")
 SCRIPTS = [
     script

@@ -2,7 +2,7 @@
 
 Each code is learnt on one half of the digits and compared on the other. A bar is an estimated 95%
 interval for what is lost, in the worst decision about the digit, when the first stands in for the
-second. With 899 images the intervals are wide: they can show a loss, but cannot rule out a small one.
+second. With 899 images the intervals are wide: they cannot rule out a small loss.
 """
 
 import matplotlib.pyplot as plt

@@ -1,7 +1,5 @@
 import itertools
 import math
-import os
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,6 +16,7 @@ from tests.support import (
     assert_proves,
     binary_entropy,
     overlap,
+    public_table,
     random_channel,
 )
 
@@ -71,14 +70,12 @@ def test_ib_reference_values(source, beta, value):
     assert_proves(IB(*SOURCES[source], beta=beta), value, digits=7)
 
 
-@pytest.mark.skipif("CIFAR10H" not in os.environ, reason="set CIFAR10H to the folder of its tables")
 def test_cifar10h_reference_values():
-    folder = Path(os.environ["CIFAR10H"])
-    channel, prior = dfc.from_joint(np.load(folder / "cifar10h-counts.npy"))
+    channel, prior = dfc.from_joint(np.load(public_table("cifar10h-counts.npy")))
     assert dfc.mutual_information(channel, prior) == pytest.approx(2.1477816722, abs=1e-10)
     for beta, value in [(0.01, 0.0214640368), (0.1, 0.2132498266), (1, 1.1173452017)]:
         assert_proves(DB(channel, prior, beta=beta), value)
-    confusion, totals = dfc.read_channel(folder / "cifar10h-confusion.csv")
+    confusion, totals = dfc.read_channel(public_table("cifar10h-confusion.csv"))
     assert_proves(dfc.kl_deficiency(confusion, channel, prior, side="input"), 0.0359041557)
     for beta, value in [(0.1, 0.2302585), (0.5, 1.1504564), (0.9, 1.9850000)]:
         assert_proves(IB(confusion, totals, beta=beta), value, digits=7)
