@@ -22,8 +22,8 @@ PLAIN = "plain float32, M = 1"
 
 
 def clock(device: str) -> float:
-    if device == "cuda":
-        torch.cuda.synchronize()
+    if torch.device(device).type == "cuda":
+        torch.cuda.synchronize(device)
     return time.perf_counter()
 
 
@@ -78,14 +78,17 @@ def main() -> None:
         "fit, M = 12": {"n_samples": 12},
         "fit, M = 1, float32": {"precision": "float32"},
     }
+    on_gpu = torch.device(device).type == "cuda"
+    if on_gpu:
+        cases |= {
+            f"fit, M = {m}, replayed": {"n_samples": m, "acceleration": "graph"} for m in (1, 12)
+        }
     if arguments.compile:
         cases |= {
             f"fit, M = {m}, compiled": {"n_samples": m, "acceleration": "compile"} for m in (1, 12)
         }
     hardware = (
-        torch.cuda.get_device_name()
-        if device == "cuda"
-        else f"{torch.get_num_threads()} CPU threads"
+        torch.cuda.get_device_name(device) if on_gpu else f"{torch.get_num_threads()} CPU threads"
     )
     print(f"{hardware}, torch {torch.__version__}")
     print("| Loop | First epoch (s) | Step (ms) | Speed-up |\n|---|---|---|---|")

@@ -10,7 +10,15 @@ from tqdm import tqdm
 
 import deficiency as dfc
 import neural
-from deficiency.commands import print_json, print_table, read_input, save_figure, table_options
+from deficiency import InputError
+from deficiency.commands import (
+    echo,
+    print_json,
+    print_table,
+    read_input,
+    save_figure,
+    table_options,
+)
 from neural._validation.report import optimum_name
 
 _TASKS = ("bsc", "bec", "z_channel", "deterministic", "random", "hair_eye", "gaussian")
@@ -25,12 +33,17 @@ _FIGURES = (
     "reference_kind",
     "tolerance",
     "true_rate_capped",
+    "above_reference",
+    "informative",
+    "effective_beta",
+    "finding",
+    "diagnosis",
 )
 
 
 def _count(text: str) -> int | None:
     if text != "inf" and not (text.isdecimal() and int(text)):
-        raise ValueError(f"--samples is {text!r}. It must be a positive integer, or inf")
+        raise InputError(f"--samples is {text!r}", "It must be a positive integer, or inf")
     return None if text == "inf" else int(text)
 
 
@@ -54,25 +67,29 @@ def _row(found: neural.Validation) -> tuple[Any, ...]:
     return (
         exact.beta,
         found.n_samples or "inf",
+        f"{found.above_reference:.1e}",
+        f"{found.tolerance:.1e}",
+        "passed" if found.passed else "IMPOSSIBLE" if found.flags else "above",
+        f"{found.reference:.7f} ({found.reference_kind})",
         f"{optimum_name(exact)} {optimum}",
         f"{found.value:.7f}",
         f"{found.standard_error:.0e}",
         f"{found.excess:.1e}",
         f"{found.parts.rate_bound:.1e}",
-        f"{found.reference:.7f} ({found.reference_kind})",
-        "passed" if found.passed else "IMPOSSIBLE" if found.flags else "above",
     )
 
 
 def _print(results: list[neural.Validation]) -> None:
-    names = ("beta", "M", "proved optimum", "network", "±", "excess", "of it, rate slack")
-    print_table((*names, "judged against", "verdict"), map(_row, results))
-    for flag in (flag for found in results for flag in found.flags):
-        click.echo(f"Flagged: {flag}.")
+    verdict = ("beta", "M", "above reference", "tolerance", "verdict", "reference")
+    detail = ("proved optimum", "network", "±", "excess", "of it, rate slack")
+    print_table((*verdict, *detail), map(_row, results))
+    for found in results:
+        sentences = [f"Flagged: {flag}." for flag in found.flags]
+        sentences += found.diagnosis if found.finding != "sound" or not found.informative else ()
+        for sentence in sentences:
+            echo(f"beta {found.exact.beta:g}, M {found.n_samples or 'inf'}: {sentence}")
     passed = sum(found.passed for found in results)
-    click.echo(
-        f"{passed} of {len(results)} within tolerance. Values are in {results[0].exact.unit}."
-    )
+    echo(f"{passed} of {len(results)} within tolerance. Values are in {results[0].exact.unit}.")
 
 
 def _picture(results: list[neural.Validation], task: Any, bits: bool, title: str | None) -> Any:
@@ -102,6 +119,7 @@ def _picture(results: list[neural.Validation], task: Any, bits: bool, title: str
 @click.option("--code-size", type=int, help="The number of codes, or a Gaussian's dimension.")
 @click.option("--steps", default=3000, help="Adam steps for each model.")
 @click.option("--seed", default=0)
+@click.option("--device", default="cpu", help="Where to train: cpu, cuda, cuda:N or auto.")
 @click.option(
     "--plot",
     "picture",
@@ -128,7 +146,7 @@ def validate(
     """
     training = {
         key: options.pop(key)
-        for key in ("objective", "encoder", "components", "code_size", "steps", "seed")
+        for key in ("objective", "encoder", "components", "code_size", "steps", "seed", "device")
     }
     if table is not None and name is None:
         channel, prior, read = read_input(table, as_json, **options)
@@ -136,7 +154,7 @@ def validate(
     elif name is not None and table is None:
         task, read = getattr(neural.tasks, name)(), None
     else:
-        raise ValueError("give either a TABLE or a --task")
+        raise InputError("give either a TABLE or a --task")
     if hidden is not None:
         task = neural.tasks.hidden(task, hidden)
     grid = tqdm(
@@ -159,7 +177,7 @@ def validate(
         _print(results)
     if picture:
         save_figure(_picture(results, task, bits, table.name if table else name), picture)
-        click.echo(f"Saved {picture}", err=as_json)
+        echo(f"Saved {picture}", err=as_json)
     can_reach_it = training["encoder"] != "gaussian" or name == "gaussian"
     if any(found.flags or (can_reach_it and not found.passed) for found in results):
         sys.exit(1)

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.distributions import Distribution
 from torch.overrides import TorchFunctionMode
 
+from deficiency import InputError
 from neural._core.checks import check_count
 
 Copied = TypeVar("Copied")
@@ -37,6 +38,8 @@ def chosen_device(device: str | torch.device) -> torch.device:
         raise ValueError(
             f"device is {device!r}, but torch finds no CUDA device. Use 'auto' or 'cpu'"
         )
+    if chosen.type == "cuda" and (chosen.index or 0) >= (count := torch.cuda.device_count()):
+        raise InputError(f"device is {device!r}, but torch finds {count}", "They count from cuda:0")
     return chosen
 
 

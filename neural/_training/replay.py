@@ -25,6 +25,10 @@ class NotReplayable(Exception):
     """Its message says why."""
 
 
+class ReplayWarning(UserWarning):
+    """Steps were to be replayed, and are run eagerly instead."""
+
+
 class Recorder(Protocol):
     def rehearse(self, work: Callable[[], None], *, watch: bool) -> None:
         """Run `work`. If `watch`, then raise `NotReplayable` if it did what cannot be recorded."""
@@ -62,7 +66,8 @@ class ReplayedStep:
             except NotReplayable as reason:
                 self.usable = False
                 self.recordings.clear()
-                warnings.warn(f"training goes on without CUDA graphs: {reason}", stacklevel=2)
+                message = f"training goes on without CUDA graphs: {reason}"
+                warnings.warn(message, ReplayWarning, stacklevel=2)
 
     def _prepare(self, key: Any, batch: Examples, with_decoder: bool) -> None:
         """Whatever this raises, the batch has been trained on exactly once."""

@@ -41,9 +41,9 @@ def test_auto_trains_on_the_gpu(code, precision):
 def test_replayed_steps_give_the_weights_of_eager_steps(replays, encoder_steps):
     captured = model()
     eager = copy.deepcopy(captured)
-    fit(eager, acceleration="none", encoder_steps=encoder_steps)
+    fit(eager, encoder_steps=encoder_steps)
     assert not replays
-    fit(captured, encoder_steps=encoder_steps)
+    fit(captured, acceleration="graph", encoder_steps=encoder_steps)
     assert len(replays) > 60
     torch.testing.assert_close(captured.state_dict(), eager.state_dict(), atol=1e-4, rtol=1e-3)
 
@@ -73,19 +73,19 @@ def test_a_model_that_makes_the_host_wait_trains_without_capture(replays):
 def test_a_live_loss_from_an_earlier_pass_does_not_stop_the_capture(replays):
     network = model().cuda()
     loss = network.loss(*(part.cuda() for part in DATA), beta=0.1)
-    fit(network)
+    fit(network, acceleration="graph")
     assert loss.requires_grad
     assert replays
 
 
 def test_a_categorical_code_with_several_samples_is_captured(replays):
-    fit(model("categorical", 8))
+    fit(model("categorical", 8), acceleration="graph")
     assert replays
 
 
 def test_a_data_loader_is_captured_too(replays):
     loader = torch.utils.data.DataLoader(torch.utils.data.TensorDataset(*DATA), 50, shuffle=True)
-    assert fit(model(), loader).train[-1].error < 0.05
+    assert fit(model(), loader, acceleration="graph").train[-1].error < 0.05
     assert replays
 
 
@@ -119,3 +119,19 @@ def test_audit_agrees_between_devices():
     on_gpu = neural.audit(network, inputs, task.channel, beta=0.1, n_samples=4)
     on_cpu = neural.audit(network.cpu(), inputs, task.channel, beta=0.1, n_samples=4)
     assert on_gpu.value == pytest.approx(on_cpu.value, abs=1e-4)
+
+
+@pytest.mark.parametrize("acceleration", ["auto", "graph"])
+def test_a_curve_ends_as_its_own_fits_would(replays, acceleration):
+    start, options = model(), {"epochs": 2, "learning_rate": 1e-2, "n_samples": 3}
+    curve = neural.fit_curve(start, DATA, betas=[0.01, 0.1], acceleration=acceleration, **options)
+    assert bool(replays) == (acceleration == "graph")
+    fit(start, beta=0.1, **options)
+    found = curve.models[1].state_dict()
+    torch.testing.assert_close(found, start.state_dict(), atol=1e-3, rtol=1e-2)
+
+
+def test_the_installation_check_passes_eagerly_and_replayed(command, replays):
+    status, out, _ = command("vdb", "check", "--device", "cuda")
+    assert (status, bool(replays)) == (0, True)
+    assert "4 of 4 passed" in out

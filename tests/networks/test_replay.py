@@ -11,6 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 import neural
+from neural._core import runtime
 from neural._core.runtime import in_mode
 from neural._training import trainer
 from neural._training.graphs import forget_autograd_nodes
@@ -188,3 +189,22 @@ def test_a_frozen_recurrent_layer_keeps_its_backward_pass_and_drops_nothing():
 def test_mps_is_refused_at_once():
     with pytest.raises(ValueError, match="lacks the float64"):
         fit(device="mps")
+
+
+def test_bfloat16_is_asked_of_the_models_device_and_not_of_the_current_one(monkeypatch):
+    current = [0]
+
+    @contextlib.contextmanager
+    def on_device(device):
+        current.append(device.index)
+        yield
+        current.pop()
+
+    monkeypatch.setattr(torch.cuda, "device", on_device)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: current[-1] == 1)
+    answers = []
+    for name in ("cuda:0", "cuda:1"):
+        place = torch.device(name), torch.float32
+        monkeypatch.setattr(runtime, "placement", lambda model, place=place: place)
+        answers.append(runtime.uses_bfloat16(nn.Conv2d(1, 1, 1), "auto"))
+    assert answers == [False, True]

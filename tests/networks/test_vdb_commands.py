@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from neural._training.replay import NotReplayable, ReplayedStep
 from tests.support import HAIR_EYE, ROOT
 
 FAST = "--epochs", 5, "--batch-size", 10, "--widths", 16, "--code-size", 2, "--learning-rate", 0.02
@@ -22,6 +23,48 @@ def test_validate_fails_an_under_trained_model(command):
     status, out, _ = command("vdb", "validate", "--task", "bec", "--beta", 0.1, "--steps", 1)
     assert status == 1
     assert "0 of 1 within tolerance" in out
+    assert out.split()[:6] == ["beta", "M", "above", "reference", "tolerance", "verdict"]
+
+
+def test_validate_says_where_passing_shows_nothing(command):
+    _, out, _ = command("vdb", "validate", "--task", "bsc", "--beta", 500, "--steps", 100)
+    assert "beta 500, M inf: " in out
+    assert "passing shows nothing" in out
+
+
+@pytest.mark.parametrize("name", [("validate", "--task", "bsc"), ("check",)])
+def test_a_device_that_is_not_there_is_named(command, name):
+    status, _, err = command("vdb", *name, "--device", "cuda:99")
+    assert status == 2
+    assert "device is 'cuda:99'" in err
+
+
+def test_check_gives_verdicts_and_speeds_against_exact_values(command):
+    status, out, _ = command("vdb", "check", "--device", "cpu", "--steps", 1000, "--json")
+    categorical, gaussian = json.loads(out)["models"]
+    assert (status, categorical["verdict"], gaussian["verdict"]) == (0, "passed", "passed")
+    assert categorical["exact"] == pytest.approx(0.0115135341, abs=1e-7)
+    assert gaussian["steps_per_second"] > 0
+    status, out, _ = command("vdb", "check", "--device", "cpu", "--steps", 1)
+    assert status == 1
+    assert "0 of 2 passed on the CPU" in out
+    assert "Replay needs a CUDA device" in out
+
+
+def test_check_does_not_take_a_fallback_for_a_replay(command, monkeypatch):
+    class Refuses:
+        def rehearse(self, work, *, watch):
+            work()
+            raise NotReplayable("the capture failed")
+
+    def accelerated(step, device, how):
+        return ReplayedStep(step, Refuses()) if how == "graph" else step
+
+    monkeypatch.setattr("neural._cli.check._modes", lambda device: ("replayed",))
+    monkeypatch.setattr("neural._training.trainer._accelerated", accelerated)
+    status, out, err = command("vdb", "check", "--device", "cpu", "--steps", 10)
+    assert (status, out.count("not replayed")) == (1, 2)
+    assert "the capture failed" in err
 
 
 @pytest.fixture
