@@ -1,5 +1,7 @@
 """Trained models and estimators, drawn beside the truth."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 import matplotlib.pyplot as plt
@@ -9,10 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import deficiency as dfc
+from deficiency import InputError
+from neural._training.trained_curve import TrainedCurve
 from neural._validation.report import Validation
-from neural.tasks import GaussianTask
+from neural.tasks import GaussianTask, Task
 
-__all__ = ["estimator_bias", "gaussian_validations", "validations"]
+__all__ = ["estimator_bias", "gaussian_validations", "trained_curve", "validations"]
 
 
 def validations(
@@ -48,14 +52,69 @@ def gaussian_validations(
         >>> neural.plot.gaussian_validations([report], task).savefig("network.png")
     """
     least, unit = min(found.exact.beta for found in results), results[0].exact.unit
-    betas = np.geomspace(min(least, 1) / 2, 1, 200)
+    figure = _gaussian_plane(task, least, unit, title)
+    _mark(figure.axes[0], results)
+    return figure
+
+
+def trained_curve(
+    curve: TrainedCurve, task: Task | GaussianTask | None = None, *, title: str | None = None
+) -> Figure:
+    """`fit_curve`'s models in the plane of rate and sufficiency, coloured by β.
+
+    Each is scored with its own M, and one that diverged is left out. If the data came from `task`,
+    they are drawn over its exact curves. A regression with no task shows its log loss.
+
+    Examples:
+        >>> import neural
+        >>> task = neural.tasks.bsc()
+        >>> model = neural.Architecture((2,), 2, widths=(8,), code_size=2).build()
+        >>> curve = neural.fit_curve(model, task.sample(500), betas=[0.01, 0.3], epochs=5)
+        >>> neural.plot.trained_curve(curve, task).savefig("curve.png")
+    """
+    kept = ~np.array(curve.diverged)
+    betas = np.array(curve.betas)[kept]
+    scores = [(each.rate, each.sufficiency, each.log_loss) for each in curve.own_evaluations]
+    rates, heights, losses = np.array(scores)[kept].T
+    regresses = np.isnan(heights).all()
+    if task is not None and regresses != isinstance(task, GaussianTask):
+        raise InputError(
+            f"the models predict {'real targets' if regresses else 'classes'}, unlike the task",
+            "Give the task that their data came from, or none",
+        )
+    least = betas[betas > 0].min(initial=1)
+    if isinstance(task, GaussianTask):
+        figure, heights = _gaussian_plane(task, least, "nats", title), task.target_entropy - losses
+    elif task is not None:
+        counts = dict.fromkeys((None, curve.n_samples, 1))
+        exact = [dfc.db_curve(task.channel, task.prior, n_samples=count) for count in counts]
+        figure = dfc.plot.information_plane(*exact, title=title)
+    else:
+        figure = _plane("log loss" if regresses else "sufficiency", "nats", title)
+        heights = losses if regresses else heights
+    ax, label = figure.axes[0], f"networks, M = {curve.n_samples or '∞'}"
+    # The scale is logarithmic, so β = 0 takes the colour of the least positive one.
+    dots = ax.scatter(rates, heights, c=betas.clip(min=least), norm="log", label=label, zorder=3)
+    figure.colorbar(dots, label="β")
+    ax.set_xlim(0, max(ax.get_xlim()[1], 1.05 * rates.max()))
+    ax.set_ylim(min(ax.get_ylim()[0], heights.min()), max(ax.get_ylim()[1], heights.max()))
+    ax.legend(loc="upper right" if regresses and task is None else "lower right")
+    return figure
+
+
+def _plane(height: str, unit: str, title: str | None) -> Figure:
+    figure, ax = plt.subplots(layout="constrained")
+    ax.set(xlabel=f"rate [{unit}]", ylabel=f"{height} [{unit}]")
+    ax.set_title(title or "", parse_math=False)
+    return figure
+
+
+def _gaussian_plane(task: GaussianTask, least_beta: float, unit: str, title: str | None) -> Figure:
+    betas = np.geomspace(min(least_beta, 1) / 2, 1, 200)
     points = [dfc.gaussian_bottleneck(task.covariance, task.n_features, beta=b) for b in betas]
     points = [point.in_bits() if unit == "bits" else point for point in points]
-    figure, ax = plt.subplots(layout="constrained")
-    ax.plot([p.rate for p in points], [p.sufficiency for p in points], "C1", label="IB")
-    ax.set(xlabel=f"rate [{unit}]", ylabel=f"sufficiency [{unit}]")
-    ax.set_title(title or "", parse_math=False)
-    _mark(ax, results)
+    figure = _plane("sufficiency", unit, title)
+    figure.axes[0].plot([p.rate for p in points], [p.sufficiency for p in points], "C1", label="IB")
     return figure
 
 

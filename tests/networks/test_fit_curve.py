@@ -1,10 +1,13 @@
 import copy
 
+import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 import torch
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
+import deficiency as dfc
 import neural
 from neural._training import curve, stack
 from tests.networks.plain import PlainVIB
@@ -165,6 +168,42 @@ def test_the_table_and_the_best_model_within_a_rate_come_from_held_out_data():
     assert found.at_rate(0.99 * table["rate"][0]) is found.models[2]
     with pytest.raises(ValueError, match="no model has a rate within 0 nats"):
         found.at_rate(0)
+
+
+def drawn(*arguments):
+    """The models' points, the names in the legend, and the label of the vertical axis."""
+    figure = neural.plot.trained_curve(*arguments)
+    plt.close(figure)
+    ax = figure.axes[0]
+    names = [text.get_text() for text in ax.get_legend().get_texts()]
+    return np.asarray(ax.collections[-1].get_offsets()), names, ax.get_ylabel()
+
+
+def test_the_plot_puts_each_model_that_converged_over_its_tasks_exact_curves():
+    task = neural.tasks.bsc()
+    with pytest.warns(UserWarning, match="diverged"):
+        found = neural.fit_curve(
+            stock(2, (2,)), task.sample(200), betas=[0, 1e38, 0.1], n_samples=3, **OPTIONS
+        )
+    points, names, _ = drawn(found, task)
+    own = [found.own_evaluations[i] for i in (0, 2)]
+    np.testing.assert_allclose(points, [(each.rate, each.sufficiency) for each in own])
+    assert {"DB", "IB", "networks"} < {name.split(",")[0] for name in names}
+    assert drawn(found)[1] == ["networks, M = 3"]
+    with pytest.raises(ValueError, match="predict classes, unlike the task"):
+        drawn(found, neural.tasks.gaussian())
+
+
+def test_a_regressions_curve_lands_on_the_closed_form_in_the_plot():
+    task = neural.tasks.gaussian([0.9])
+    encoder = neural.GaussianEncoder(nn.Identity(), 1, 1, scale_shift=0)
+    model = neural.Bottleneck(encoder, neural.GaussianDecoder(1, 1))
+    options = {"epochs": 10, "learning_rate": 0.1, "batch_size": 1000, "device": "cpu"}
+    found = neural.fit_curve(model, task.sample(30_000), betas=[0.2, 0.5], **options)
+    exact = [dfc.gaussian_bottleneck(task.covariance, 1, beta=beta) for beta in found.betas]
+    expected = [(point.rate, point.sufficiency) for point in exact]
+    np.testing.assert_allclose(drawn(found, task)[0], expected, atol=0.04)
+    assert drawn(found)[2] == "log loss [nats]"
 
 
 @pytest.mark.parametrize(
