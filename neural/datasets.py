@@ -96,11 +96,11 @@ def _warn_if_reduced(name: str, size: int, official: int, things: str = "images"
 def _split(images: np.ndarray, labels: np.ndarray, name: object) -> Split:
     if not (len(images) and labels.shape == (len(images),) and labels.dtype.kind in "iu"):
         raise DatasetError(
-            f"{name} has {len(images)} images, but {labels.dtype} labels of shape {labels.shape}. "
-            "Download the set again"
+            f"{name} has {len(images)} images, but {labels.dtype} labels of shape {labels.shape}",
+            "Download the set again",
         )
     if labels.min() < 0 or labels.max() > 9:
-        raise DatasetError(f"{name} has labels outside 0 to 9. Download the set again")
+        raise DatasetError(f"{name} has labels outside 0 to 9", "Download the set again")
     return Split(
         torch.from_numpy(np.require(images, requirements=["C", "W"])),
         torch.from_numpy(labels.astype(np.int64)),
@@ -114,7 +114,7 @@ def _idx(folder: Folder, name: str, shape: tuple[int, ...]) -> tuple[np.ndarray,
         path = found
     else:
         raise DatasetError(
-            f"{folder} has no {name}.gz. Put it there, or name no folder to download it"
+            f"{folder} has no {name}.gz", "Put it there, or name no folder to download it"
         )
     with reading(path):
         content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
@@ -157,7 +157,7 @@ def cifar10(folder: Folder = None, *, train: bool = True) -> Split:
         with reading(name):
             batches[path.name] = np.frombuffer(file.read(), np.uint8).reshape(-1, _CIFAR_RECORD)
     if not batches:
-        raise DatasetError(f"{source} has no {pattern}. Download {_CIFAR.name} again")
+        raise DatasetError(f"{source} has no {pattern}", f"Download {_CIFAR.name} again")
     records = np.concatenate([batches[name] for name in sorted(batches)])
     _warn_if_reduced(
         f"CIFAR-10's {'training' if train else 'test'} set",
@@ -177,7 +177,7 @@ def _array(name: str, file: IO[bytes], image: tuple[int, ...] = ()) -> np.ndarra
 
 def _check_complete(name: str, source: Path, sizes: list[int], official: int) -> None:
     if not sizes:
-        raise DatasetError(f"{source} holds no corruptions. Download {name} again")
+        raise DatasetError(f"{source} holds no corruptions", f"Download {name} again")
     _warn_if_reduced(name, len(sizes), _CORRUPTIONS, "corruptions")
     _warn_if_reduced(name, min(sizes), official, "images for each corruption")
 
@@ -197,7 +197,7 @@ def mnist_c(folder: Folder = None) -> Iterator[Corrupted]:
         if (corruption := path.parent.name) == "identity":
             continue
         if corruption not in labels:
-            raise DatasetError(f"{name} has no test_labels.npy beside it. Download MNIST-C again")
+            raise DatasetError(f"{name} has no test_labels.npy beside it", "Download MNIST-C again")
         data = _split(_array(name, file, (28, 28, 1)), labels[corruption], name)
         sizes.append(len(data.labels))
         yield Corrupted(corruption, 1, data)
@@ -215,7 +215,9 @@ def cifar10_c(folder: Folder = None) -> Iterator[Corrupted]:
     source, sizes = locate(folder, _CIFAR_C, "labels.npy"), []
     found = [_array(*member[1:]) for member in members(source, lambda p: p.name == "labels.npy")]
     if len(found) != 1 or len(found[0]) % _SEVERITIES:
-        raise DatasetError(f"{source} needs one labels.npy of five equal blocks. Download it again")
+        raise DatasetError(
+            f"{source} needs one labels.npy of five equal blocks", "Download it again"
+        )
     others = ("labels", *_CIFAR_EXTRAS)
     for path, name, file in members(source, lambda p: p.suffix == ".npy" and p.stem not in others):
         images, labels = _split(_array(name, file, (32, 32, 3)), found[0], name)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 import deficiency as dfc
+from deficiency import InputError
 from neural._core.checks import check_count
 
 __all__ = [
@@ -119,7 +120,7 @@ def gaussian(correlations: Any = (0.9, 0.6, 0.3)) -> GaussianTask:
     """
     values = np.array(correlations, dtype=np.float64, ndmin=1)
     if values.ndim != 1 or not values.size or not (np.abs(values) < 1).all():
-        raise ValueError(f"correlations is {correlations!r}. Give numbers above −1 and below 1")
+        raise InputError(f"correlations is {correlations!r}", "Give numbers above −1 and below 1")
     return GaussianTask(values)
 
 
@@ -225,7 +226,7 @@ def hidden(task: Task, dimension: int = 64, *, seed: int = 0) -> Task:
         Task(2×2, 16 features)
     """
     if not isinstance(task, Task):
-        raise ValueError("only a finite task can be hidden")
+        raise InputError("only a finite task can be hidden")
     check_count(dimension, "dimension", least=len(task.channel))
     matrix = np.random.default_rng(seed).standard_normal((dimension, dimension))
     return replace(task, rotation=torch.tensor(np.linalg.qr(matrix)[0], dtype=torch.float32))

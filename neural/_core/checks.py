@@ -5,6 +5,8 @@ import numbers
 from collections.abc import Iterable
 from typing import Any
 
+from deficiency import InputError
+
 
 def check_number(value: Any, name: str, *, below: float = math.inf) -> None:
     if (
@@ -13,12 +15,12 @@ def check_number(value: Any, name: str, *, below: float = math.inf) -> None:
         or not 0 <= float(value) < below
     ):
         limit = "" if below == math.inf else f" and below {below:g}"
-        raise ValueError(f"{name} is {value!r}. It must be a finite number, at least 0{limit}")
+        raise InputError(f"{name} is {value!r}", f"It must be a finite number, at least 0{limit}")
 
 
 def check_count(value: Any, name: str, least: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise ValueError(f"{name} is {value!r}. It must be an integer, at least {least}")
+        raise InputError(f"{name} is {value!r}", f"It must be an integer, at least {least}")
 
 
 def as_counts(values: Any, name: str) -> tuple[int, ...]:
@@ -32,4 +34,6 @@ def as_counts(values: Any, name: str) -> tuple[int, ...]:
 
 def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> None:
     if value not in choices:
-        raise ValueError(f"{name} is {value!r}. It must be one of {', '.join(map(repr, choices))}")
+        raise InputError(
+            f"{name} is {value!r}", f"It must be one of {', '.join(map(repr, choices))}"
+        )

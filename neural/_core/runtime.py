@@ -31,12 +31,12 @@ def chosen_device(device: str | torch.device) -> torch.device:
     try:
         chosen = torch.device(device)
     except RuntimeError:
-        raise ValueError(f"device is {device!r}. Use 'auto', 'cpu' or 'cuda'") from None
+        raise InputError(f"device is {device!r}", "Use 'auto', 'cpu' or 'cuda'") from None
     if chosen.type == "mps":
-        raise ValueError("device is 'mps', which lacks the float64 that is needed. Use 'cpu'")
+        raise InputError("device is 'mps', which lacks the float64 that is needed", "Use 'cpu'")
     if chosen.type == "cuda" and not torch.cuda.is_available():
-        raise ValueError(
-            f"device is {device!r}, but torch finds no CUDA device. Use 'auto' or 'cpu'"
+        raise InputError(
+            f"device is {device!r}, but torch finds no CUDA device", "Use 'auto' or 'cpu'"
         )
     if chosen.type == "cuda" and (chosen.index or 0) >= (count := torch.cuda.device_count()):
         raise InputError(f"device is {device!r}, but torch finds {count}", "They count from cuda:0")

@@ -30,7 +30,7 @@ class Batches:
         examples = as_examples(data)
         if examples.weights is not None:
             if not examples.weights.any():
-                raise ValueError("the weights are all zero")
+                raise InputError("the weights are all zero")
             examples = examples._replace(weights=examples.weights / examples.weights.mean())
         self.resident = self._placed(examples)
 

@@ -51,15 +51,16 @@ class Examples(NamedTuple):
 
 def as_tensor(values: Any, name: str) -> Tensor:
     if np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked entries. Drop those rows, or fill them in")
+        raise InputError(f"{name} has masked entries", "Drop those rows, or fill them in")
     if not isinstance(values, Tensor):
         try:
             values = torch.from_numpy(np.require(np.asarray(values), requirements=["C", "W"]))
         except (TypeError, ValueError) as error:
             if "inhomogeneous" in str(error):
                 raise InputError(f"the rows of {name} differ in length", "Pad them") from None
-            raise ValueError(
-                f"{name} must be an array of numbers. Encode text as integers, or use VDBClassifier"
+            raise InputError(
+                f"{name} must be an array of numbers",
+                "Encode text as integers, or use VDBClassifier",
             ) from None
     # Torch cannot index its wider unsigned types.
     unsigned = values.dtype in (torch.uint16, torch.uint32, torch.uint64)
@@ -69,7 +70,7 @@ def as_tensor(values: Any, name: str) -> Tensor:
 def check_finite(values: Tensor, name: str) -> None:
     if values.is_floating_point() and not values.isfinite().all():
         row = int((~values.isfinite()).nonzero()[0, 0])
-        raise ValueError(f"{name}[{row}] holds NaN or infinity. Drop that row, or fill it in")
+        raise InputError(f"{name}[{row}] holds NaN or infinity", "Drop that row, or fill it in")
 
 
 def check_fits(values: Tensor, dtype: torch.dtype, name: str) -> None:
@@ -91,9 +92,9 @@ def class_labels(labels: Tensor, n_classes: int) -> Tensor:
     if labels.shape[1:] == (n_classes,):
         return _soft_labels(labels if labels.is_floating_point() else labels.float())
     if labels.ndim != 1:
-        raise ValueError(
-            f"labels have shape {tuple(labels.shape)}. Give one class index for each input, "
-            f"or a row of {n_classes} probabilities"
+        raise InputError(
+            f"labels have shape {tuple(labels.shape)}",
+            f"Give one class index for each input, or a row of {n_classes} probabilities",
         )
     indices = labels.long()
     bad = (indices < 0) | (indices >= n_classes)
@@ -101,9 +102,9 @@ def class_labels(labels: Tensor, n_classes: int) -> Tensor:
         bad |= indices != labels
     if bad.any():
         row = int(bad.nonzero()[0, 0])
-        raise ValueError(
-            f"labels[{row}] is {labels[row].item()}, but the decoder has {n_classes} classes. "
-            f"Labels must be whole numbers from 0 to {n_classes - 1}"
+        raise InputError(
+            f"labels[{row}] is {labels[row].item()}, but the decoder has {n_classes} classes",
+            f"Labels must be whole numbers from 0 to {n_classes - 1}",
         )
     return indices
 
@@ -113,9 +114,10 @@ def _soft_labels(labels: Tensor) -> Tensor:
     bad = (labels < 0).any(1) | ((totals[:, 0] - 1).abs() > _SUM_TOLERANCE)
     if bad.any():
         row = int(bad.nonzero()[0, 0])
-        raise ValueError(
+        raise InputError(
             f"labels[{row}] is not a row of probabilities: its sum is {totals[row].item():.6g} and "
-            f"its least entry {labels[row].min().item():.6g}. Divide counts by their totals"
+            f"its least entry {labels[row].min().item():.6g}",
+            "Divide counts by their totals",
         )
     return labels / totals
 
@@ -149,7 +151,7 @@ def as_examples(item: Any, *, collated: bool = False) -> Examples:
     if not isinstance(item, tuple | list):
         item = (item,)
     if len(item) not in (1, 2, 3):
-        raise ValueError(
+        raise InputError(
             "data must be (inputs, labels), (inputs, labels, weights), an array of inputs, "
             f"a Dataset or a DataLoader, but it has {len(item)} parts"
         )
@@ -159,16 +161,16 @@ def as_examples(item: Any, *, collated: bool = False) -> Examples:
     inputs = _as_inputs(inputs, labels, collated)
     sizes = {len(part) if part.ndim else 0 for part in tensors(inputs)}
     if len(sizes) > 1:
-        raise ValueError(f"the parts of inputs have different lengths: {sorted(sizes)}")
+        raise InputError(f"the parts of inputs have different lengths: {sorted(sizes)}")
     if not (size := sum(sizes)):
-        raise ValueError("inputs is empty")
+        raise InputError("inputs is empty")
     if labels is not None and labels.shape[:1] != (size,):
-        raise ValueError(
-            f"there are {size} inputs, but labels have shape {tuple(labels.shape)}. "
-            "Give one label for each input"
+        raise InputError(
+            f"there are {size} inputs, but labels have shape {tuple(labels.shape)}",
+            "Give one label for each input",
         )
     if weights is not None and (weights.shape != (size,) or (weights < 0).any()):
-        raise ValueError(f"weights must be {size} numbers, one for each input, and none below 0")
+        raise InputError(f"weights must be {size} numbers, one for each input, and none below 0")
     examples = Examples(inputs, labels, weights)
     for name, part in examples._asdict().items():
         for values in tensors(part):

@@ -11,11 +11,13 @@ from importlib.metadata import version
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
+from deficiency import InputError
+
 Folder = str | os.PathLike[str] | None
 _DEPTH = 3
 
 
-class DatasetError(ValueError):
+class DatasetError(InputError):
     """A data set is missing or damaged, or could not be downloaded."""
 
 
@@ -49,15 +51,15 @@ def download(file: Download) -> Path:
         except ValueError:
             reason = "its checksum is wrong, so it may be truncated"
     raise DatasetError(
-        f"could not download {file.name} from {site} ({reason}). "
-        "Try again, or fetch it yourself and name its folder"
+        f"could not download {file.name} from {site} ({reason})",
+        "Try again, or fetch it yourself and name its folder",
     )
 
 
 def find(folder: Path, *patterns: str) -> Path | None:
     """The shallowest file at or under `folder` that matches one of the patterns."""
     if not folder.exists():
-        raise DatasetError(f"{folder} does not exist. Name the folder that holds the data")
+        raise DatasetError(f"{folder} does not exist", "Name the folder that holds the data")
     if folder.is_file():
         return folder if any(folder.match(pattern) for pattern in patterns) else None
     for depth in range(_DEPTH + 1):
@@ -90,7 +92,7 @@ def reading(
     except DatasetError:
         raise
     except damage as error:
-        raise DatasetError(f"{name} {fault} ({error}). {remedy}") from None
+        raise DatasetError(f"{name} {fault} ({error})", remedy) from None
 
 
 Member = tuple[PurePosixPath, str, IO[bytes]]
@@ -132,6 +134,6 @@ def locate(folder: Folder, file: Download, landmark: str) -> Path:
     if archive := find(root, file.name, f"{stem}.tar", f"{stem}.tar.gz"):
         return archive
     raise DatasetError(
-        f"{root} holds neither {file.name} nor its unpacked {landmark}. "
-        "Put it there, or name no folder to download it"
+        f"{root} holds neither {file.name} nor its unpacked {landmark}",
+        "Put it there, or name no folder to download it",
     )

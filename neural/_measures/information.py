@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch import distributions as td
 
+from deficiency import InputError
 from neural._core.checks import check_count
 from neural._core.runtime import in_mode, seeded
 from neural._measures.evaluation import estimate
@@ -109,7 +110,7 @@ def information_bounds(
         drawn = [code.sample() for code in blocks]
         own = torch.cat([c.log_prob(z) for c, z in zip(blocks, drawn, strict=True)]).double()
         if (size := len(own)) < 2:
-            raise ValueError("there is one input, and I(X;Z) needs at least two")
+            raise InputError("there is one input, and I(X;Z) needs at least two")
         others = torch.cat(list(_sums_over_others(blocks, drawn)))
         if model.marginal is None and codes.is_finite(blocks[0]):
             # A marginal pooled from these same inputs would bound nothing, so take the uniform.

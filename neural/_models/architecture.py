@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from deficiency import InputError
 from neural._core.checks import as_counts, check_choice, check_count, check_number
 from neural._core.runtime import generator_at
 from neural._data.examples import as_tensor, check_fits
@@ -65,9 +66,9 @@ class Architecture:
         check_number(self.dropout, "dropout", below=1)
         check_number(self.noise, "noise")
         if self.n_classes is not None and self.n_targets is not None:
-            raise ValueError("give n_classes or n_targets, and None for the other")
+            raise InputError("give n_classes or n_targets, and None for the other")
         if self.backbone == "conv" and len(self.input_shape) != 3:
-            raise ValueError(
+            raise InputError(
                 f"a conv backbone needs inputs of shape (channels, height, width), "
                 f"not {self.input_shape}"
             )
@@ -94,7 +95,7 @@ class Architecture:
         inputs = as_tensor(inputs, "inputs").cpu()
         check_fits(inputs, scaling.centre.dtype, "inputs")
         if inputs.shape[1:].numel() != math.prod(self.input_shape):
-            raise ValueError(
+            raise InputError(
                 f"input_shape is {self.input_shape}, but each input has shape "
                 f"{tuple(inputs.shape[1:])}, counting a column for each category"
             )

@@ -1,5 +1,7 @@
 """Networks that turn inputs into features. Any `nn.Module` can take their place."""
 
+from __future__ import annotations
+
 from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import pairwise

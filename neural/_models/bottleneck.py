@@ -1,5 +1,7 @@
 """An encoder, a decoder and a marginal, and the terms of their objective."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch import distributions as td
 
+from deficiency import InputError
 from neural._core.checks import check_choice
 from neural._data.examples import Inputs
 from neural._data.schema import Schema
@@ -37,7 +40,7 @@ class Bottleneck(nn.Module):
         super().__init__()
         self.encoder, self.decoder, self.marginal = encoder, decoder, marginal
 
-    def _apply(self, fn: Callable[[Tensor], Tensor], *args: Any, **kwargs: Any) -> "Bottleneck":
+    def _apply(self, fn: Callable[[Tensor], Tensor], *args: Any, **kwargs: Any) -> Bottleneck:
         # `to` and `double` go through here, and would leave a plain distribution behind.
         super()._apply(fn, *args, **kwargs)
         if isinstance(self.marginal, td.Distribution):
@@ -115,7 +118,7 @@ class Bottleneck(nn.Module):
     ) -> Tensor:
         """log d(y|z) + β log r(z) / e(z|x) at fresh samples of z, of shape (M, batch)."""
         if codes.is_finite(code):
-            raise ValueError(
+            raise InputError(
                 "importance weights need a continuous code, and this one is categorical"
             )
         samples = self._draw(code, n_samples)
@@ -133,7 +136,7 @@ class Bottleneck(nn.Module):
 
     def _draw(self, code: td.Distribution, n_samples: int | None) -> Tensor:
         if n_samples is None or n_samples < 1:
-            raise ValueError(f"n_samples is {n_samples}. A continuous code needs at least 1")
+            raise InputError(f"n_samples is {n_samples}", "A continuous code needs at least 1")
         return codes.draw(code, n_samples, training=self._learning())
 
     def _log_likelihood(
@@ -170,5 +173,5 @@ def _shaped_for(prediction: td.Distribution, labels: Tensor, batch: int) -> Tens
     """Labels that cannot broadcast against the batch, as a column of them would."""
     shape = (batch, *prediction.event_shape)
     if [n for n in labels.shape if n != 1] != [n for n in shape if n != 1]:
-        raise ValueError(f"labels have shape {tuple(labels.shape)}, but the decoder needs {shape}")
+        raise InputError(f"labels have shape {tuple(labels.shape)}, but the decoder needs {shape}")
     return labels.reshape(shape)

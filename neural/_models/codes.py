@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch import distributions as td
 
+from deficiency import InputError
 from neural._models.losses import widened
 
 
@@ -21,8 +22,8 @@ def is_gaussian(code: td.Distribution) -> bool:
 
 def check_summable(code: td.Distribution) -> None:
     if not is_finite(code):
-        raise ValueError(
-            "n_samples is None, the exact sum, but the code is continuous. Give a count"
+        raise InputError(
+            "n_samples is None, the exact sum, but the code is continuous", "Give a count"
         )
 
 
@@ -30,7 +31,7 @@ def one_per_input(distribution: Any, batch_axes: int, owner: str) -> td.Distribu
     """Treat any further batch axes, as of a plain `Normal`, as independent parts of one event."""
     if not isinstance(distribution, td.Distribution):
         kind = type(distribution).__name__
-        raise ValueError(f"{owner} returned a {kind}. It must return a torch distribution")
+        raise InputError(f"{owner} returned a {kind}", "It must return a torch distribution")
     extra = len(distribution.batch_shape) - batch_axes
     return td.Independent(distribution, extra, validate_args=False) if extra > 0 else distribution
 
@@ -45,7 +46,7 @@ def draw(code: td.Distribution, n_samples: int, *, training: bool) -> Tensor:
     normal = diagonal_gaussian(code)
     if normal is None or not training:
         if training and not code.has_rsample:
-            raise ValueError(
+            raise InputError(
                 f"a {type(code).__name__} code has no rsample, so it cannot be trained"
             )
         return code.rsample((n_samples,)) if code.has_rsample else code.sample((n_samples,))
@@ -98,7 +99,7 @@ def standard_rate(code: td.Distribution) -> Tensor:
         mean, factor = widened(code.loc), widened(code.scale_tril)
         squares = mean.square().sum(-1) + factor.square().sum((-2, -1))
         return (squares - mean.shape[-1]) / 2 - factor.diagonal(dim1=-2, dim2=-1).log().sum(-1)
-    raise ValueError(f"a {type(code).__name__} code has no default marginal. Pass marginal=")
+    raise InputError(f"a {type(code).__name__} code has no default marginal", "Pass marginal=")
 
 
 def finite_log_weights(code: Any) -> Tensor:

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from deficiency import InputError
+
 # The range of log t over which `expected_log_mean` integrates, beyond the likelihoods' own.
 _HEAD, _TAIL = 24.0, 4.0
 _LEAST_LOG = -200.0
@@ -31,16 +33,17 @@ def _check(log_likelihood: Tensor, rate: Tensor, beta: float) -> None:
         or rate.shape != log_likelihood.shape[1:]
         or not len(log_likelihood)
     ):
-        raise ValueError(
+        raise InputError(
             f"log_likelihood has shape {tuple(log_likelihood.shape)} and rate has shape "
-            f"{tuple(rate.shape)}. They must be (M, batch) and (batch,)"
+            f"{tuple(rate.shape)}",
+            "They must be (M, batch) and (batch,)",
         )
     check_beta(beta)
 
 
 def check_beta(beta: float | Tensor) -> None:
     if not isinstance(beta, Tensor) and not 0 <= beta < math.inf:
-        raise ValueError(f"beta is {beta!r}. It must be a finite number, at least 0")
+        raise InputError(f"beta is {beta!r}", "It must be a finite number, at least 0")
 
 
 def vdb_loss(log_likelihood: Tensor, rate: Tensor, *, beta: float) -> Tensor:
@@ -86,7 +89,9 @@ def iwae_loss(log_weights: Tensor) -> Tensor:
         0.6931
     """
     if log_weights.ndim != 2 or not len(log_weights):
-        raise ValueError(f"log_weights has shape {tuple(log_weights.shape)}. It must be (M, batch)")
+        raise InputError(
+            f"log_weights has shape {tuple(log_weights.shape)}", "It must be (M, batch)"
+        )
     return -log_mean_exp(log_weights).mean()
 
 

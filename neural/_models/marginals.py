@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch import distributions as td
 
+from deficiency import InputError
 from neural._core.checks import check_count
 from neural._models import codes
 from neural._models.losses import widened
@@ -55,7 +56,7 @@ def fitted_to(code: td.Distribution, given: Any) -> td.Distribution:
         or codes.is_finite(code)
         or codes.is_finite(marginal)
     ):
-        raise ValueError(
+        raise InputError(
             f"the marginal does not fit the code: it is a {type(marginal).__name__} of shape "
             f"{tuple(marginal.event_shape)}, for codes of shape {tuple(code.event_shape)}"
         )

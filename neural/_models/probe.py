@@ -34,7 +34,7 @@ def _code(model: Bottleneck, batches: Batches, inputs: Inputs) -> td.Distributio
             batches.floats_only = True  # Any integers are features, not an embedding's indices.
             return _code(model, batches, inputs)
         shape = mapped(lambda part: tuple(part.shape[1:]), inputs)
-        raise ValueError(f"the encoder fails on inputs of shape {shape}: {error}") from error
+        raise InputError(f"the encoder fails on inputs of shape {shape}: {error}") from error
 
 
 def _prediction(model: Bottleneck, code: td.Distribution) -> td.Distribution:
@@ -47,11 +47,11 @@ def _prediction(model: Bottleneck, code: td.Distribution) -> td.Distribution:
     except (RuntimeError, IndexError) as error:
         if isinstance(code, td.Categorical):
             axes = "Categorical codes are indices; for one-hot codes use OneHotCategorical"
-        raise ValueError(
-            f"the decoder fails on codes of shape {tuple(samples.shape)}: {error}. {axes}"
+        raise InputError(
+            f"the decoder fails on codes of shape {tuple(samples.shape)}: {error}", axes
         ) from error
     if not torch.isclose(*scores, rtol=0.02, atol=0.02, equal_nan=True):
-        raise ValueError(f"the decoder's output for one code depends on the others. {axes}")
+        raise InputError("the decoder's output for one code depends on the others", axes)
     return prediction
 
 
@@ -75,7 +75,7 @@ def _tried(model: Bottleneck, batches: Batches, inputs: Inputs) -> td.Distributi
 
 def _with_classes(n_classes: int, batch: Examples) -> Examples:
     if batch.labels is None:
-        raise ValueError("the decoder predicts classes, so data must be (inputs, labels)")
+        raise InputError("the decoder predicts classes, so data must be (inputs, labels)")
     return batch._replace(labels=class_labels(batch.labels, n_classes))
 
 
@@ -84,16 +84,17 @@ def _with_targets(shape: torch.Size, binary: bool, batch: Examples) -> Examples:
         batch = batch._replace(labels=batch.labels.reshape(-1, *shape))
     targets = batch.inputs if batch.labels is None else batch.labels
     if not isinstance(targets, torch.Tensor):
-        raise ValueError("the inputs have several parts, so data must be (inputs, labels)")
+        raise InputError("the inputs have several parts, so data must be (inputs, labels)")
     if targets.shape[1:] != shape:
-        raise ValueError(
+        raise InputError(
             f"the decoder predicts shape {tuple(shape)}, "
             f"but its targets have shape {tuple(targets.shape[1:])}"
         )
     if binary and not 0 <= targets.min() <= targets.max() <= 1:
-        raise ValueError(
+        raise InputError(
             f"the decoder predicts bits, but its targets run from {targets.min().item():g} to "
-            f"{targets.max().item():g}. Scale them to lie between 0 and 1"
+            f"{targets.max().item():g}",
+            "Scale them to lie between 0 and 1",
         )
     return batch
 

@@ -1,5 +1,7 @@
 """`fit`: the loop over a trainer's epochs, with callbacks and a run folder."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -187,7 +189,7 @@ def _resume(trainer: Trainer, monitor: Monitor, folder: RunFolder) -> None:
     state, history = saved
     if len(history) == trainer.settings.epochs or (history.stopped and not folder.extended):
         raise FinishedRunError(
-            f"{folder.path} holds a finished run. Load it, ask for more `epochs`, choose another "
-            "folder, or pass `overwrite`"
+            f"{folder.path} holds a finished run",
+            "Load it, ask for more `epochs`, choose another folder, or pass `overwrite`",
         )
     trainer.restore(monitor, state, history)

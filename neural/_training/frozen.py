@@ -1,5 +1,7 @@
 """The deficiency of a fixed decoder, estimated by training an encoder against it."""
 
+from __future__ import annotations
+
 import warnings
 from typing import Any
 

@@ -1,5 +1,7 @@
 """What was measured after each epoch."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Run folders: a configuration, metrics and a checkpoint. docs/formats.md has the layout."""
 
+from __future__ import annotations
+
 import json
 import os
 import warnings
@@ -14,6 +16,7 @@ import safetensors
 import safetensors.torch
 from torch import Tensor
 
+from deficiency import InputError
 from neural._core.files import write_atomically
 from neural._data.schema import Schema
 from neural._measures.evaluation import Evaluation
@@ -26,7 +29,7 @@ from neural._training.trainer import section
 FORMAT_VERSION = 1
 
 
-class RunError(ValueError):
+class RunError(InputError):
     """A run folder is missing, damaged, finished, in use, or belongs to other settings."""
 
 
@@ -62,8 +65,8 @@ class RunFolder:
             elif saved or (stored is None and self.metrics.exists()):
                 if found := changes(stored or self.read_config(), json.loads(text)):
                     raise RunError(
-                        f"{self.path} holds a different run: {'; '.join(found[:3])}. "
-                        "Choose another folder, or pass `overwrite`"
+                        f"{self.path} holds a different run: {'; '.join(found[:3])}",
+                        "Choose another folder, or pass `overwrite`",
                     )
                 self.extended = (
                     config["settings"]["epochs"] > self.read_config()["settings"]["epochs"]
@@ -82,7 +85,8 @@ class RunFolder:
         if version > FORMAT_VERSION:
             raise RunError(
                 f"{self.path} has format version {version}, and this release reads up to "
-                f"{FORMAT_VERSION}. Upgrade the package"
+                f"{FORMAT_VERSION}",
+                "Upgrade the package",
             )
         return config
 
@@ -115,7 +119,7 @@ class RunFolder:
             remedy = "Restore it from a copy, or train again"
             if path == self.checkpoint and self.previous.exists():
                 remedy = f"Delete it to go on from the checkpoint before it, {self.previous.name}"
-            raise RunError(f"{path} is damaged. {remedy}")
+            raise RunError(f"{path} is damaged", remedy)
         stored = json.loads(notes["history"])
         for key in ("train", "held_out"):
             stored[key] = tuple(Evaluation(**row) for row in stored[key])
@@ -135,7 +139,9 @@ def _plain(value: Any) -> Any:
         return os.fspath(value)
     if hasattr(value, "tolist"):
         return value.tolist()
-    raise ValueError(f"metadata holds a {type(value).__name__}. Give numbers, text, lists or dicts")
+    raise InputError(
+        f"metadata holds a {type(value).__name__}", "Give numbers, text, lists or dicts"
+    )
 
 
 @dataclass(frozen=True)
@@ -180,11 +186,11 @@ def load_run(folder: str | os.PathLike[str], model: Bottleneck | None = None) ->
     run = RunFolder(folder)
     config, saved = run.read_config(), run.load()
     if saved is None:
-        raise RunError(f"{run.path} has no checkpoint yet. Train for at least one epoch")
+        raise RunError(f"{run.path} has no checkpoint yet", "Train for at least one epoch")
     if model is None:
         recipe = config["metadata"].get("architecture")
         if recipe is None:
-            raise RunError(f"{run.path} holds weights for a model of your own. Pass it as model=")
+            raise RunError(f"{run.path} holds weights for a model of your own", "Pass it as model=")
         model = Architecture(**recipe).build()
     weights = section(saved[0], "model")
     if {n: w.shape for n, w in weights.items()} != {

@@ -1,5 +1,7 @@
 """Score an estimator of mutual information on tasks whose I(X;Y) is known."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterable, Mapping
 from itertools import product

@@ -1,5 +1,7 @@
 """The result of judging a network against the exact optimum."""
 
+from __future__ import annotations
+
 import math
 import textwrap
 from dataclasses import dataclass, replace
@@ -111,7 +113,7 @@ class Validation:
         """Whether nothing is flagged, and `value` is within `tolerance` of `reference`."""
         return not self.flags and self.value <= self.reference + self.tolerance < math.inf
 
-    def in_bits(self) -> "Validation":
+    def in_bits(self) -> Validation:
         """A copy in bits."""
         if self.exact.unit == "bits":
             return self

@@ -1,5 +1,7 @@
 """Train a small network on samples of a known channel, and judge it."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable
 from dataclasses import replace
