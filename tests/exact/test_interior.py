@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import deficiency as dfc
+from deficiency._numerics.interior import solve
+from deficiency._numerics.interior.program import program
 from tests.support import assert_proves, overlap, random_channel
 
 # Few inputs with many codes keep the duals, and with few outputs too they are factored along rows.
@@ -46,3 +48,13 @@ def test_a_wide_target_takes_memory_in_proportion_to_its_size(prior):
     tracemalloc.stop()
     assert found.verify()
     assert peak < 30 * target.nbytes
+
+
+def test_output_kl_starts_well_down_the_path(monkeypatch):
+    """From equal weights it takes 11 steps."""
+    monkeypatch.setattr(solve, "_WORK_AT_A_TIME", 1)  # So that each step is reported.
+    given, target, steps = random_channel(30, 30, 1), random_channel(30, 30), []
+    fit = program(given.T, target.T, smooth=True, across=True, prior=np.full(30, 1 / 30))
+    proved, achieved = solve.solve(fit, 2.5e-9, steps.append).bounds
+    assert achieved - proved <= 2.5e-9
+    assert len(steps) <= 8

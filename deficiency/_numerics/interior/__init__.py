@@ -3,11 +3,18 @@
     minimise    Σⱼ πⱼ Σ_b (excess − counts · log fitted)[b, j]
     subject to  fitted = weights @ basis + excess − floor,    all three at least 0.
 
-Each row b of `weights` is a block. A fit by KL has counts and no excess, and a fit by total
-variation has a floor and an excess. The weights sum to 1 within each block, or across the blocks.
-Across blocks the prior π may be an adversary's choice, and within them a rate may be added.
+Each row b of `weights` is a *block*, and π is a prior on the columns j. The problems are:
 
-A part that a program lacks is an empty array, over which loops do nothing. `program` has the data,
-`blocks` and `shared` the linear algebra, `newton` one direction, `path` one step, and `solve` the
-loops. The method only proposes: its callers' certificates decide what is proved.
+- A fit by KL. `counts` is the target, and there is no floor or excess.
+- A fit by total variation. `floor` is the target, `excess` is what the fit lacks of it, and there
+  are no counts.
+- On the input side and for the DB, a block is a row of the channel that is sought, so the weights
+  sum to 1 within each block. The DB adds the rate, β I(block; column of weights).
+- On the output side a block is a column of that channel, so the weights sum to 1 across the
+  blocks. For the worst case, π is chosen by an *adversary*.
+
+A part that a program lacks is an empty array, over which loops do nothing. Read `program` first,
+for the data and the central path; then `newton` and `direction`, with their linear algebra in
+`blocks` and `shared`; then `path` for one step, and `solve` for the loops. The method only
+proposes: its callers' certificates decide what is proved.
 """

@@ -1,7 +1,12 @@
-"""The Newton system of each block, on its own.
+"""The Newton system of each block, on its own. `newton` derives it.
 
-With A the basis, a block solves   dR / θ − A dU = f,   Aᵀ dR + dU / W = g.
-The longer of dR and dU is eliminated, and the matrix that is left for the shorter is factored.
+With A the basis, and diagonal matrices θ and W, the steps dR of a block's weights and dU of its
+duals solve
+
+    dR / θ − A dU = f,    Aᵀ dR + dU / W = g.
+
+The longer of dR and dU is eliminated, and the Schur complement for the one that is *kept* is
+factored.
 """
 
 from typing import NamedTuple
@@ -21,74 +26,74 @@ class Blocks(NamedTuple):
     """`kept` is A or Aᵀ, with a row for each unknown that is kept.
 
     Attributes:
-        turned: `kept.T` as a copy, which BLAS multiplies faster than a view.
-        freedom: θ, for each block.
-        stiffness: W, for each block.
+        kept_transposed: `kept.T` as a copy, which BLAS multiplies faster than a view.
+        weight_scaling: θ, for each block.
+        dual_scaling: W, for each block.
         factors: L⁻¹ for each block's matrix L Lᵀ.
-        oblong: Scratch, shaped like `kept`.
-        short: Scratch, for two vectors of kept unknowns.
+        scratch_matrix: Shaped like `kept`.
+        scratch_vectors: Two vectors of kept unknowns.
     """
 
     keeps_weights: bool
     kept: Array
-    turned: Array
-    freedom: Array
-    stiffness: Array
+    kept_transposed: Array
+    weight_scaling: Array
+    dual_scaling: Array
     factors: Array
-    oblong: Array
-    short: Array
+    scratch_matrix: Array
+    scratch_vectors: Array
 
 
-def room_for_blocks(problem: Program) -> Blocks:
-    n_blocks, (width, n_outputs) = len(problem.importance), problem.basis.shape
+def new_blocks(problem: Program) -> Blocks:
+    n_blocks, (width, n_outputs) = len(problem.block_prior), problem.basis.shape
     cheap = width <= _CHEAP_WIDTH and n_blocks * width**2 <= _CHEAP_CELLS
     keeps_weights = width <= n_outputs or cheap
-    kept, turned = problem.basis, np.array(problem.basis.T, order="C")
+    kept, kept_transposed = problem.basis, np.array(problem.basis.T, order="C")
     if not keeps_weights:
-        kept, turned = turned, kept
+        kept, kept_transposed = kept_transposed, kept
     size = len(kept)
     diagonals = np.empty((n_blocks, width)), np.empty((n_blocks, n_outputs))
     scratch = np.empty(kept.shape), np.empty((2, size))
     return Blocks(
-        keeps_weights, kept, turned, *diagonals, np.empty((n_blocks, size, size)), *scratch
+        keeps_weights, kept, kept_transposed, *diagonals, np.empty((n_blocks, size, size)), *scratch
     )
 
 
 @bare
 def factor_blocks(blocks: Blocks) -> None:
     """Factor diag(1/θ) + A diag(W) Aᵀ or, if dU is kept, diag(1/W) + Aᵀ diag(θ) A."""
-    kept, scaled = blocks.kept, blocks.oblong
-    own = blocks.freedom if blocks.keeps_weights else blocks.stiffness
-    other = blocks.stiffness if blocks.keeps_weights else blocks.freedom
-    for b in range(len(own)):
+    kept, scaled = blocks.kept, blocks.scratch_matrix
+    of_kept = blocks.weight_scaling if blocks.keeps_weights else blocks.dual_scaling
+    of_eliminated = blocks.dual_scaling if blocks.keeps_weights else blocks.weight_scaling
+    for b in range(len(of_kept)):
         for i in range(kept.shape[0]):
             for j in range(kept.shape[1]):
-                scaled[i, j] = kept[i, j] * other[b, j]
+                scaled[i, j] = kept[i, j] * of_eliminated[b, j]
         matrix = blocks.factors[b]
-        product(scaled, blocks.turned, matrix)
+        product(scaled, blocks.kept_transposed, matrix)
         for i in range(len(kept)):
-            matrix[i, i] += 1 / own[b, i]
-        invert_factor(matrix, blocks.short[0], blocks.short[1])
+            matrix[i, i] += 1 / of_kept[b, i]
+        invert_factor(matrix, blocks.scratch_vectors[0], blocks.scratch_vectors[1])
 
 
 @bare
 def solve_block(blocks: Blocks, b: int, f: Array, g: Array) -> None:
     """Overwrite f with dR, and g with dU."""
-    kept, short = blocks.kept, blocks.short[0]
-    own, other = (f, g) if blocks.keeps_weights else (g, f)
-    scale = blocks.stiffness[b] if blocks.keeps_weights else blocks.freedom[b]
+    kept, short = blocks.kept, blocks.scratch_vectors[0]
+    of_kept, of_eliminated = (f, g) if blocks.keeps_weights else (g, f)
+    scale = blocks.dual_scaling[b] if blocks.keeps_weights else blocks.weight_scaling[b]
     sign = 1.0 if blocks.keeps_weights else -1.0
-    for j in range(len(other)):
-        other[j] *= scale[j]
-    dots(kept, other, short)
-    for i in range(len(own)):
-        own[i] += sign * short[i]
-    dots(blocks.factors[b], own, short)
-    weighted_sum(short, blocks.factors[b], own)
-    through = blocks.oblong[0]
-    weighted_sum(own, kept, through)
-    for j in range(len(other)):
-        other[j] -= sign * scale[j] * through[j]
+    for j in range(len(of_eliminated)):
+        of_eliminated[j] *= scale[j]
+    dots(kept, of_eliminated, short)
+    for i in range(len(of_kept)):
+        of_kept[i] += sign * short[i]
+    dots(blocks.factors[b], of_kept, short)
+    weighted_sum(short, blocks.factors[b], of_kept)
+    through = blocks.scratch_matrix[0]
+    weighted_sum(of_kept, kept, through)
+    for j in range(len(of_eliminated)):
+        of_eliminated[j] -= sign * scale[j] * through[j]
 
 
 @bare

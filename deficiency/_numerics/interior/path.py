@@ -1,4 +1,11 @@
-"""One of Mehrotra's predictor-corrector steps along the central path."""
+"""One of Mehrotra's predictor-corrector steps along the central path.
+
+The predictor is Newton's direction towards μ = 0. The corrector aims at μ times the centring,
+which is the square of the share of μ that the predictor left.
+
+In a linear program the *fit* (weights, fitted, excess, σ and the level) and its *adversary* (their
+duals) take steps of different lengths, as primal and dual variables usually do.
+"""
 
 import math
 from typing import NamedTuple
@@ -10,8 +17,9 @@ from deficiency._numerics.compilation import bare, inlined
 from deficiency._numerics.dense import fill
 from deficiency._numerics.elementary import fast_log
 from deficiency._numerics.interior.blocks import Blocks
-from deficiency._numerics.interior.equations import deduct_step, set_residuals
-from deficiency._numerics.interior.newton import Terms, add_direction, factor, room_for_newton
+from deficiency._numerics.interior.direction import add_direction
+from deficiency._numerics.interior.equations import set_residuals, subtract_step
+from deficiency._numerics.interior.newton import BlockTerms, factor, new_newton_systems
 from deficiency._numerics.interior.program import (
     Equations,
     Parts,
@@ -24,23 +32,23 @@ from deficiency._numerics.interior.shared import Shared
 
 _SMALLEST_MU = 1e-18
 # A step aims at no less than this share of μ, and goes this far towards the nearest boundary.
-_LEAST_CENTRING, _REACH = 0.01, 0.995
+_LEAST_CENTRING, _STEP_FRACTION = 0.01, 0.995
 # Once μ is this small, rounding spoils a direction enough to be worth solving for what it left.
 _REFINED_BELOW = 1e-9
 
 
-class Room(NamedTuple):
+class Workspace(NamedTuple):
     """The memory that steps work in."""
 
     step: Point
     wanted: Equations
-    terms: Terms
+    terms: BlockTerms
     blocks: Blocks
     shared: Shared
 
 
-def room_for(problem: Program) -> Room:
-    return Room(new_point(problem, 0.0), new_equations(problem), *room_for_newton(problem))
+def new_workspace(problem: Program) -> Workspace:
+    return Workspace(new_point(problem, 0.0), new_equations(problem), *new_newton_systems(problem))
 
 
 class Lengths(NamedTuple):
@@ -70,7 +78,7 @@ def _mean_gap(problem: Program, at: Point, step: Point, lengths: Lengths) -> flo
     """μ after a step of these lengths."""
     x, dx, y, dy = at.primal, step.primal, at.dual, step.dual
     result = _summed_products(y.prior, dy.prior, x.prior, dx.prior, lengths)
-    if len(problem.counts) == 0:
+    if problem.is_total_variation:
         end = len(x.flat) - len(x.prior)
         result += _summed_products(x.flat[:end], dx.flat, y.flat, dy.flat, lengths)
     prior, length = at.prior, lengths.fit
@@ -82,48 +90,48 @@ def _mean_gap(problem: Program, at: Point, step: Point, lengths: Lengths) -> flo
             product = fitted * (y.fitted[b, j] + length * dy.fitted[b, j])
             gap += _fenchel_gap(product, weight * problem.counts[b, j])
         # With a rate, light blocks follow the marginal that heavy ones set, and must not hold μ up.
-        result += gap * problem.importance[b] * (len(problem.counts) if problem.beta else 1)
+        result += gap * problem.block_prior[b] * (len(problem.counts) if problem.beta else 1)
     return result / len(x.flat)
 
 
 @bare
-def _steepest(values: Array, step: Array, least: float) -> float:
+def _largest_fall(values: Array, step: Array, least: float) -> float:
     """The largest share of its value that an entry loses, or `least`. NaN if one is not finite."""
-    steepest, check = least, 0.0
+    largest, check = least, 0.0
     for i in range(len(values)):
-        # Few entries are the steepest so far, so few need a division.
-        if step[i] < -steepest * values[i]:
-            steepest = -step[i] / values[i]
+        # Few entries are the largest so far, so few need a division.
+        if step[i] < -largest * values[i]:
+            largest = -step[i] / values[i]
         check += step[i]
-    return steepest if math.isfinite(check) else math.nan
+    return largest if math.isfinite(check) else math.nan
 
 
 @bare
-def _lengths(problem: Program, at: Point, step: Point, reach: float) -> Lengths:
-    """At most 1, and `reach` of the way to where a variable is 0. NaN if the step is not finite.
+def _lengths(problem: Program, at: Point, step: Point, fraction: float) -> Lengths:
+    """At most 1, and `fraction` of the way to where a variable is 0. NaN if the step is not finite.
 
     They differ only in a linear program, where no equation has variables of both.
     """
     end = len(at.primal.flat) - len(at.primal.prior)
-    fit = _steepest(at.primal.flat[:end], step.primal.flat[:end], reach)
-    fit = _steepest(at.dual.prior, step.dual.prior, fit)
-    adversary = _steepest(at.dual.flat[:end], step.dual.flat[:end], reach)
-    adversary = _steepest(at.primal.prior, step.primal.prior, adversary)
+    fit = _largest_fall(at.primal.flat[:end], step.primal.flat[:end], fraction)
+    fit = _largest_fall(at.dual.prior, step.dual.prior, fit)
+    adversary = _largest_fall(at.dual.flat[:end], step.dual.flat[:end], fraction)
+    adversary = _largest_fall(at.primal.prior, step.primal.prior, adversary)
     if not math.isfinite(fit + adversary):
         return Lengths(math.nan, math.nan)
-    if len(problem.counts):
+    if not problem.is_total_variation:
         fit = adversary = max(fit, adversary)
-    return Lengths(reach / fit, reach / adversary)
+    return Lengths(fraction / fit, fraction / adversary)
 
 
 @bare
-def _aim(
-    problem: Program, at: Point, step: Point, goal: float, trust: float, change: Parts
+def _set_wanted_change(
+    problem: Program, at: Point, step: Point, goal: float, predictor_length: float, change: Parts
 ) -> None:
     """Ask each product to reach `goal`, allowing for the second-order term of `step`. Clear it."""
     x, dx, y, dy = at.primal.flat, step.primal.flat, at.dual.flat, step.dual.flat
     for i in range(len(x)):
-        change.flat[i] = goal - x[i] * y[i] - trust * dx[i] * dy[i]
+        change.flat[i] = goal - x[i] * y[i] - predictor_length * dx[i] * dy[i]
     prior = at.prior
     for b in range(len(problem.counts)):
         for j in range(len(prior)):
@@ -156,26 +164,30 @@ def _take(at: Point, step: Point, lengths: Lengths) -> None:
 
 
 @bare
-def advance(problem: Program, at: Point, room: Room, damping: tuple[float, float]) -> None:
+def advance(
+    problem: Program, at: Point, workspace: Workspace, damping: tuple[float, float]
+) -> None:
     """Move `at` in place, unless no finite step is found."""
-    step, wanted, terms, blocks, shared = room
+    step, wanted, terms, blocks, shared = workspace
     factor(problem, at, terms, blocks, shared, damping)
     set_residuals(problem, at, wanted, terms.f, terms.g)
     _clear(step)
     mu = _mean_gap(problem, at, step, Lengths(0.0, 0.0))
 
     # The predictor aims at μ = 0, and shows how far μ can fall.
-    _aim(problem, at, step, 0.0, 0.0, wanted.change)
+    _set_wanted_change(problem, at, step, 0.0, 0.0, wanted.change)
     add_direction(problem, at, wanted, terms, blocks, shared, step)
     lengths = _lengths(problem, at, step, 1.0)
-    trust = np.sqrt(lengths.fit * lengths.adversary)
+    predictor_length = np.sqrt(lengths.fit * lengths.adversary)
     centring = min(max((_mean_gap(problem, at, step, lengths) / mu) ** 2, _LEAST_CENTRING), 1.0)
 
-    _aim(problem, at, step, max(centring * mu, _SMALLEST_MU), trust, wanted.change)
+    _set_wanted_change(
+        problem, at, step, max(centring * mu, _SMALLEST_MU), predictor_length, wanted.change
+    )
     add_direction(problem, at, wanted, terms, blocks, shared, step)
     if mu < _REFINED_BELOW:
-        deduct_step(problem, at, step, wanted, terms.marginal, terms.f, terms.g)
+        subtract_step(problem, at, step, wanted, terms.marginal, terms.f, terms.g)
         add_direction(problem, at, wanted, terms, blocks, shared, step)
-    lengths = _lengths(problem, at, step, _REACH)
+    lengths = _lengths(problem, at, step, _STEP_FRACTION)
     if lengths.fit > 0 and lengths.adversary > 0:
         _take(at, step, lengths)

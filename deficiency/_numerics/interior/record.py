@@ -22,8 +22,8 @@ class Record(NamedTuple):
     bounds: Array
 
 
-def blank_record(problem: Program) -> Record:
-    n_blocks, (width, n_outputs) = len(problem.importance), problem.basis.shape
+def new_record(problem: Program) -> Record:
+    n_blocks, (width, n_outputs) = len(problem.block_prior), problem.basis.shape
     tables = np.ones((n_blocks, width)), np.ones((n_blocks, n_outputs)), np.ones(n_outputs)
     return Record(*tables, np.array([-np.inf, np.inf]))
 
@@ -32,14 +32,14 @@ def blank_record(problem: Program) -> Record:
 def _achieved(problem: Program, at: Point, scratch: Equations, losses: Array) -> float:
     """The loss of the point's weights once their sums are 1. They are left in the scratch."""
     weights, fitted, excess = scratch.change.weights, scratch.change.fitted, scratch.change.excess
-    sums = scratch.shortfall
+    sums = scratch.sum_residual
     fill(sums, 0.0)
     for b in range(weights.shape[0]):
         for z in range(weights.shape[1]):
-            sums[z if problem.across else b] += at.primal.weights[b, z]
+            sums[z if problem.sums_across_blocks else b] += at.primal.weights[b, z]
     for b in range(weights.shape[0]):
         for z in range(weights.shape[1]):
-            weights[b, z] = at.primal.weights[b, z] / sums[z if problem.across else b]
+            weights[b, z] = at.primal.weights[b, z] / sums[z if problem.sums_across_blocks else b]
     product(weights, problem.basis, fitted)
     for b in range(len(excess)):
         for j in range(len(losses)):
@@ -50,14 +50,14 @@ def _achieved(problem: Program, at: Point, scratch: Equations, losses: Array) ->
         worst = max(worst, losses[j])
     for j in range(len(problem.fixed_prior)):
         mean += problem.fixed_prior[j] * losses[j]
-    return mean if len(problem.fixed_prior) else worst
+    return worst if problem.has_adversary else mean
 
 
 @bare
 def _proved(problem: Program, at: Point, scratch: Equations) -> float:
     """What the target earns by the point's duals, less the most that any weights earn."""
     prior, earned = at.prior, 0.0
-    duals, scores, best = scratch.residual.fitted, scratch.residual.weights, scratch.shortfall
+    duals, scores, best = scratch.residual.fitted, scratch.residual.weights, scratch.sum_residual
     for b in range(len(problem.counts)):
         for j in range(len(prior)):
             duals[b, j] = at.dual.fitted[b, j]
@@ -70,16 +70,18 @@ def _proved(problem: Program, at: Point, scratch: Equations) -> float:
     fill(best, 0.0)
     for b in range(scores.shape[0]):
         for z in range(scores.shape[1]):
-            group = z if problem.across else b
+            group = z if problem.sums_across_blocks else b
             best[group] = max(best[group], scores[b, z])
-    mass = total(prior) if problem.across else 1.0
-    if len(problem.floor):
+    mass = total(prior) if problem.sums_across_blocks else 1.0
+    if problem.is_total_variation:
         return (earned - total(best)) / mass
     return earned / mass - np.log(total(best) / mass)
 
 
 @bare
-def note(problem: Program, at: Point, scratch: Equations, losses: Array, record: Record) -> float:
+def update_record(
+    problem: Program, at: Point, scratch: Equations, losses: Array, record: Record
+) -> float:
     """Keep either half of the point that beats the record, and return the record's gap."""
     achieved = _achieved(problem, at, scratch, losses)
     if achieved < record.bounds[1]:

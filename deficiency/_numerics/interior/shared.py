@@ -1,7 +1,8 @@
-"""The Newton system for what all blocks share: a pull on every f, and a change of the prior.
+"""The Newton system for what all blocks share: p, which is added to every f, and the step dπ.
 
-Each block's response to them is a diagonal plus or minus Eᵀ E, for a short matrix E. Their sum is
-factored as it stands or, if all the E together have fewer rows than columns, along those rows.
+`newton` defines the symbols. Once a block is eliminated, it adds to this system a diagonal plus or
+minus Eᵀ E, where E has a row for each unknown that the block keeps. The sum over blocks is factored
+as it stands or, if all the E together have fewer rows than columns, by Woodbury's identity.
 """
 
 from typing import NamedTuple
@@ -24,38 +25,43 @@ class Shared(NamedTuple):
     """The system is diag(`diagonal`) ± Σ Eᵀ E, and `matrix` ends up holding its Cholesky factor.
 
     Attributes:
-        along_rows: Whether `matrix` is I − E diag⁻¹ Eᵀ, for Woodbury's identity.
+        uses_woodbury: Whether `matrix` is I − E diag⁻¹ Eᵀ, for Woodbury's identity.
         rows: Stacked rows of E.
         term: Scratch, shaped like `matrix`.
         vector: A right-hand side, and then its solution.
-        level_response: The solution for a unit rise of the adversary's level.
+        for_unit_level: The solution for a unit rise of the adversary's level.
     """
 
-    along_rows: bool
+    uses_woodbury: bool
     diagonal: Array
     rows: Array
     matrix: Array
     term: Array
     vector: Array
-    level_response: Array
+    for_unit_level: Array
 
 
-def room_for_shared(problem: Program, blocks: Blocks) -> Shared:
+def new_shared(problem: Program, blocks: Blocks) -> Shared:
     (width, n_outputs), (n_blocks, height, _) = problem.basis.shape, blocks.factors.shape
-    size = width + n_outputs - len(problem.fixed_prior) if problem.across or problem.beta else 0
+    has_shared = problem.sums_across_blocks or problem.beta > 0
+    size = width + n_outputs - len(problem.fixed_prior) if has_shared else 0
     tall = max(n_blocks * height, _SMALL) < size
-    along_rows = problem.across and tall and not blocks.keeps_weights
-    gathered = n_blocks if along_rows else min(n_blocks, 1 + _GATHERED // height)
+    uses_woodbury = problem.sums_across_blocks and tall and not blocks.keeps_weights
+    gathered = n_blocks if uses_woodbury else min(n_blocks, 1 + _GATHERED // height)
     rows = np.empty((gathered * height, size))
-    side = len(rows) if along_rows else size
+    side = len(rows) if uses_woodbury else size
     squares = np.empty((side, side)), np.empty((side, side))
-    return Shared(along_rows, np.empty(size), rows, *squares, np.empty(size), np.empty(size))
+    return Shared(uses_woodbury, np.empty(size), rows, *squares, np.empty(size), np.empty(size))
 
 
 @bare
-def _write_rows(blocks: Blocks, b: int, leverage: Array, scale: float, rows: Array) -> None:
-    """E = L⁻¹ [I, A diag(leverage W)] or, if dU is kept, L⁻¹ [Aᵀ diag(θ), −diag(leverage)]."""
-    factor, through, width = blocks.factors[b], blocks.oblong, blocks.freedom.shape[1]
+def _write_rows(blocks: Blocks, b: int, prior_slope: Array, scale: float, rows: Array) -> None:
+    """E = L⁻¹ [I, A diag(ℓ W)] or, if dU is kept, L⁻¹ [Aᵀ diag(θ), −diag(ℓ)]."""
+    factor, through, width = (
+        blocks.factors[b],
+        blocks.scratch_matrix,
+        blocks.weight_scaling.shape[1],
+    )
     n_priors = rows.shape[1] - width
     if n_priors or not blocks.keeps_weights:
         product(factor, blocks.kept, through)
@@ -64,12 +70,12 @@ def _write_rows(blocks: Blocks, b: int, leverage: Array, scale: float, rows: Arr
             for z in range(width):
                 rows[i, z] = scale * factor[i, z]
             for j in range(n_priors):
-                rows[i, width + j] = through[i, j] * leverage[b, j] * blocks.stiffness[b, j]
+                rows[i, width + j] = through[i, j] * prior_slope[b, j] * blocks.dual_scaling[b, j]
         else:
             for z in range(width):
-                rows[i, z] = scale * through[i, z] * blocks.freedom[b, z]
+                rows[i, z] = scale * through[i, z] * blocks.weight_scaling[b, z]
             for j in range(n_priors):
-                rows[i, width + j] = -factor[i, j] * leverage[b, j]
+                rows[i, width + j] = -factor[i, j] * prior_slope[b, j]
 
 
 @bare
@@ -81,21 +87,21 @@ def add_squares(shared: Shared, rows: Array, sign: float) -> None:
 
 
 @bare
-def add_responses(
-    shared: Shared, blocks: Blocks, importance: Array, leverage: Array, sign: float
+def add_block_contributions(
+    shared: Shared, blocks: Blocks, block_prior: Array, prior_slope: Array, sign: float
 ) -> None:
-    """Add `sign` times the blocks' responses, weighted by their importance."""
-    height, width, filled = len(blocks.kept), blocks.freedom.shape[1], 0
-    for b in range(len(importance)):
+    """Add `sign` times each block's term, weighted by `block_prior`."""
+    height, width, filled = len(blocks.kept), blocks.weight_scaling.shape[1], 0
+    for b in range(len(block_prior)):
         rows = shared.rows[filled : filled + height]
-        _write_rows(blocks, b, leverage, np.sqrt(importance[b]), rows)
+        _write_rows(blocks, b, prior_slope, np.sqrt(block_prior[b]), rows)
         filled += height
         if not blocks.keeps_weights:
             for z in range(width):
-                shared.diagonal[z] += sign * importance[b] * blocks.freedom[b, z]
+                shared.diagonal[z] += sign * block_prior[b] * blocks.weight_scaling[b, z]
             for j in range(len(shared.diagonal) - width):
-                shared.diagonal[width + j] += leverage[b, j] ** 2 * blocks.stiffness[b, j]
-        if (filled == len(shared.rows) or b == len(importance) - 1) and not shared.along_rows:
+                shared.diagonal[width + j] += prior_slope[b, j] ** 2 * blocks.dual_scaling[b, j]
+        if (filled == len(shared.rows) or b == len(block_prior) - 1) and not shared.uses_woodbury:
             add_squares(shared, shared.rows[:filled], sign if blocks.keeps_weights else -sign)
             filled = 0
 
@@ -110,23 +116,23 @@ def clear(shared: Shared) -> None:
 @bare
 def factor_shared(shared: Shared) -> None:
     matrix, rows = shared.matrix, shared.rows
-    if shared.along_rows:
+    if shared.uses_woodbury:
         for i in range(rows.shape[0]):
             for j in range(rows.shape[1]):
                 rows[i, j] /= np.sqrt(shared.diagonal[j])
         product(rows, rows.T, shared.term)
     for i in range(len(matrix)):
-        if shared.along_rows:
+        if shared.uses_woodbury:
             for j in range(i + 1):
                 matrix[i, j] = -shared.term[i, j]
-        matrix[i, i] += 1.0 if shared.along_rows else shared.diagonal[i]
+        matrix[i, i] += 1.0 if shared.uses_woodbury else shared.diagonal[i]
         factor_row(matrix, i)
 
 
 @bare
 def solve_shared(shared: Shared, vector: Array) -> None:
     """Overwrite `vector` with the system's solution for it."""
-    if not shared.along_rows:
+    if not shared.uses_woodbury:
         solve_factored(shared.matrix, len(vector), vector)
         return
     # With Ê = E diag^(−1/2), the inverse is diag^(−1/2) (I + Êᵀ (I − Ê Êᵀ)⁻¹ Ê) diag^(−1/2).
