@@ -1,7 +1,14 @@
 """Maximum-likelihood mixture weights: min over w in the simplex of −Σ_y k_y log (w D)_y.
 
-Newton's method on the equivalent problem min over w ≥ 0 of Σ w − Σ k log (w D). Each quadratic
-model is solved by an active-set method that starts from the previous model's support.
+The rows of D are the `components`, k is the `target`, and m = w D is `fitted`. The problem is the
+same as min over w ≥ 0 of Σ w − Σ k log m, which has no constraint on the sum. Its Newton model at
+w has the Hessian D diag(k / m²) Dᵀ, and at a `point` u its negative gradient (`descent`) is
+
+    D (2 k / m − (k / m²) (u D)) − 1.
+
+Each model is minimised over u ≥ 0 by an active-set method, which starts from the previous model's
+support and updates a Cholesky factor as components enter and leave. A line search then moves w
+towards u.
 """
 
 import math

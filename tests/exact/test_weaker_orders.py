@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import tracemalloc
 from dataclasses import replace
 from fractions import Fraction
 
@@ -12,6 +13,7 @@ import pytest
 from scipy.linalg import eigh
 
 import deficiency as dfc
+from deficiency._orders.noise import capability
 from deficiency._orders.noise.cells import prove_capability, prove_contraction
 from deficiency._orders.noise.certificate import Erasures
 from deficiency.channels import bec, bsc, z_channel
@@ -232,3 +234,25 @@ def test_the_witness_of_a_failed_order_is_one_in_exact_arithmetic(rare):
     given = [[0.5, 0.5, 0], [0.1, 0.6, 0.3], [0.6, 0.1, 0.3]]
     target = [[1, 0], [1 - rare, rare], [1 - 2 * rare, 2 * rare]]
     assert exact_ratio(given, target, *dfc.less_noisy_order(given, target).witness) > 1
+
+
+def test_a_cell_of_many_priors_takes_memory_in_proportion_to_its_size():
+    given, target = random_channel(200, 200), random_channel(200, 200, 1)
+    tracemalloc.start()
+    try:
+        assert not prove_capability(given, target, 0.1, 3).proved
+        assert tracemalloc.get_traced_memory()[1] < 50 * given.nbytes
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.filterwarnings("ignore::deficiency.ConvergenceWarning")
+def test_a_budget_too_small_for_the_tolerance_still_proves_looser_claims(monkeypatch):
+    given, target = random_channel(5, 5), random_channel(5, 5, 1)
+    closed = dfc.more_capable_order(given, target).deficiency
+    monkeypatch.setattr(capability, "_WORK", 1e7)
+    loose = dfc.more_capable_order(given, target).deficiency
+    assert closed.converged
+    assert not loose.converged
+    assert closed.upper < loose.upper < dfc.capacity(target).lower
+    assert loose.verify()

@@ -1,7 +1,13 @@
 """Newton's method for min over e of D(κ‖e) + β I(X;Z), the DB with the identity decoder.
 
-Given a marginal r, row x is e = r exp(a − νₓ) with a = κ / (β e), so that a + log a is
-log(κ / (β r)) + νₓ and one number νₓ normalises the row. The outer iteration solves π e = r.
+Here κ is the channel, π the prior and e the encoder, whose codes are the outputs y. For a given
+marginal r of the code the rows are independent, and row x is best at
+
+    e = r exp(a − νₓ),    a = κ / (β e),
+
+where νₓ (`shifts`) is the multiplier of the row's sum. So each a solves a + log a = level, with
+level = log(κ / (β r)) + νₓ, and is Wright's ω function of it. An inner Newton iteration finds the
+νₓ at which the row sums to 1. The outer one solves log(π e / r) = 0 for log r.
 """
 
 import math
@@ -30,8 +36,8 @@ def _omega_correction(a: float, level: float) -> float:
 
 
 @inlined
-def _solve_row(levels: Array, shares: Array, a: Array, shift: float, work: Array) -> float:
-    """Find ν with Σ shares / a = 1, by Newton on the log of that sum, which is convex in ν."""
+def _solve_row(levels: Array, scaled_row: Array, a: Array, shift: float, work: Array) -> float:
+    """Find ν with Σ e = 1, by Newton on that sum's log, which is convex. `scaled_row` is κ / β."""
     for _ in range(_MOST_STEPS):
         for y in range(len(a)):
             work[y] = _omega_correction(a[y], levels[y] + shift)
@@ -50,7 +56,7 @@ def _solve_row(levels: Array, shares: Array, a: Array, shift: float, work: Array
                     a[y] = 1 / (np.exp(min(-level, 600)) + 0.6)
                 correction = _omega_correction(a[y], level)
             a[y] *= 1 + correction
-            entry = shares[y] / a[y]
+            entry = scaled_row[y] / a[y]
             total += entry
             slope += entry / (1 + a[y])
         excess = np.log(total)
@@ -74,38 +80,44 @@ def encode_rows(
 ) -> Array:
     """Update a and ν for `marginal`; NaN in ν asks for a cold start.
 
-    Return the Newton matrix Σ π (diag(e − g) + g gᵀ / Σ g), g = e / (1 + a), as a lower triangle,
-    with π e as an extra last row.
+    Return the Newton matrix Σ π (diag(e − g) + g gᵀ / Σ g) as a lower triangle, with π e as an
+    extra last row. The sensitivity g = e / (1 + a) is −de / dν.
     """
     width = len(marginal)
     sums = np.zeros((width + 1, width))
     work = np.empty((5, width))
-    levels, shares, yields, scratch, inverse = work[0], work[1], work[2], work[3], work[4]
+    levels, scaled_row, sensitivities, scratch, inverse = (
+        work[0],
+        work[1],
+        work[2],
+        work[3],
+        work[4],
+    )
     for y in range(width):
         inverse[y] = 1 / marginal[y]
     for x in range(len(channel)):
         row = a[x]
         for y in range(width):
-            shares[y] = channel[x, y] / beta
-            levels[y] = fast_log(shares[y] * inverse[y])
+            scaled_row[y] = channel[x, y] / beta
+            levels[y] = fast_log(scaled_row[y] * inverse[y])
         if math.isnan(shifts[x]):
             shifts[x] = 1 / beta
             for y in range(width):
                 guess = (channel[x, y] + beta * marginal[y]) / (1 + beta)
-                row[y] = shares[y] / guess
+                row[y] = scaled_row[y] / guess
                 shifts[x] -= guess * fast_log(guess * inverse[y])
-        shifts[x] = _solve_row(levels, shares, row, shifts[x], scratch)
+        shifts[x] = _solve_row(levels, scaled_row, row, shifts[x], scratch)
         total = 0.0
         for y in range(width):
-            entry = shares[y] / row[y]
-            yields[y] = entry / (1 + row[y])
-            total += yields[y]
+            entry = scaled_row[y] / row[y]
+            sensitivities[y] = entry / (1 + row[y])
+            total += sensitivities[y]
             sums[width, y] += prior[x] * entry
-            sums[y, y] += prior[x] * yields[y] * row[y]
+            sums[y, y] += prior[x] * sensitivities[y] * row[y]
         for y in range(width):
-            weight = prior[x] * yields[y] / total
+            weight = prior[x] * sensitivities[y] / total
             for other in range(y + 1):
-                sums[y, other] += weight * yields[other]
+                sums[y, other] += weight * sensitivities[other]
     return sums
 
 

@@ -45,13 +45,13 @@ def _visit(
     steps.tighten(lower, upper, scratch)
     steps.secants(lower, upper, slopes, intercepts)
     steps.add(slopes, hint, 1.0, theta)
-    steps.tilt(rows, features, scores, beta, theta, bound, moments, scratch)
+    steps.tilted_moments(rows, features, scores, beta, theta, bound, moments, scratch)
     for b in range(LANES):
         height[b] = bound[b]
-    steps.price(moments, theta, slopes, tau, gains, height)
-    steps.fill_level(lower, upper, gains, level, scratch)
+    steps.bound_slopes(moments, theta, slopes, tau, gains, height)
+    steps.knapsack_level(lower, upper, gains, level, scratch)
     steps.add_peaks(lower, upper, gains, intercepts, tau, level, bound)
-    steps.aim(lower, upper, moments, slopes, tau, hint)
+    steps.target_duals(lower, upper, moments, slopes, tau, hint)
     steps.newton_sweep(lower, upper, moments, beta, hint, theta, scratch)
     steps.add(hint, slopes, -1.0, hint)
     steps.shrink(lower, upper, gains, bound)
@@ -108,11 +108,11 @@ def _expand(
                 duals[visited, y] = sides[_THETA, y, b]
                 kept[visited, y], kept[visited, width + y] = lanes[y, b], lanes[width + y, b]
             # A bound that rose shows that Newton's steps have overshot.
-            trust = 1.0 if bound <= parents_bound else 0.5
+            hint_share = 1.0 if bound <= parents_bound else 0.5
             for half in range(0 if axis == LEAF else 2):
                 for y in range(width):
                     stack[top, y], stack[top, width + y] = lanes[y, b], lanes[width + y, b]
-                    stack[top, 2 * width + y] = trust * sides[_HINT, y, b]
+                    stack[top, 2 * width + y] = hint_share * sides[_HINT, y, b]
                 stack[top, (1 - half) * width + axis] = numbers[_CUT, b]
                 stack[top, -1], places[top] = bound, n_roots + 2 * visited + half
                 top += 1

@@ -2,6 +2,11 @@
 
 Each step works on LANES boxes at once, along the last axis of its arrays, so that every inner loop
 fills the processor's vectors however few outputs there are. `_numerics.lanes` explains `each`.
+
+On a side of the box, m log m is replaced by its secant. The bound is then linear in m, and its
+slope along an output is that output's *gain*. Its maximum over the box, where m sums to 1, is a
+fractional knapsack, whose multiplier is the level λ. The *moments* are the means, under ŵ, of the
+rows' entries and of their products. They give m̂, and the covariance for a Newton step in θ.
 """
 
 import math
@@ -53,7 +58,7 @@ def secants(lower: Array, upper: Array, slopes: Array, intercepts: Array) -> Non
 
 
 @step
-def _weigh(terms: Array, scores: Array, beta: float, top: Array) -> None:
+def _exponentiate(terms: Array, scores: Array, beta: float, top: Array) -> None:
     """Turn κθ into exp((s + κθ − top) / β), raising `top` to the largest s + κθ."""
     for x in range(len(terms)):
         score = scores[x]
@@ -67,7 +72,7 @@ def _weigh(terms: Array, scores: Array, beta: float, top: Array) -> None:
 
 
 @step
-def tilt(
+def tilted_moments(
     rows: Array,
     features: Array,
     scores: Array,
@@ -86,7 +91,7 @@ def tilt(
         for b in each(LANES):
             scale[b] = top[b]
         np.dot(rows[block], theta, terms)
-        _weigh(terms, scores[block], beta, top)
+        _exponentiate(terms, scores[block], beta, top)
         np.dot(features[block], terms, sums)
         for b in each(LANES):
             scale[b] = fast_exp((scale[b] - top[b]) / beta) if block else 0.0
@@ -102,7 +107,7 @@ def tilt(
 
 
 @step
-def price(
+def bound_slopes(
     mean: Array, theta: Array, slopes: Array, tau: float, gains: Array, height: Array
 ) -> None:
     """Write the slope of the bound along each output, and add to Z what makes it β log c(m̂)."""
@@ -114,7 +119,7 @@ def price(
 
 
 @step
-def fill_level(lower: Array, upper: Array, gains: Array, level: Array, scratch: Array) -> None:
+def knapsack_level(lower: Array, upper: Array, gains: Array, level: Array, scratch: Array) -> None:
     """The fractional knapsack: the gain at which the best outputs, filled in turn, sum to 1."""
     for b in each(LANES):
         level[b] = -math.inf
@@ -152,7 +157,9 @@ def add_peaks(
 
 
 @step
-def aim(lower: Array, upper: Array, mean: Array, slopes: Array, tau: float, goals: Array) -> None:
+def target_duals(
+    lower: Array, upper: Array, mean: Array, slopes: Array, tau: float, goals: Array
+) -> None:
     """The θ at which an output that stays inside its side has no gain."""
     for y in each(len(lower)):
         for b in each(LANES):
@@ -185,8 +192,11 @@ def newton_sweep(
         for b in each(LANES):
             mean, wanted = moments[y, b], goals[y, b] - theta[y, b]
             variance = abs(moments[products + y, b] - mean * mean)
-            reach = beta / (variance + _RIDGE * larger(mean, lower[y, b]) + _MARGIN)
-            least, most = (lower[y, b] - moved[y, b]) * reach, (upper[y, b] - moved[y, b]) * reach
+            theta_per_mean = beta / (variance + _RIDGE * larger(mean, lower[y, b]) + _MARGIN)
+            least, most = (
+                (lower[y, b] - moved[y, b]) * theta_per_mean,
+                (upper[y, b] - moved[y, b]) * theta_per_mean,
+            )
             change = smaller(larger(wanted, least), most)
             goals[y, b] = smaller(larger(change, smaller(-beta, wanted)), larger(beta, wanted))
         for later in range(y + 1, width):

@@ -30,23 +30,25 @@ _NEAR_BOUNDARY = (1e-9, 1e-12, 1e-15, 1e-30, 1e-100, 1e-300)
 _TELLING_RATIO = 1e3
 
 
+def _chi_square(change: Array, output: Array) -> np.float64:
+    return ((change[output > 0] / np.sqrt(output[output > 0])) ** 2).sum()
+
+
 def chi_square_ratio(given: Array, target: Array, prior: Array, direction: Array) -> float:
     """χ²(target) / χ²(given) for a move of the prior, less anything that rounding could explain."""
-    (seen, blur), (wanted, doubt) = (
-        (np.abs(direction @ channel), NOISE * (np.abs(direction) @ channel))
-        for channel in (given, target)
-    )
-    sure, base, outputs = np.maximum(wanted - doubt, 0), prior @ given, prior @ target
-    visible = seen > blur
-    if not sure.any() or visible[base == 0].any():
+    given_change, target_change = np.abs(direction @ given), np.abs(direction @ target)
+    given_rounding = NOISE * (np.abs(direction) @ given)
+    least_target_change = np.maximum(target_change - NOISE * (np.abs(direction) @ target), 0)
+    given_output, target_output = prior @ given, prior @ target
+    given_moves = given_change > given_rounding
+    if not least_target_change.any() or given_moves[given_output == 0].any():
         return 0.0
-    clear = wanted > CLEAR * np.abs(direction).max() * target.max(axis=0)
-    if clear[outputs == 0].any() or (clear.any() and not visible.any()):
+    target_moves = target_change > CLEAR * np.abs(direction).max() * target.max(axis=0)
+    if target_moves[target_output == 0].any() or (target_moves.any() and not given_moves.any()):
         return math.inf
     with np.errstate(all="ignore"):
-        above = (sure[outputs > 0] / np.sqrt(outputs[outputs > 0])) ** 2
-        below = ((seen + blur)[base > 0] / np.sqrt(base[base > 0])) ** 2
-        ratio = above.sum() / below.sum()
+        most_of_given = _chi_square(given_change + given_rounding, given_output)
+        ratio = _chi_square(least_target_change, target_output) / most_of_given
     return float(ratio) if np.isfinite(ratio) else 0.0
 
 
@@ -114,13 +116,13 @@ class Contraction(Maximum):
         """
         prior, direction = np.array(self.prior), np.asarray(self.direction)
 
-        def room(move: Array) -> float:
+        def longest_step(move: Array) -> float:
             return float((prior[move < 0] / -move[move < 0]).min(initial=1))
 
-        if max(room(direction), room(-direction)) < _NEAR_BOUNDARY[0]:
+        if max(longest_step(direction), longest_step(-direction)) < _NEAR_BOUNDARY[0]:
             prior = self._just_inside(prior, direction)
-        move = max(direction, -direction, key=room)  # Either way has the same ratio.
-        moved = np.maximum(prior + room(move) * move, 0)
+        move = max(direction, -direction, key=longest_step)  # Either way has the same ratio.
+        moved = np.maximum(prior + longest_step(move) * move, 0)
         return attach(prior, self._pair.rows), attach(moved, self._pair.rows)
 
     def _just_inside(self, prior: Array, direction: Array) -> Array:

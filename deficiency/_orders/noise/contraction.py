@@ -1,4 +1,12 @@
-"""Find the greatest ratio of χ², and prove that there is none much greater."""
+"""The contraction coefficient: find the greatest ratio of χ², and prove that none is much greater.
+
+With G for `given` and T for `target`, a prior p and a *move* v of it, which sums to 0, the ratio is
+
+    Σ_y (v T)² / (p T)   over   Σ_z (v G)² / (p G).
+
+At one prior, the best move is a singular vector. The prior is found by local ascent. The ratio is
+infinite for a move that T shows and G does not, and those are sought separately.
+"""
 
 import math
 from collections.abc import Callable, Iterator
