@@ -4,10 +4,9 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from timing import duration, heading, in_fresh_process, is_quick, row
+from timing import CLOCK, duration, heading, is_quick, now, row
 
 DATA = Path(__file__).parent.parent / "data"
 README = """
@@ -30,16 +29,35 @@ SOLVERS = {
 }
 # `_numerics/linking.py` stands aside for a Numba that it does not know.
 NO_LINKING = "import numba; numba.version_info = numba.version_info._replace(short=(99, 0))"
+LOOP = """
+import time, numpy as np, deficiency as dfc
+times = []
+for pair in np.random.default_rng(0).dirichlet(np.ones(3), (10_000, 2, 3)):
+    start = time.process_time()
+    dfc.le_cam_deficiency(*pair, side="output")
+    times.append(time.process_time() - start)
+print(np.median(times[:500]), np.median(times[-500:]), sum(times))
+"""
+RANDOM = """
+import numpy as np, deficiency as dfc
+rows = lambda n, m: np.random.default_rng(n).dirichlet(np.ones(m), n)
+"""
 
 
-def environment(cache: str, compiling: str) -> dict[str, str]:
-    return os.environ | {"NUMBA_CACHE_DIR": cache, "DEFICIENCY_COMPILE": compiling}
+def run(arguments: list, cache: str, compiling: str) -> bytes:
+    settings = os.environ | {"NUMBA_CACHE_DIR": cache, "DEFICIENCY_COMPILE": compiling}
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, env=settings, check=True, capture_output=True).stdout
 
 
 def seconds_to_run(arguments: list, cache: str, compiling: str) -> float:
-    command, start = [sys.executable, *arguments], time.perf_counter()
-    subprocess.run(command, env=environment(cache, compiling), check=True, capture_output=True)
-    return time.perf_counter() - start
+    def clock() -> float:
+        times = os.times()
+        return times.children_user + times.children_system if CLOCK == "process_time" else now()
+
+    start = clock()
+    run(arguments, cache, compiling)
+    return clock() - start
 
 
 def whole_runs(quick: bool) -> None:
@@ -50,13 +68,20 @@ def whole_runs(quick: bool) -> None:
             row(name, *(duration(seconds_to_run(arguments, cache, each)) for each in settings))
 
 
-def seconds_to_compile(call: str, prelude: str = "") -> float:
+def long_loop() -> None:
+    heading("10,000 Le Cam deficiencies, 3×3", "An early call", "A late call", "All")
     with tempfile.TemporaryDirectory() as cache:
-        return in_fresh_process("", call, environment(cache, "always"), prelude).seconds
+        for name in ("Empty cache", "From the cache"):
+            row(name, *(duration(float(each)) for each in run(["-c", LOOP], cache, "auto").split()))
+
+
+def seconds_to_compile(call: str, prelude: str) -> float:
+    with tempfile.TemporaryDirectory() as cache:
+        return seconds_to_run(["-c", prelude + RANDOM + call], cache, "always")
 
 
 def compiling() -> None:
-    heading("Solver", "Compiling", "Without `linking.py`")
+    heading("Solver", "A run that compiles it", "Without `linking.py`")
     for name, call in SOLVERS.items():
         row(name, *(duration(seconds_to_compile(call, each)) for each in ("", NO_LINKING)))
 
@@ -65,4 +90,5 @@ if __name__ == "__main__":
     quick = is_quick(__doc__)
     whole_runs(quick)
     if not quick:
+        long_loop()
         compiling()

@@ -14,6 +14,9 @@ import numpy as np
 
 # Benchmarks time machine code, however small the problem. Only first_answer.py times the rest.
 os.environ.setdefault("DEFICIENCY_COMPILE", "always")
+# On a busy machine, BENCHMARK_CLOCK=process_time leaves out the time that other programs take.
+CLOCK = os.environ.get("BENCHMARK_CLOCK", "perf_counter")
+now = getattr(time, CLOCK)
 
 
 def is_quick(description: str | None) -> bool:
@@ -32,9 +35,9 @@ def timed(call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[fl
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The tables report each gap.
         while len(times) < 2 or (sum(times[1:]) < 1 and len(times) <= 200):
-            start = time.perf_counter()
+            start = now()
             result = call(*arguments, **options)
-            times.append(time.perf_counter() - start)
+            times.append(now() - start)
             if len(times) == 1 and times[0] > 5:
                 return times[0], result
     return median(times[1:]), result
@@ -51,27 +54,25 @@ class Cost(NamedTuple):
 
 
 _PROGRAM = """
-{prelude}
 import time, warnings, numpy as np, deficiency as dfc
 warnings.simplefilter("ignore")
 rows = lambda n, m: np.random.default_rng(n).dirichlet(np.ones(m), n)
 {setup}
-start = time.perf_counter()
+start = time.{clock}()
 found = {call}
-solved = time.perf_counter()
+solved = time.{clock}()
 assert found.verify()
-checked = time.perf_counter()
+checked = time.{clock}()
 peak = open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
-gap = found.band if isinstance(found, dfc.Curve) else found.gap
+bracket = getattr(found, "measure", None) if hasattr(found, "holds") else found
+gap = 0 if bracket is None else bracket.band if isinstance(found, dfc.Curve) else bracket.gap
 print(solved - start, gap, checked - solved, int(peak) * 1024 / 1e9)
 """
 
 
-def in_fresh_process(
-    setup: str, call: str, env: dict[str, str] | None = None, prelude: str = ""
-) -> Cost:
-    """What one call costs in a new interpreter, on Linux. `prelude` runs before the imports."""
-    command = [sys.executable, "-c", _PROGRAM.format(prelude=prelude, setup=setup, call=call)]
+def in_fresh_process(setup: str, call: str, env: dict[str, str] | None = None) -> Cost:
+    """What one call costs in a new interpreter, on Linux."""
+    command = [sys.executable, "-c", _PROGRAM.format(clock=CLOCK, setup=setup, call=call)]
     output = subprocess.run(command, env=env, check=True, capture_output=True)
     return Cost(*map(float, output.stdout.split()))
 
