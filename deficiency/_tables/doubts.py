@@ -11,6 +11,8 @@ from deficiency._core.labels import listed
 from deficiency._tables.numbers import is_number
 
 FOR_SCORES = "use from_scores or compare_predictions in Python, or the command 'deficiency rank'"
+# Spaces, control characters and a terminal's colour codes.
+_UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\s\x00-\x1f\u200b-\u200f]")
 _DECIMALS = re.compile(r"[.,]\d*[1-9]")
 
 
@@ -45,7 +47,8 @@ def warn_of_doubtful_labels(
     """`counts` has the count of each line."""
     seen = cells.drop_duplicates()
     # They may be one label typed twice, or two labels, such as the genotypes AA and Aa.
-    plain = seen.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    plain = seen.str.normalize("NFKC").str.replace(_UNSEEN, "", regex=True)
+    plain = plain.str.casefold().str.rstrip(".")
     if alike := listed(seen[plain.duplicated(keep=False)]):
         warn(f"{name!r} has labels that look alike, and are kept apart: {alike}")
     words = seen[~seen.map(is_number)]

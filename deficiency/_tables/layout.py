@@ -1,5 +1,7 @@
 """Find the one way to read a grid as a table, or refuse and list the ways."""
 
+from itertools import repeat
+
 import pandas as pd
 
 from deficiency._core.errors import InputError
@@ -8,7 +10,7 @@ from deficiency._tables.doubts import FOR_SCORES, hold_measurements
 from deficiency._tables.grid import Grid
 from deficiency._tables.headers import check_named, has_names
 from deficiency._tables.lists import list_readings
-from deficiency._tables.numbers import is_number, is_text
+from deficiency._tables.numbers import is_number, is_text, parse
 from deficiency._tables.reading import (
     Fit,
     Options,
@@ -116,6 +118,10 @@ def table_of(grid: Grid, given: Options) -> pd.DataFrame:
             "a spread table needs a column of labels and at least two of counts",
             "If its labels are numbers, name each column of counts with `count`",
         )
+    if across and not only and spread.is_table:
+        for column in spread.counts:  # A stray word among the counts is best named as such.
+            cells = zip(grid.lines(header), repeat(column.name), column.cells)
+            parse(list(cells), grid.delimiter, given.decimal, "zero")
     best = best_fitting(readings)
     if layout is None:
         best = [_flagged_if_lossy(reading, spread, columns) for reading in best]

@@ -111,6 +111,9 @@ def _widths(text: str) -> tuple[int, ...]:
 )
 @click.option("--ignore", multiple=True, help="A column that is not a feature; repeatable.")
 @click.option("--use", multiple=True, help="A feature that looks like an identifier; repeatable.")
+@click.option(
+    "--categorical", multiple=True, help="A feature whose numbers are categories; repeatable."
+)
 @click.option("--held-out", type=_FILE, help="A file to evaluate on after each epoch.")
 @click.option(
     "--validation",
@@ -159,7 +162,7 @@ def train(
 ) -> None:
     """Train on DATA, an .npz or a table. The same command resumes a run, or extends it."""
     reading = {key: options.pop(key) for key in _READING}
-    columns = {key: options.pop(key) for key in ("use", "ignore")}
+    columns = {key: options.pop(key) for key in ("use", "ignore", "categorical")}
     own = read_examples(data, label, task, **columns, **reading)
     if not as_json:
         _say_what_was_read(data, own)

@@ -13,7 +13,8 @@ from neural._data.names import sorted_names, text_of, warn_of_spellings
 _FEW_CATEGORIES = 20
 # With fewer rows than these it is no sign of an identifier that words, or numbers, all differ.
 _FEW_WORDS, _FEW_NUMBERS = 6, 30
-_NUMBER_IN_TEXT = re.compile(r"\D{0,4}[\d.,\s]+\D{0,4}")
+# Such as "$1,200" or "3.5 kg", but not a code such as "P17".
+_NUMBER_IN_TEXT = re.compile(r"(?![A-Za-z][A-Za-z_-]*\d+$)\D{0,4}[\d.,\s]+\D{0,4}")
 # A date has a year, or three numbers.
 _DATE_DIGITS = re.compile(r"\D*(\d+\D+)*(19|20)\d\d(\D.*)?|\d+\D+\d+\D+\d+.*")
 _ID_NAME = re.compile(r"(?i:id|index|.*[_ .]id)|.*[a-z](Id|ID)")
@@ -101,6 +102,19 @@ def identifiers(frame: pd.DataFrame) -> list[str]:
         and column.is_unique
         and (_ID_NAME.fullmatch(str(name)) or are_words(column))
     ]
+
+
+def warn_of_merged_codes(text: pd.DataFrame, numbers: pd.DataFrame) -> None:
+    """Codes such as 250.0 and 250.00, or 7 and 007, become one when they are read as numbers."""
+    for name in text.columns:
+        spellings = numbers[name].groupby(text[name]).first().dropna()
+        if len(merged := spellings[spellings.duplicated(keep=False)].sort_values(kind="stable")):
+            warnings.warn(
+                f"column {name!r} holds {merged.index[0]!r} and {merged.index[1]!r}, which were "
+                "read as one number. If they are codes, name it with `categorical`; if not, with "
+                "`use`",
+                stacklevel=3,
+            )
 
 
 def warn_of_serial_numbers(frame: pd.DataFrame, remedy: str) -> None:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from torch import Tensor
 
 import deficiency as dfc
 from deficiency import InputError
-from neural._data.columns import are_dates, warn_of_serial_numbers
+from neural._data.columns import are_dates, warn_of_merged_codes, warn_of_serial_numbers
 from neural._data.examples import as_tensor, check_finite, check_fits
 from neural._data.labels import are_classes, as_targets, class_names, label_names
 from neural._data.resolution import check_resolution
@@ -31,6 +32,14 @@ _LABEL_NAMES = ("label", "labels", "class", "target", "y")
 # What `missing` may be, other than None.
 MISSING = ("drop", *IMPUTERS)
 _OR_IMPUTE = ". To impute it, give `missing`='mean'"
+
+
+class _Chosen(NamedTuple):
+    """The columns that the user has given a role."""
+
+    use: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    categorical: Sequence[str] = ()
 
 
 class OwnData(NamedTuple):
@@ -134,13 +143,12 @@ def _is_npz(path: Path) -> bool:
     return path.suffix.lower() == ".npz"
 
 
-def _features(
-    text: pd.DataFrame, label: str, use: Sequence[str] = (), ignore: Sequence[str] = ()
-) -> list[str]:
+def _features(text: pd.DataFrame, label: str, chosen: _Chosen) -> list[str]:
     """Every column but the label and those that name the lines, unless the user says otherwise."""
-    if absent := [name for name in (*use, *ignore) if name not in text.columns]:
+    if absent := [name for name in chain(*chosen) if name not in text.columns]:
         raise InputError(f"there is no column {absent[0]!r} to use or ignore")
-    unused = {*text.attrs["read"]["identifiers"]} - {*use} | {label, *ignore}
+    unused = {*text.attrs["read"]["identifiers"]} - {*chosen.use, *chosen.categorical}
+    unused |= {label, *chosen.ignore}
     return [name for name in text.columns if name not in unused]
 
 
@@ -156,7 +164,7 @@ def read_unseen(path: Path, schema: Schema, missing: str | None = None, **option
     if schema.features is None:
         warnings.warn("the run stores no column names, so they are taken in order", stacklevel=2)
         label = _label_column(path, list(text.columns), None)
-        schema = Schema(schema.classes, _features(text, label), label)
+        schema = Schema(schema.classes, _features(text, label, _Chosen()), label)
     features = schema.features or []
     if absent := [name for name in features if name not in text.columns]:
         raise InputError(f"{path} has no column {absent[0]!r}, which the model was trained on")
@@ -176,6 +184,7 @@ def read_examples(
     *,
     use: Sequence[str] = (),
     ignore: Sequence[str] = (),
+    categorical: Sequence[str] = (),
     missing: str | None = None,
     **options: Any,
 ) -> OwnData:
@@ -184,44 +193,52 @@ def read_examples(
     `missing` is None to refuse a missing value, "drop" to leave out its line, or one of `IMPUTERS`
     to fill in a feature. A line with no label is then left out.
     """
+    chosen = _Chosen(use, ignore, categorical)
     if _is_npz(path):
-        if use or ignore or missing:
-            raise InputError(f"{path} is not a table, so it takes no `use`, `ignore` or `missing`")
+        if any(chosen) or missing:
+            raise InputError(
+                f"{path} is not a table, so it takes no `use`, `ignore`, `categorical` or `missing`"
+            )
         inputs, labels = _npz(path, "train")
         is_numeric = labels is not None and labels.dtype.kind in "iuf"
         names = label_names(path, labels, len(inputs))
         classes = class_names(path, names) if are_classes(path, names, is_numeric, task) else None
         return _finished(path, inputs, labels, Schema(classes, verbatim=True), pd.DataFrame(), [])
-    return _table_examples(path, label, task, use, ignore, missing, options)
+    return _table_examples(path, label, task, chosen, missing, options)
 
 
 def _table_examples(
     path: Path,
     label: str | None,
     task: str | None,
-    use: Sequence[str],
-    ignore: Sequence[str],
+    chosen: _Chosen,
     missing: str | None,
     options: dict[str, Any],
 ) -> OwnData:
     text = dfc.read_records(path, text=None, keep_row_numbers=True, **options)
     label, wordy = _label_column(path, list(text.columns), label), text.attrs["read"]["text"]
-    features = _features(text, label, use, ignore)
-    for name in text.columns.difference([*features, label, *ignore]):
+    features = _features(text, label, chosen)
+    for name in text.columns.difference([*features, label, *chosen.ignore]):
         if name in wordy and are_dates(list(text[name])):
             advice = "To use them, turn them into numbers, such as days"
             warnings.warn(f"left out the dates in column {name!r}. {advice}", stacklevel=2)
-    numeric = [name for name in features if name not in wordy]
+    numeric = [name for name in features if name not in (*wordy, *chosen.categorical)]
     if label not in wordy:  # As NumPy writes a missing number.
         text[label] = text[label].replace("nan", "")
     names = _complete(path, text.mask(text == ""), [label], missing and "drop")[label]
     is_real = not are_classes(path, list(names), label not in wordy, task)
-    frame = _read(path, text, [*numeric, label] if is_real else numeric, options)
+    try:
+        frame = _read(path, text, [*numeric, label] if is_real else numeric, options)
+    except InputError as error:
+        or_declare = "If a feature's values are categories, name it with `categorical`"
+        raise InputError(error.cause, ". ".join(filter(None, [error.remedy, or_declare]))) from None
     frame = _complete(path, frame.loc[names.index, [*features, label]], [label], missing and "drop")
     if (impute := missing if missing in IMPUTERS else None) is None:
         frame = _complete(path, frame, features, missing, _OR_IMPUTE)
     classes = None if is_real else class_names(path, list(frame[label]))
-    guessed = [name for name in numeric if name not in use]
+    guessed = [name for name in numeric if name not in chosen.use]
+    warn_of_merged_codes(text.loc[frame.index, guessed], frame)
     warn_of_serial_numbers(frame[guessed], "name it with `ignore`; if not, with `use`")
-    schema = Schema.of(frame[features], impute, classes=classes, label=label)
+    declared = {name: "category" for name in features if name in chosen.categorical}
+    schema = Schema.of(frame[features].astype(declared), impute, classes=classes, label=label)
     return _from_table(path, text, frame, schema, training=True)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from datetime import date, timedelta
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from deficiency import InputError
 from neural._core.checks import check_choice, check_count, check_number
 from neural._core.runtime import in_mode
 from neural._data.columns import identifiers, warn_of_serial_numbers
+from neural._data.examples import check_fits
 from neural._data.schema import IMPUTERS, Schema, has_names
 from neural._estimators.rows import Rows
 from neural._measures.evaluation import BATCH
@@ -28,28 +30,42 @@ from neural._training.history import History
 
 # With no `epochs`, training takes about this many steps, within these numbers of epochs.
 _STEPS, _LEAST_EPOCHS, _MOST_EPOCHS = 500, 10, 125
+_TIMES = (np.datetime64, np.timedelta64, date, timedelta)
 
 
 def check_no_times(values: Any, name: str) -> None:
     """scikit-learn would turn them into counts of nanoseconds, or of days, without a word."""
-    dtypes = values.dtypes if isinstance(values, pd.DataFrame) else [getattr(values, "dtype", None)]
-    if any(getattr(dtype, "kind", None) in ("m", "M") for dtype in dtypes):
+    array = np.asarray(values)
+    cells = array.flat if array.dtype == object else array.flat[:1]
+    if any(isinstance(cell, _TIMES) for cell in cells):
         raise InputError(f"{name} holds times", "Turn them into numbers, such as days")
+
+
+def _warn_of_merged_text(values: Any, numbers: np.ndarray) -> None:
+    """scikit-learn reads an array of text as numbers, so that "250.0" and "250.00" are one."""
+    text = np.asarray(values)
+    if (
+        text.dtype.kind in "OSU"
+        and (pd.DataFrame(text).nunique() > pd.DataFrame(numbers).nunique()).any()
+    ):
+        warnings.warn(
+            "X holds distinct texts that were read as one number. For categories, pass a DataFrame",
+            stacklevel=2,
+        )
 
 
 def _without_identifiers(frame: pd.DataFrame) -> pd.DataFrame:
     names = identifiers(frame)
-    if frame.shape[1] == 1 or len(names) == frame.shape[1]:
-        return frame
+    others = frame.drop(columns=names)
+    if frame.shape[1] == 1 or (names and (others.nunique(dropna=False) <= 1).all()):
+        return frame  # Nothing else tells the rows apart.
     for name in names:
         warnings.warn(
             f"left out column {name!r}, which differs in every row and seems to name the rows. To "
             "keep it, make it a pandas category or, if it holds numbers, rename it",
             stacklevel=3,
         )
-    frame = frame.drop(columns=names)
-    warn_of_serial_numbers(frame, "drop it")
-    return frame
+    return others
 
 
 def _finite(inputs: Tensor) -> Tensor:
@@ -118,7 +134,9 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             if X.columns.is_unique and set(X.columns) == set(self._columns):
                 X = X[self._columns]  # Numbers, too, tell which column is which.
         elif reset or not self.model_.schema.categories:
-            X = self._array(X)
+            given, X = X, self._array(X)
+            if reset:
+                _warn_of_merged_text(given, X)
         validate_data(self, X, reset=reset, skip_check_array=True)
         frame = pd.DataFrame(X)
         if frame.empty:
@@ -157,6 +175,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         # In a table of counts, a category may have a single row.
         if hasattr(self, "feature_names_in_") and sample_weight is None:
             frame = _without_identifiers(frame)
+        if frame.shape[1] > 1:
+            warn_of_serial_numbers(frame, "drop it")
         schema = Schema.of(frame, self.missing, classes=classes)
         inputs = _finite(schema.encode(frame, training=True))
         rows = Rows.merged(inputs, targets, weights, self._target_weights(targets, weights))
@@ -166,6 +186,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         train, held_out, patience = rows.examples, None, None
         if self.patience is not None:
             train, held_out = rows.split(self.validation_fraction, self._seed)
+            rows.warn_if_categories_are_lost(self.validation_fraction)
             patience = self.patience * rows.epochs_per_pass(self.batch_size)
         epochs = self._default_epochs(schema, rows) if self.epochs is None else self.epochs
         model, self.history_ = self._trained(schema, train, held_out, epochs, patience)
@@ -192,7 +213,9 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def _inputs(self, X: Any) -> Tensor:
         check_is_fitted(self, "model_")
         inputs = _finite(self.model_.schema.encode(self._frame(X, reset=False)))
-        return with_constants(self.model_, inputs)
+        inputs = with_constants(self.model_, inputs)
+        check_fits(inputs, torch.float32, "X")
+        return inputs
 
     def _codes(self, inputs: Tensor) -> Tensor:
         with in_mode(self.model_, training=False):

@@ -8,7 +8,6 @@ import torch
 from sklearn.base import ClassifierMixin
 from sklearn.preprocessing import LabelEncoder
 from sklearn.utils import check_array, column_or_1d
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from torch import Tensor
 
@@ -98,13 +97,20 @@ class VDBClassifier(ClassifierMixin, Estimator):
         if self.class_weight == "balanced":
             # Before 1.7, scikit-learn's own balancing takes no account of sample weights.
             return weights.sum() / np.bincount(indices, weights)[indices]
-        by_class = compute_class_weight(self.class_weight, classes=self.classes_, y=self.classes_)
-        return by_class[indices]
+        # scikit-learn's own look-up takes the label "1" for the number 1.
+        given, labels = self.class_weight or {}, self.classes_.tolist()
+        unknown = [label for label in given if label not in labels]
+        # A fold may lack a class, so an unknown label is a fault only if some class has no weight.
+        if unknown and any(label not in given for label in labels):
+            raise InputError(f"class_weight has the label {unknown[0]!r}, which y lacks")
+        return np.array([given.get(label, 1.0) for label in labels])[indices]
 
     def _targets(self, y: Any) -> tuple[Tensor, list[str]]:
         labels = column_or_1d(y, warn=True)
         if pd.isna(labels).any():
             raise InputError("y has a missing label (NaN)", "Label that row, or drop it")
+        if labels.dtype.kind == "O" and len({isinstance(label, str) for label in labels}) > 1:
+            raise InputError("y mixes text and numbers", "Make all its labels one or the other")
         if labels.dtype.kind == "O" and not isinstance(labels[0], str):
             labels = np.array(labels.tolist())  # Such as pandas's nullable integers.
         if labels.dtype.kind in "fc":

@@ -1,5 +1,6 @@
 """An estimator's training rows: equal ones merged, and a share of them held out."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -38,8 +39,11 @@ class Rows(NamedTuple):
         table = np.hstack([inputs.numpy(), targets.reshape(len(targets), -1).numpy()])
         distinct, first, group = np.unique(table, axis=0, return_index=True, return_inverse=True)
         copies = np.bincount(group.ravel(), None if (weights % 1).any() else weights)
-        if _has_measurements(distinct, copies.sum()):
-            copies = np.ones_like(copies)  # Measurements do not agree by chance: they were copied.
+        numbers = distinct if targets.is_floating_point() else distinct[:, :-1]
+        if _has_measurements(numbers, copies.sum()):
+            # Measurements do not agree by chance, so equal rows are copies of one observation.
+            # But to hold out all of a category's only row would lose the category.
+            copies = np.where(_has_own_category(inputs[first]), copies, 1)
         totals = np.bincount(group.ravel(), weights * target_weights)
         return cls(inputs[first], targets[first], totals, copies)
 
@@ -74,6 +78,23 @@ class Rows(NamedTuple):
                 "Change validation_fraction, or leave patience at None",
             )
         return rest, part
+
+    def warn_if_categories_are_lost(self, share: float) -> None:
+        """In a table of shares, with a row for each category, no part stands for the others."""
+        at_risk = _has_own_category(self.inputs) & (self.copies == 1)
+        if self.weights[at_risk].sum() > self.weights.sum() / 2:
+            warnings.warn(
+                f"most rows have a category that no other row has, so patience keeps {share:.0%} "
+                "of those categories out of training. Give whole counts as sample_weight, or "
+                "leave patience at None",
+                stacklevel=3,
+            )
+
+
+def _has_own_category(inputs: Tensor) -> np.ndarray:
+    """For each row, whether some column is constant but for that row, as an indicator may be."""
+    differs = (inputs != inputs.median(0).values).numpy()
+    return np.asarray(differs[:, differs.sum(axis=0) == 1].any(axis=1))
 
 
 def _has_measurements(table: np.ndarray, observations: float) -> bool:

@@ -66,8 +66,9 @@ def splits(job: Job, folder: Path | None) -> tuple[Split, Split, Schema]:
     else:
         check_choice(job.missing or "drop", "missing", MISSING)
         check_choice(job.task or "regression", "task", ("classification", "regression"))
-        columns: Any = {"use": job.use, "ignore": job.ignore, "missing": job.missing or None}
-        own = read_examples(path, job.label or None, job.task or None, **columns)
+        columns: Any = {"use": job.use, "ignore": job.ignore, "categorical": job.categorical}
+        label, task, missing = job.label or None, job.task or None, job.missing or None
+        own = read_examples(path, label, task, missing=missing, **columns)
         train, test = split_off(own, len(own.inputs) // 5)
         schema = own.schema
     train = _seen(job, train)  # Whole, so that every split of it shares the stored features.

@@ -50,7 +50,7 @@ def _by_beta_and_seed(jobs: Iterable[Job], model: str) -> dict[float, dict[int, 
 def _test_set(job: Job) -> tuple[Any, ...]:
     """The settings that decide which examples a job is tested on."""
     # Which lines are dropped depends on the columns that are used.
-    dropped = (job.use, job.ignore) if job.missing == "drop" else None
+    dropped = (job.use, job.ignore, job.categorical) if job.missing == "drop" else None
     return job.dataset, job.label, job.validation, job.test_size, dropped
 
 

@@ -24,10 +24,10 @@ _ALWAYS_NAMED = (
     *("likelihood_samples", "corruptions", "posteriors", "checkpoint_every"),
 )
 # Each value of these settings is a list, so an axis is a list of lists.
-_SEQUENCES = ("widths", "use", "ignore")
+_SEQUENCES = ("widths", "use", "ignore", "categorical")
 # Two jobs that agree in these have the same training and test examples.
 DATA_SETTINGS = (
-    *("dataset", "label", "task", "use", "ignore", "missing"),
+    *("dataset", "label", "task", "use", "ignore", "categorical", "missing"),
     *("validation", "train_size", "test_size", "corruptions"),
 )
 
@@ -55,6 +55,7 @@ class Job(Settings):
     task: str = ""
     use: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
     missing: str = ""
     pixels: str = "symmetric"
     pretrained: str = ""

@@ -127,6 +127,18 @@ def test_a_line_of_counts_with_a_blank_label_is_not_advised_away(outcomes, saved
         dfc.read_table(path, layout="spread")
 
 
+@pytest.mark.parametrize("cell", ["about 12", "#DIV/0!", "inf"])
+def test_a_word_among_spread_counts_is_named(saved, cell):
+    with pytest.raises(ValueError, match=f"line 2, column 'grew' holds '{cell}'"):
+        dfc.read_table(saved(SPREAD.to_csv(index=False).replace("12", cell)))
+
+
+@pytest.mark.parametrize("label", ["\x1b[31mno rain\x1b[0m", "no\train", "no rain\u200b"])
+def test_labels_that_differ_invisibly_get_a_note(saved, label):
+    with pytest.warns(UserWarning, match="labels that look alike"):
+        dfc.read_table(saved(f"sky,mood\nno rain,good\n{label},bad\n" + "rain,bad\n" * 3))
+
+
 def test_trials_beside_successes_are_asked_about(saved):
     path = saved(SPREAD.assign(failed=100).rename(columns={"failed": "sown"}).to_csv())
     with pytest.raises(ValueError, match="counts across 'grew', 'sown'"):

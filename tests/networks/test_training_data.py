@@ -50,6 +50,23 @@ def test_patience_takes_a_whole_weight_as_repeats():
     np.testing.assert_array_equal(weighted.predict_proba(frame), model.predict_proba(frame))
 
 
+def test_patience_keeps_categories_that_each_have_their_own_class_or_number():
+    codes = np.arange(3000) % 150
+    frame, prices = pd.DataFrame({"item": [f"c{code}" for code in codes]}), np.sin(codes)
+    options = {"patience": 10, "noise": 0, "random_state": 0}
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        assert VDBClassifier(**options).fit(frame, codes).score(frame, codes) == 1
+    assert VDBRegressor(**options).fit(frame, prices).score(frame, prices) > 0.99
+    frame["price"] = prices
+    assert VDBClassifier(**options).fit(frame, codes % 2).score(frame, codes % 2) == 1
+
+
+def test_patience_warns_that_it_cannot_split_a_table_of_shares():
+    model, frame = VDBClassifier(epochs=1, patience=1), pd.DataFrame({"kind": list("abcdefghij")})
+    with pytest.warns(UserWarning, match="keeps 10% of those categories out of training"):
+        model.fit(frame, [0, 1] * 5, np.full(10, 0.1))
+
+
 def test_a_copied_measurement_is_never_on_both_sides_of_the_split():
     inputs, ones = torch.linspace(0, 1, 200).repeat(20)[:, None], np.ones(4000)
     rest, part = Rows.merged(inputs, (inputs[:, 0] > 0.8).long(), ones, ones).split(0.1, seed=0)
@@ -63,6 +80,13 @@ def test_distinct_text_stays_distinct(names):
     frame = pd.DataFrame({"code": names * 20})
     model = VDBClassifier(**FAST).fit(frame, frame["code"])
     assert model.predict(frame[:2]).tolist() == list(names)
+
+
+def test_text_is_not_silently_taken_for_numbers():
+    with pytest.warns(UserWarning, match="distinct texts that were read as one number"):
+        VDBClassifier(epochs=1).fit([["250.0"], ["250.00"]], [0, 1])
+    with pytest.raises(ValueError, match="y mixes text and numbers"):
+        VDBClassifier().fit([[0], [1]], pd.Series([1, "1"]))
 
 
 def test_another_spelling_of_a_category_is_matched_with_a_warning():
@@ -99,6 +123,13 @@ def test_identifiers_are_left_out_or_pointed_out(data):
         np.testing.assert_array_equal(model.transform(frame), plain)
     with pytest.warns(UserWarning, match="'ticket' has a different whole number in every row"):
         VDBClassifier(epochs=1).fit(frame.assign(ticket=serial), labels)
+    with pytest.warns(UserWarning, match="'x1' has a different whole number in every row"):
+        VDBClassifier(epochs=1).fit(np.c_[frame["signal"], serial], labels)
+
+
+def test_a_constant_column_does_not_make_the_only_feature_an_identifier():
+    frame, labels = pd.DataFrame({"kind": list("abcdefgh"), "site": 1}), [0, 1] * 4
+    assert VDBClassifier(random_state=0).fit(frame, labels).score(frame, labels) == 1
 
 
 @pytest.mark.parametrize("style", ["%Y-%m-%d", "%d/%m/%Y", "%b %d, %Y", "%Y-%m-%dT%H:%M:%SZ"])
@@ -115,8 +146,9 @@ def test_dates_are_refused_where_training_had_numbers(data):
     for times in (days, days.date, days.tz_localize("UTC"), days - days[0], days.to_period()):
         with pytest.raises(ValueError, match="holds times"):
             model.predict(frame.assign(signal=times))
-    with pytest.raises(ValueError, match="X holds times"):
-        model.predict(days.to_numpy()[:, None])
+    for rows in (days.to_numpy()[:, None], [[days.to_numpy()[0]]], days.date[:, None]):
+        with pytest.raises(ValueError, match="X holds times"):
+            model.predict(rows)
     with pytest.raises(ValueError, match="y holds times"):
         VDBRegressor().fit(frame, pd.Series(days))
 
@@ -133,6 +165,7 @@ def test_numpy_integers_and_a_single_width_work(data):
     [
         *(("test_samples", 0), ("batch_size", 1.5), ("widths", "128"), ("missing", "drop")),
         *(("class_weight", "auto"), ("class_weight", {"low": -1}), ("epochs", 0), ("noise", None)),
+        ("class_weight", {"lwo": 2}),
     ],
 )
 def test_a_bad_argument_is_refused_by_name_at_fit(data, name, value):
@@ -147,6 +180,11 @@ def test_numbers_beyond_float32_are_refused_by_name(size):
         VDBRegressor().fit(frame.assign(signal=size * frame["signal"]), amounts)
     with pytest.raises(ValueError, match="y has values near"):
         VDBRegressor().fit(frame, size * amounts)
+
+
+def test_numbers_beyond_float32_are_refused_in_prediction_too(data):
+    with pytest.raises(ValueError, match="X"):
+        VDBClassifier(epochs=1).fit(*data).predict(data[0].assign(signal=1e300))
 
 
 @pytest.mark.parametrize("size", [1e16, 1e-16])
@@ -167,10 +205,10 @@ def test_missing_values_are_filled_in_as_by_scikit_learns_imputer(data, strategy
     np.testing.assert_allclose(ours.transform(frame), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize(("class_weight", "share"), [("balanced", 0.5), ({"a": 9}, 0.25)])
+@pytest.mark.parametrize(("class_weight", "share"), [("balanced", 0.5), ({"1": 9}, 0.25)])
 def test_class_weight_sets_the_shares_of_the_classes(class_weight, share):
     model = VDBClassifier(epochs=200, noise=0, class_weight=class_weight, random_state=0)
-    model.fit([[0.0]] * 3, ["a", "b", "b"], sample_weight=[1, 1, 2])
+    model.fit([[0.0]] * 3, ["1", "2", "2"], sample_weight=[1, 1, 2])
     assert model.predict_proba([[0.0]])[0, 1] == pytest.approx(share, abs=0.05)
 
 

@@ -64,6 +64,19 @@ def test_labels_that_are_spelt_apart_stay_apart(train, table):
     assert "kept apart" in notes
 
 
+def test_codes_in_a_file_are_categories_when_asked_as_in_a_data_frame(train, table, tmp_path):
+    table["code"] = ["250.0", "250.00", "7", "007"] * 50
+    assert "'007' and '7', which were read as one number" in train(table)[1]
+    table.loc[0, "code"] = "unknown"
+    assert "name it with --categorical" in train(table)[1]
+    assert train(table, "--categorical", "code")[0]["read"]["categorical"] == ["colour", "code"]
+    job = Job(dataset="a.csv", label="label", categorical=("code",))
+    estimator = neural.VDBClassifier(epochs=1)
+    estimator.fit(table.drop(columns="label").astype({"code": "category"}), table["label"])
+    assert splits(job, tmp_path)[2].categories == estimator.model_.schema.categories
+    assert len(estimator.model_.schema.categories["code"]) == 5
+
+
 def test_a_run_that_stored_plain_names_is_the_same_run_unless_it_merged_some():
     stored = {"classes": ["1", "2"], "categories": {"wild": ["False", "True"]}}
     now = {"classes": ["1.0", "2.0"], "categories": {"wild": ["FALSE", "TRUE"]}, "verbatim": True}
