@@ -1,5 +1,7 @@
 """`vdb train` and `vdb evaluate`."""
 
+import math
+import warnings
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,8 @@ from neural._models.stock import stock_model
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _READING = ("header", "sheet", "delimiter", "decimal", "encoding", "missing")
+# In nats: a log loss this far above the best for its errors gets a note.
+_UNSETTLED_LOSS = 0.3
 
 
 def _say_what_was_read(path: Path, data: OwnData) -> None:
@@ -67,6 +71,19 @@ def _fit_figures(model: neural.Bottleneck, examples: Any, **sampling: Any) -> di
     squared_error = (neural.predict(model, inputs, **sampling).labels - targets).square().mean()
     explained = 1 - squared_error / targets.var(correction=0)
     return {"rmse": squared_error.sqrt().item(), "r2": explained.item()}
+
+
+def _warn_if_unsettled(log_loss: float, rmse: float) -> None:
+    """A Gaussian whose σ is the RMS error has a log loss of log(√(2πe) σ)."""
+    if (
+        rmse > 0
+        and log_loss > (best := math.log(math.sqrt(math.tau * math.e) * rmse)) + _UNSETTLED_LOSS
+    ):
+        warnings.warn(
+            f"the training log loss is {log_loss:.2f} nats, where errors of this size allow "
+            f"{best:.2f}: the decoder's σ has not settled. Give more `epochs`",
+            stacklevel=2,
+        )
 
 
 def _report(
@@ -183,6 +200,8 @@ def train(
     found = {name: entries[kept] for name, entries in splits if entries}
     parts = {"train": examples, "held_out": unseen}
     fits = {name: _fit_figures(model, parts[name], seed=options["seed"]) for name in found}
+    if "rmse" in fits.get("train", {}):
+        _warn_if_unsettled(found["train"].log_loss, fits["train"]["rmse"])
     _report(found, fits, own, bits, as_json)
     echo(f"Saved {out}", err=as_json)
 

@@ -17,7 +17,8 @@ _FEW_WORDS, _FEW_NUMBERS = 6, 30
 _NUMBER_IN_TEXT = re.compile(r"(?![A-Za-z][A-Za-z_-]*\d+$)\D{0,4}[\d.,\s]+\D{0,4}")
 # A date has a year, or three numbers.
 _DATE_DIGITS = re.compile(r"\D*(\d+\D+)*(19|20)\d\d(\D.*)?|\d+\D+\d+\D+\d+.*")
-_ID_NAME = re.compile(r"(?i:id|index|.*[_ .]id)|.*[a-z](Id|ID)")
+# The last two are what pandas and R call the row numbers of a file that they read back.
+_ID_NAME = re.compile(r"(?i:id|index|.*[_ .]id)|.*[a-z](Id|ID)|Unnamed: 0|rownames")
 _TIMES = ("datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period")
 _AS_NUMBERS = "Turn it into numbers, such as the days since some date, or leave it out"
 

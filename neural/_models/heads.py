@@ -96,7 +96,7 @@ class GaussianDecoder(nn.Module):
 
     μ acts on the code, or on `backbone(code)`. The buffers `centre` and `spread` hold the targets'
     scale: set them if it is far from 0 ± 1. `fit` gives log σ longer steps than the other weights,
-    so that it keeps up with the errors; in your own loop, give it a learning rate near 0.03.
+    so that it keeps up with the errors; in your own loop, give it a learning rate near 0.1.
     """
 
     centre: Tensor

@@ -22,7 +22,7 @@ _LEAST_MOMENT = 1e-30
 # Adam moves a parameter by about the learning rate a step. That suits a layer, whose many weights
 # move together, but a decoder's log σ has 2 or 3 to go on its own, and would need thousands of
 # steps. So its steps are up to this many times as long, as far as this learning rate.
-_MOST_SCALE_GAIN, _SCALE_RATE = 30.0, 0.03
+_MOST_SCALE_GAIN, _SCALE_RATE = 100.0, 0.1
 
 
 def loss_of(model: Any, settings: Settings, beta: float | Tensor, batch: Examples) -> Tensor:

@@ -117,7 +117,8 @@ def test_identifiers_are_left_out_or_pointed_out(data):
     frame, labels = data
     serial = np.random.default_rng(0).permutation(300)
     plain = VDBClassifier(**FAST).fit(frame, labels).transform(frame)
-    for column in ({"patient_id": serial}, {"name": [f"P{number}" for number in serial]}):
+    names = [f"P{number}" for number in serial]
+    for column in ({"patient_id": serial}, {"Unnamed: 0": range(300)}, {"name": names}):
         with pytest.warns(UserWarning, match=f"left out column {next(iter(column))!r}"):
             model = VDBClassifier(**FAST).fit(frame.assign(**column), labels)
         np.testing.assert_array_equal(model.transform(frame), plain)

@@ -45,6 +45,15 @@ def test_a_regressions_log_loss_is_what_its_errors_imply(command, tmp_path):
         assert part["log_loss"] < min(0.45, best + 0.1)
 
 
+def test_a_short_regression_settles_or_says_that_it_has_not(command, table, tmp_path):
+    noise = np.random.default_rng(1).normal(0, 0.3, 200)
+    table[["size"]].assign(y=3 * table["size"] + noise).to_csv(tmp_path / "a.csv", index=False)
+    arguments = "vdb", "train", tmp_path / "a.csv", "--out", tmp_path / "run", "--json"
+    assert "σ has not settled. Give more --epochs" in command(*arguments, "--epochs", 8)[2]
+    _, out, err = command(*arguments)
+    assert (json.loads(out)["train"]["log_loss"] < 0.45, "settled" in err) == (True, False)
+
+
 @pytest.mark.filterwarnings("ignore:left out column")
 def test_the_three_ways_to_train_encode_a_table_alike(table, tmp_path):
     table = table.assign(name=[f"flower {i}" for i in range(200)], site=4.0)
