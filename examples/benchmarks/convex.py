@@ -1,5 +1,7 @@
 """The KL deficiency and the DB, beside vectorised cvxpy models solved by Clarabel."""
 
+from functools import partial
+
 import numpy as np
 from timing import (
     channel,
@@ -8,6 +10,7 @@ from timing import (
     duration,
     heading,
     in_fresh_process,
+    in_turns,
     is_quick,
     row,
     timed,
@@ -25,8 +28,8 @@ def beside_cvxpy(quick: bool) -> None:
     for side, sizes in cases.items():
         for x, z, y in sizes[: 1 if quick else None]:
             given, target = channel(*((z, y) if side == "input" else (x, z)), seed=1), channel(x, y)
-            ours, found = timed(dfc.kl_deficiency, given, target, side=side)
-            theirs, value = timed(cvxpy_kl, given, target, side)
+            calls = (partial(f, given, target, side=side) for f in (dfc.kl_deficiency, cvxpy_kl))
+            (ours, found), (theirs, value) = in_turns(*calls, seconds=0 if quick else 5)
             times = duration(ours), duration(theirs), f"{theirs / ours:.1f}×"
             row(
                 f"{side} KL, {x}×{z}×{y}",

@@ -17,6 +17,7 @@ os.environ.setdefault("DEFICIENCY_COMPILE", "always")
 # On a busy machine, BENCHMARK_CLOCK=process_time leaves out the time that other programs take.
 CLOCK = os.environ.get("BENCHMARK_CLOCK", "perf_counter")
 now = getattr(time, CLOCK)
+_TURN_SECONDS = 0.05
 
 
 def is_quick(description: str | None) -> bool:
@@ -41,6 +42,18 @@ def timed(call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[fl
             if len(times) == 1 and times[0] > 5:
                 return times[0], result
     return median(times[1:]), result
+
+
+def in_turns(*calls: Callable[[], Any], seconds: float = 5) -> list[tuple[float, Any]]:
+    """Like `timed` for each call, in short turns, so that a slow spell of the machine hits all."""
+    results, times, start = [call() for call in calls], [[] for _ in calls], now()
+    while not times[0] or now() - start < seconds:
+        for call, own in zip(calls, times, strict=True):
+            end_of_turn = now() + _TURN_SECONDS
+            while (before := now()) < end_of_turn:
+                call()
+                own.append(now() - before)
+    return [(median(own), result) for own, result in zip(times, results, strict=True)]
 
 
 class Cost(NamedTuple):

@@ -58,3 +58,15 @@ def test_output_kl_starts_well_down_the_path(monkeypatch):
     proved, achieved = solve.solve(fit, 2.5e-9, steps.append).bounds
     assert achieved - proved <= 2.5e-9
     assert len(steps) <= 8
+
+
+@pytest.mark.parametrize("solve_for", [dfc.kl_deficiency, dfc.le_cam_deficiency])
+def test_a_result_does_not_depend_on_what_was_solved_before(solve_for):
+    """Small programs of one shape reuse their memory."""
+    pair, prior = (random_channel(3, 4), random_channel(3, 3)), [0.2, 0.3, 0.5]
+    solve_for(np.eye(5), np.eye(5), side="output")
+    first = solve_for(*pair, prior, side="output")
+    kept = first.randomizer.copy()
+    solve_for(random_channel(3, 4, 1), random_channel(3, 3, 1), [0.9, 0.1, 0], side="output")
+    np.testing.assert_array_equal(first.randomizer, kept)
+    np.testing.assert_array_equal(solve_for(*pair, prior, side="output").randomizer, kept)

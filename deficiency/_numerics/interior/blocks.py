@@ -48,15 +48,19 @@ def new_blocks(problem: Program) -> Blocks:
     n_blocks, (width, n_outputs) = len(problem.block_prior), problem.basis.shape
     cheap = width <= _CHEAP_WIDTH and n_blocks * width**2 <= _CHEAP_CELLS
     keeps_weights = width <= n_outputs or cheap
-    kept, kept_transposed = problem.basis, np.array(problem.basis.T, order="C")
-    if not keeps_weights:
-        kept, kept_transposed = kept_transposed, kept
-    size = len(kept)
+    size, other_size = (width, n_outputs) if keeps_weights else (n_outputs, width)
+    bases = np.empty((size, other_size)), np.empty((other_size, size))
     diagonals = np.empty((n_blocks, width)), np.empty((n_blocks, n_outputs))
-    scratch = np.empty(kept.shape), np.empty((2, size))
-    return Blocks(
-        keeps_weights, kept, kept_transposed, *diagonals, np.empty((n_blocks, size, size)), *scratch
-    )
+    scratch = np.empty((size, other_size)), np.empty((2, size))
+    blocks = Blocks(keeps_weights, *bases, *diagonals, np.empty((n_blocks, size, size)), *scratch)
+    load_basis(blocks, problem.basis)
+    return blocks
+
+
+def load_basis(blocks: Blocks, basis: Array) -> None:
+    """The basis is all that a workspace holds of its program. The rest is scratch."""
+    blocks.kept[:] = basis if blocks.keeps_weights else basis.T
+    blocks.kept_transposed[:] = blocks.kept.T
 
 
 @bare

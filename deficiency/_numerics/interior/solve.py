@@ -1,6 +1,7 @@
 """Follow the central path until a bracket closes."""
 
 import math
+import threading
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -9,6 +10,7 @@ from deficiency._core.progress import share_of_digits
 from deficiency._core.types import Array
 from deficiency._numerics.compilation import kernel
 from deficiency._numerics.dense import copy
+from deficiency._numerics.interior.blocks import load_basis
 from deficiency._numerics.interior.path import Workspace, advance, new_workspace
 from deficiency._numerics.interior.program import Point, Program, new_point, program
 from deficiency._numerics.interior.record import Record, new_record, update_record
@@ -20,6 +22,9 @@ _USUAL_STEPS, _MOST_STEPS = 12, 80
 _DAMPINGS = ((1e-10, 1e-10), (1e-8, 1e-8), (1e-7, 1e-11), (1e-13, 1e-8), (1e-5, 1e-6))
 # Multiply-adds between two returns to Python, which draws the bar and hears Ctrl-C.
 _WORK_AT_A_TIME = 100_000_000
+_MOST_WORK_TO_REUSE = 50_000
+
+_last = threading.local()
 
 
 def _seconds_to_follow(
@@ -92,9 +97,24 @@ def work_of_a_step(basis: Array, n_blocks: int) -> int:
     return n_blocks * basis.size * (min(basis.shape) + 30)
 
 
+def _point_and_workspace(problem: Program) -> tuple[Point, Workspace]:
+    """For a small program, allocation is much of the call. So each thread reuses its last."""
+    layout = [getattr(field, "shape", field) for field in problem]
+    if layout == getattr(_last, "layout", None):
+        at, workspace = _last.memory
+        load_basis(workspace.blocks, problem.basis)
+        if not problem.has_adversary:
+            at.prior[:] = problem.fixed_prior
+        return at, workspace
+    memory = new_point(problem, problem.fixed_prior), new_workspace(problem)
+    if work_of_a_step(problem.basis, len(problem.block_prior)) <= _MOST_WORK_TO_REUSE:
+        _last.layout, _last.memory = layout, memory
+    return memory
+
+
 def solve(problem: Program, tol: float, report: Callable[[float], object]) -> Record:
     """`report` is told of each further share of the digits that `tol` asks for."""
-    at, workspace = new_point(problem, problem.fixed_prior), new_workspace(problem)
+    at, workspace = _point_and_workspace(problem)
     record = new_record(problem)
     work = (
         work_of_a_step(problem.basis, len(problem.block_prior)) + workspace.shared.matrix.size * 300
@@ -113,7 +133,7 @@ def solve(problem: Program, tol: float, report: Callable[[float], object]) -> Re
 def solve_rows(basis: Array, targets: Array, smooth: bool, tol: float) -> tuple[Array, Array]:
     """(weights, duals) for each row of `targets`, as a program of its own."""
     problem = program(basis, targets[:1], smooth=smooth, across=False)
-    at, workspace = new_point(problem, problem.fixed_prior), new_workspace(problem)
+    at, workspace = _point_and_workspace(problem)
     record = new_record(problem)
     weights, duals = np.empty((len(targets), len(basis))), np.empty(targets.shape)
     rows = np.array(targets, order="C")
