@@ -44,7 +44,8 @@ class Score:
         converged: Whether that range is narrow. If not, the figures are against the best known.
         checked: Whether NumPy has checked every search behind the range, as for a point.
         epsilon: The ε of Zaslavsky et al. (2018): its excess objective at `fitted_beta`. It is at
-            least `inefficiency`. It and the fields below have no proved range.
+            least `inefficiency`. It and the fields below have no proved range, and are meant
+            for the IB.
         fitted_beta: The curve's slope where it has this sufficiency. Theirs is the reciprocal.
         gnid: Their distance from `optimal_encoder`: 0 for the same code, 1 for an unrelated one.
         optimal_encoder: The best known encoder at `fitted_beta`.
@@ -78,6 +79,11 @@ class Score:
 
 
 def _checked_encoder(encoder: Any, name: str, source: Source) -> Array:
+    is_flat_list = isinstance(encoder, list) and all(map(np.isscalar, encoder))
+    if is_flat_list or getattr(encoder, "ndim", None) == 1:
+        raise InputError(
+            f"{name} is not a table", "For a cluster for each input, pass pandas.get_dummies of it"
+        )
     encoder = reorder(encoder, 0, source.rows, name, "the channel")
     try:
         values = as_channel(encoder, name)

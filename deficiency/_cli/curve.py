@@ -124,7 +124,7 @@ def _print(curve: dfc.Curve, report: dict[str, Any], everything: bool, verified:
         )
     for judgement in report["your_points"]:
         print_point(name, judgement)
-    print_scores(name, report["scores"])
+    print_scores(curve, report["scores"])
 
 
 @click.command()

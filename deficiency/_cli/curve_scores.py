@@ -13,6 +13,8 @@ from deficiency.commands import echo, print_table
 _SHARED_OPTIONS = ("delimiter", "decimal", "encoding", "missing")
 # More names than this would hide each other in the plot.
 _MOST_LABELLED = 12
+# Zaslavsky et al.'s measures, which are meant for the IB and are printed only there.
+_PUBLISHED = ("epsilon", "fitted_beta", "gnid")
 
 # Encoders, by their file and their system. A file of one code has the system "".
 Encoders = dict[tuple[str, str], Any]
@@ -52,20 +54,23 @@ def _names(scores: Report) -> list[str]:
     return [f"{Path(score['file']).stem} {score['system'] or ''}".strip() for score in scores]
 
 
-def _print_one(against: str, score: dict[str, Any]) -> None:
+def _print_one(against: str, score: dict[str, Any], published: bool) -> None:
     low, high = score["inefficiency_bounds"]
     echo(
         f"{score['file']} has rate {score['rate']:.6g} and sufficiency {score['sufficiency']:.6g}. "
         f"Against {against} it fits beta {score['beta']:.3g}, with inefficiency "
-        f"{score['inefficiency']:.4g}; the proved range is {low:.4g} to {high:.4g}. Its epsilon is "
-        f"{score['epsilon']:.4g}, at a fitted beta of {score['fitted_beta']:.3g}, and its gNID is "
-        f"{score['gnid']:.3g}."
+        f"{score['inefficiency']:.4g}; the proved range is {low:.4g} to {high:.4g}."
     )
+    if published:
+        echo(
+            f"Its epsilon is {score['epsilon']:.4g}, at a fitted beta of "
+            f"{score['fitted_beta']:.3g}, and its gNID is {score['gnid']:.3g}."
+        )
 
 
-def _print_many(against: str, scores: Report) -> None:
+def _print_many(against: str, scores: Report, published: bool) -> None:
     echo(f"\n{len(scores)} codes against {against}:")
-    fields = ["rate", "sufficiency", "inefficiency", "epsilon", "fitted_beta", "gnid"]
+    fields = ["rate", "sufficiency", "inefficiency", *(_PUBLISHED if published else ())]
     figures = np.array([[*map(s.get, fields), *s["inefficiency_bounds"]] for s in scores])
     print_table(
         ["code", *fields, "proved inefficiency"],
@@ -74,22 +79,27 @@ def _print_many(against: str, scores: Report) -> None:
             for name, (*values, low, high) in zip(_names(scores), figures, strict=True)
         ],
     )
-    _, _, inefficiency, epsilon, _, gnid, low, high = figures.mean(axis=0)
+    mean = dict(zip([*fields, "low", "high"], figures.mean(axis=0), strict=True))
     echo(
-        f"Their mean inefficiency is {inefficiency:.4g} {scores[0]['unit']}, and its proved range "
-        f"is {low:.4g} to {high:.4g}. Their mean epsilon is {epsilon:.4g} and their mean gNID is "
-        f"{gnid:.3g}; these two have no proved range."
+        f"Their mean inefficiency is {mean['inefficiency']:.4g} {scores[0]['unit']}, and its "
+        f"proved range is {mean['low']:.4g} to {mean['high']:.4g}."
     )
+    if published:
+        echo(
+            f"Their mean epsilon is {mean['epsilon']:.4g} and their mean gNID is "
+            f"{mean['gnid']:.3g}; these two have no proved range."
+        )
 
 
-def print_scores(name: str, scores: Report) -> None:
+def print_scores(curve: dfc.Curve, scores: Report) -> None:
+    name, published = curve.name, curve.n_samples == 1
     converged = all(score["converged"] for score in scores)
     against = f"the {name} curve" if converged else f"the best known {name} curve"
     if any(score["system"] for score in scores):
-        _print_many(against, scores)
+        _print_many(against, scores, published)
     else:
         for score in scores:
-            _print_one(against, score)
+            _print_one(against, score, published)
 
 
 def marks(scores_by_curve: dict[str, Report]) -> list[tuple[str, tuple[float, float]]]:

@@ -69,7 +69,7 @@ def _print(ranking: Ranking, comparisons: list[dict[str, Any]]) -> None:
         if each["verdict"] == "can":
             echo(
                 f"{each['given']} can stand in for {each['target']}, losing at most "
-                f"{each['high']:.3f} in any decision with payoffs from 0 to 1."
+                f"{each['high']:#.2g} in any decision with payoffs from 0 to 1."
             )
     if failures := [each for each in comparisons if each["verdict"] == "cannot"]:
         worst = max(failures, key=lambda each: each["deficiency"])
@@ -78,7 +78,7 @@ def _print(ranking: Ranking, comparisons: list[dict[str, Any]]) -> None:
     if any(each["verdict"] == "undecided" for each in comparisons):
         echo(
             "Undecided means that these cases show no loss, and do not rule out one above the "
-            f"margin of {ranking.margin:g}."
+            f"margin of {ranking.margin:.2g}."
         )
 
 
@@ -93,9 +93,7 @@ def _print(ranking: Ranking, comparisons: list[dict[str, Any]]) -> None:
 @click.option(
     "--margin",
     type=_SHARE,
-    default=0.05,
-    show_default=True,
-    help="The loss that a stand-in may have.",
+    help="The loss that a stand-in may have; by default 0.05, or less for a rare event.",
 )
 @click.option(
     "--confidence",
@@ -118,7 +116,7 @@ def rank(
     models: tuple[str, ...],
     ignored: tuple[str, ...],
     event: str | None,
-    margin: float,
+    margin: float | None,
     level: float,
     seed: int,
     picture: Path | None,
@@ -144,7 +142,7 @@ def rank(
                 "proved": False,
                 "read": read,
                 "level": level,
-                "margin": margin,
+                "margin": ranking.margin,
                 "models": [{"name": side.name, "reading": side.reading} for side in ranking.models],
                 "comparisons": comparisons,
             }

@@ -11,7 +11,13 @@ from deficiency._core.checks import as_count, as_level
 from deficiency._core.errors import InputError, warn
 from deficiency._core.joints import counted, from_joint
 from deficiency._orders.le_cam.api import le_cam_deficiency
-from deficiency._predictions.cases import States, checked_states, for_each_case, predictions_of
+from deficiency._predictions.cases import (
+    States,
+    check_same_order,
+    checked_states,
+    for_each_case,
+    predictions_of,
+)
 from deficiency._predictions.halves import TOL, folds_of
 from deficiency._predictions.high_end import high_end
 from deficiency._predictions.low_end import low_end
@@ -47,7 +53,7 @@ def compare_predictions(
 
     - predicted labels, or other categories;
     - for two states, a score that is higher for the later state in sorted order. Whole numbers are
-      categories, unless they are too many to recur;
+      categories if there are at most 20, and they recur;
     - a row of probabilities or logits for each case, with a column for each state.
 
     Args:
@@ -70,6 +76,7 @@ def compare_predictions(
     """
     level, seed = as_level(level), as_count(seed, "seed", least=0)
     truth = checked_states(states, LEAST_CASES)
+    check_same_order(given, target, truth)
     names = _names(given, target)
     # Both are checked before a probe spends time on either.
     check = predictions_of if probe is None else for_each_case

@@ -66,6 +66,18 @@ def for_each_case(values: Any, name: str, states: States) -> Any:
     return reorder(values, 0, states.index, name, "states")
 
 
+def check_same_order(given: Any, target: Any, states: States) -> None:
+    """Without an index of their own, the states cannot say which of two orders is theirs."""
+    first, second = (axis_labels(as_pandas(each), 0) for each in (given, target))
+    if states.index is not None or first is None or second is None or first.equals(second):
+        return
+    if first.isin(second).all():
+        raise InputError(
+            "given and target list the same cases in different orders, and states has no index",
+            "Pass states as a Series with that index",
+        )
+
+
 def _as_array(values: Any, name: str) -> Any:
     try:
         array = as_array(values)

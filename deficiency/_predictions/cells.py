@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from deficiency._core.joints import counted
 from deficiency._core.types import Array, Indices
 
 # A cell whose rows are this close to their mean, in root mean square, is not worth splitting.
@@ -11,6 +12,33 @@ _LLOYD_STEPS = 10
 # A temperature and a bias for each state are known well enough from this many cases.
 _MOST_CALIBRATED = 20_000
 _LEAST_LOG = -50
+# Probabilities that are flatter or sharper than this would hide how sure the model is of each case.
+_LEAST_CONFIDENCE, _MOST_CONFIDENCE = 0.2, 0.98
+_MOST_TEMPERED, _HALVINGS = 5000, 16
+
+
+def tempered(logits: Array, states: Indices) -> Array:
+    """Probabilities at the temperature at which the model is about as sure as it is accurate.
+
+    So the cells do not depend on the scale of the logits. Accuracy is all that the states decide.
+    """
+    from scipy.special import softmax
+
+    n_cases, n_classes = logits.shape
+    confusion = counted(states, logits.argmax(axis=1), (n_classes, n_classes))
+    accuracy, chance = confusion.max(axis=0).sum() / n_cases, 1 / n_classes
+    wanted = np.clip(accuracy, chance + _LEAST_CONFIDENCE * (1 - chance), _MOST_CONFIDENCE)
+    logits = logits - logits.max(axis=1, keepdims=True)
+    logits = logits / (-logits.mean() or 1)
+    sample = logits[:: -(-n_cases // _MOST_TEMPERED)]
+    low, high = -5.0, 15.0  # The logarithm of the inverse temperature.
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        if softmax(np.exp(middle) * sample, axis=1).max(axis=1).mean() < wanted:
+            low = middle
+        else:
+            high = middle
+    return softmax(np.exp(high) * logits, axis=1)
 
 
 def cells_of(probabilities: Array) -> Indices:

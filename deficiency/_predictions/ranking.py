@@ -3,10 +3,15 @@
 from itertools import permutations
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from deficiency._core.progress import progress_bar
 from deficiency._predictions.api import LEAST_CASES, one_way, read
 from deficiency._predictions.cases import checked_states
 from deficiency._predictions.result import PredictionComparison, Side
+
+# The default margin, which is lowered for a rare event so that a useless model cannot meet it.
+_MARGIN, _SHARE_OF_STAKE = 0.05, 0.2
 
 
 class Ranking(NamedTuple):
@@ -33,9 +38,13 @@ class Ranking(NamedTuple):
         return min(self.pairs[given, target].p_value * len(self.pairs), 1.0)
 
 
-def ranked(states: Any, columns: Any, level: float, margin: float, seed: int) -> Ranking:
+def ranked(states: Any, columns: Any, level: float, margin: float | None, seed: int) -> Ranking:
     """`columns` is a DataFrame, with a column of labels or scores for each model."""
     truth = checked_states(states, LEAST_CASES)
+    if margin is None:
+        # No model can lose more than the share of the cases that are not of the commonest state.
+        at_stake = 1 - np.bincount(truth.numbers).max() / len(truth.numbers)
+        margin = min(_MARGIN, _SHARE_OF_STAKE * float(at_stake))
     models = {name: read(columns[name], name, truth) for name in columns}
     n_pairs = len(models) * (len(models) - 1)
     level_of_each, pairs = 1 - (1 - level) / n_pairs, {}

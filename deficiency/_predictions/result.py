@@ -68,7 +68,10 @@ class PredictionComparison:
         )
         if self.low > 0:
             return f"{given} cannot stand in for {target}: {figures}.\n  {self.decision}"
-        return f"{given} may stand in for {target}, losing at most {self.high:.3f}: {figures}."
+        return (
+            f"No loss is shown when {given} stands in for {target}, and it is at most "
+            f"{self.high:#.2g}: {figures}."
+        )
 
     def __str__(self) -> str:
         sides = self.given, self.target

@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 
 from deficiency._core.errors import InputError, warn
+from deficiency._core.information import information, normalised
 from deficiency._core.joints import counted, from_joint
 from deficiency._core.labels import name_at
 from deficiency._core.types import Array, Indices, Labelled, Labels
 from deficiency._predictions.cases import States, checked_states, predictions_of
 
 # A score runs the wrong way if its AUC is this many standard errors below a half, or this low.
-_CLEARLY_BELOW, _LOW_AUC = 2.5, 0.25
+_CLEARLY_BELOW, _LOW_AUC = 2.0, 0.25
+# Whole numbers look like labels if an order fits them so badly as to have this p-value.
+_UNORDERED_LEVEL = 0.001
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,26 @@ def warn_if_reversed(scores: Scores, name: str, states: States) -> None:
         warn(
             f"{name} runs the wrong way: its AUC is {auc:.2f}, so it will seem to tell little. A "
             f"score must be higher for the state {name_at(states.labels, 1)!r}. Negate it, "
-            "or put that state first: by an ordered Categorical, or by a command's --event"
+            "or name the state that it predicts: last in an ordered Categorical, or by --event"
+        )
+
+
+def warn_if_unordered(scores: Scores, name: str) -> None:
+    """A G-test of the pooled blocks against a rate of its own for each distinct number."""
+    from scipy.special import chdtrc
+
+    _, levels = np.unique(scores.values, return_inverse=True)
+    blocks, n_cases = scores.outputs(np.arange(len(levels))), len(levels)
+
+    def told_by(outputs: Indices) -> float:
+        counts = counted(scores.states, outputs, (2, outputs.max() + 1))
+        return information(normalised(counts), normalised(counts.sum(axis=1)))
+
+    statistic = 2 * n_cases * (told_by(levels) - told_by(blocks))
+    if chdtrc(max(levels.max() - blocks.max(), 1), statistic) < _UNORDERED_LEVEL:
+        warn(
+            f"{name}'s whole numbers are taken as a score, but tell more than any threshold can "
+            "use. If they are labels, give them as text"
         )
 
 

@@ -33,6 +33,13 @@ def _best_alarm(given: Array, target: Array, state: int) -> _Alarm:
     return _Alarm(gains[best], state, *costs[:, best])
 
 
+def _threshold(blocks: Any, first: int) -> str:
+    """The least score of a block, with enough digits to part it from the block below."""
+    below, least = blocks[first - 1].right, blocks[first].left
+    texts = (f"{least:.{digits}g}" for digits in range(3, 18))
+    return next(text for text in texts if below < float(text) <= least)
+
+
 def _record(table: Any, name: str, alarm: _Alarm) -> str:
     counts = table.to_numpy()
     present, absent = counts[alarm.state], counts.sum(axis=0) - counts[alarm.state]
@@ -41,7 +48,7 @@ def _record(table: Any, name: str, alarm: _Alarm) -> str:
     if not acts.any() or acts.all():
         rule = f", by {'always' if acts.any() else 'never'} acting,"
     elif hasattr(outputs, "left"):
-        rule = f", acting on scores of {outputs[0].left:.3g} or more,"
+        rule = f", acting on scores of {_threshold(table.columns, int(acts.argmax()))} or more,"
     elif outputs.name != "cell":
         rule = f", acting on {listed(outputs.tolist())},"
     misses, false_alarms = int(present[~acts].sum()), int(absent[acts].sum())

@@ -62,6 +62,12 @@ def _input_column(grid: Grid, inputs: set[str]) -> tuple[int, bool] | None:
     return position, header
 
 
+def _are_counts(column: Column, roles: dict[str, Column]) -> bool:
+    """A tally lists each name of an input once. Where it recurs, numbers may be the speakers'."""
+    lines = list(zip(*(each.cells for each in roles.values()), strict=True))
+    return not column.text and len(set(lines)) == len(lines)
+
+
 def _list_roles(columns: list[Column], inputs: Column) -> dict[str, Column]:
     """By name or else by place: the system comes before the input, and the count after the name."""
     columns = [column for column in columns if column is inputs or not column.row_numbers]
@@ -79,7 +85,7 @@ def _list_roles(columns: list[Column], inputs: Column) -> dict[str, Column]:
         roles["system"] = free.pop(0)
     if free and "name" not in roles:
         roles["name"] = free.pop(0)
-    if free and "count" not in roles and not free[0].text:
+    if free and "count" not in roles and free[0] is columns[-1] and _are_counts(free[0], roles):
         roles["count"] = free.pop(0)
     if free or "name" not in roles:
         names = listed(column.name for column in columns)
@@ -203,5 +209,5 @@ def read_codes(
     sizes = sorted(encoder.shape[1] for encoder in encoders.values())
     what = f"one code of {sizes[0]} names"
     if "" not in encoders:
-        what = f"{len(sizes)} codes of {sizes[0]} to {sizes[-1]} names"
+        what = f"{len(sizes)} codes of up to {sizes[-1]} names"
     return Codes(encoders, f"Read {Path(path).name} as {what}: {how}.")

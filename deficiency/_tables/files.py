@@ -61,7 +61,11 @@ def _delimiter(text: str) -> str:
     sample = "\n".join([line for line in text.splitlines() if line.strip()][:200])
 
     def agreeing(delimiter: str) -> int:
-        widths = Counter(len(row.cells) for row in _split(sample, delimiter) if len(row.cells) > 1)
+        try:
+            rows = _split(sample, delimiter)
+        except InputError:  # With the wrong delimiter, a long line is one oversize cell.
+            return 0
+        widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
         width, count = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
         return count + min(widths[width - 1], 1)  # R writes a header that is one cell short.
 

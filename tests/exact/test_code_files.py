@@ -112,3 +112,11 @@ def test_an_input_that_is_never_named_is_an_error_or_a_uniform_row(read):
 def test_a_faulty_code_is_refused_with_its_cause(read, text, message):
     with pytest.raises(ValueError, match=f"code.csv: .*{message}"):
         read(text)
+
+
+@pytest.mark.parametrize("place", [1, 3])
+def test_a_speakers_number_is_not_taken_for_a_count(read, place):
+    lines = pd.concat([SYSTEMS, SYSTEMS.iloc[::3]]).drop(columns="count")
+    lines.insert(place, "speaker", np.where(np.arange(len(lines)) < len(SYSTEMS), 1, 30))
+    with pytest.raises(ValueError, match="not clear"):
+        read(lines.to_csv(index=False))

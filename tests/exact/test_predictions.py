@@ -1,5 +1,7 @@
 """`from_scores` and `compare_predictions`."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -126,6 +128,57 @@ def test_logits_and_their_probabilities_agree(three_classes):
     found = dfc.compare_predictions(states, *(softmax(each, axis=1) for each in logits))
     assert np.allclose(figures(found), figures(dfc.compare_predictions(states, *logits)))
     assert found.low > 0.2
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda logits: logits / 20,
+        lambda logits: logits * 20,
+        lambda logits: softmax(logits, axis=1).round(2),
+        lambda logits: (100 * softmax(logits, axis=1)).round(),
+    ],
+)
+def test_scale_and_rounding_do_not_hide_how_sure_a_model_is(saved):
+    random = np.random.default_rng(0)
+    states = random.integers(10, size=5000)
+    logits = random.normal(size=(5000, 10)) + 3 * np.eye(10)[states]
+    plain = dfc.compare_predictions(states, logits.argmax(axis=1), logits)
+    found = dfc.compare_predictions(states, logits.argmax(axis=1), saved(logits))
+    assert found.low > 0
+    assert found.deficiency == pytest.approx(plain.deficiency, abs=0.01)
+
+
+def test_whole_percentages_are_scores_and_many_labels_are_warned_of():
+    states, forecast, _ = gaussian_scores(shifts=(0.4, 0))
+    random = np.random.default_rng(1)
+    noise = random.integers(101, size=len(states))
+    found = dfc.compare_predictions(states, noise, forecast)
+    assert figures(found) == figures(dfc.compare_predictions(states, noise / 100, forecast))
+    with pytest.warns(UserWarning, match="If they are labels"):
+        dfc.compare_predictions(states, 2 * (noise // 4) + states, forecast)
+    with pytest.warns(UserWarning, match="taken as categories"):
+        dfc.compare_predictions(np.arange(len(states)) % 3, noise, states)
+
+
+def test_models_in_two_orders_need_states_with_an_index():
+    states, scores, _ = gaussian_scores()
+    scores = pd.Series(scores)
+    with pytest.raises(ValueError, match="different orders"):
+        dfc.compare_predictions(states, scores.sort_values(), scores)
+    found = dfc.compare_predictions(pd.Series(states), scores.sort_values(), scores)
+    assert found.deficiency == pytest.approx(0, abs=1e-12)
+
+
+def test_a_printed_threshold_gives_the_printed_counts():
+    states, *scores = gaussian_scores()
+    scores = [1 + each / 1e4 for each in scores]
+    told = dfc.compare_predictions(states, *scores).decision
+    rules = re.findall(r"scores of (\S+) or more, has (\d+) misses and (\d+) false", told)
+    for values, (threshold, misses, false_alarms) in zip(scores[::-1], rules, strict=True):
+        acts = values >= float(threshold)
+        assert (~acts[states == 1]).sum() == int(misses)
+        assert acts[states == 0].sum() == int(false_alarms)
 
 
 def test_pandas_is_matched_by_index_and_by_class_name(three_classes):

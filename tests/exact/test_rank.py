@@ -69,6 +69,13 @@ def test_blanks_are_refused_unless_dropped(rank, days):
     assert dropped == comparisons(rank(days.drop(7), "--json"))
 
 
+def test_a_coin_does_not_stand_in_for_a_forecast_of_a_rare_event(rank):
+    random = np.random.default_rng(0)
+    rain = (np.arange(2000) % 95 == 0).astype(int)
+    table = {"rain": rain, "coin": random.random(2000), "model": rain + random.normal(size=2000)}
+    assert "coin can stand in" not in rank(pd.DataFrame(table))[1]
+
+
 def test_the_event_says_which_way_scores_run(rank, days):
     named = days.assign(rain=np.where(days.rain, "damp", "dry"))
     assert "--event" in rank(named)[2]
