@@ -175,4 +175,4 @@ def comparable(schema: Any, stored: Any) -> Any:
         "categories": {name: plain(each) for name, each in schema.get("categories", {}).items()},
     }
     later_fields = ("fills", "verbatim")
-    return {k: stored.get(k) if k in later_fields else value for k, value in earlier.items()}
+    return stored | {key: value for key, value in earlier.items() if key not in later_fields}

@@ -89,8 +89,33 @@ def test_codes_in_a_file_are_categories_when_asked_as_in_a_data_frame(train, tab
 def test_a_run_that_stored_plain_names_is_the_same_run_unless_it_merged_some():
     stored = {"classes": ["1", "2"], "categories": {"wild": ["False", "True"]}}
     now = {"classes": ["1.0", "2.0"], "categories": {"wild": ["FALSE", "TRUE"]}, "verbatim": True}
-    assert comparable(now, stored) == stored | {"verbatim": None}
+    assert comparable(now, stored) == stored
     assert comparable(now | {"classes": ["1", "1.0", "2"]}, stored)["classes"] != ["1", "2"]
+
+
+def test_a_run_that_merged_names_predicts_as_it_did(command, tmp_path):
+    """Commit d1209fa wrote the folder. It merged 250.0 with 250.00, and used a constant column."""
+    folder = ROOT / "tests" / "networks" / "release-2-run"
+    arguments = folder / "run", folder / "unseen.csv", "--predictions", tmp_path / "p.csv"
+    assert command("vdb", "evaluate", *arguments)[0] == 0
+    found, expected = pd.read_csv(tmp_path / "p.csv"), pd.read_csv(folder / "predictions.csv")
+    pd.testing.assert_frame_equal(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_change_that_loses_nothing_changes_no_error_beyond_training_noise(train, table, seed):
+    table["label"] = np.where(table["size"] + 2 * (table["colour"] == "1") > 0.5, "a", "b")
+    changed = {
+        "renamed categories": table.replace({"1": "250.0", "1,000": "250.00"}),
+        "reordered columns": table.iloc[:, ::-1],
+        "repeated rows": pd.concat([table] * 2),
+        "a constant column": table.assign(constant=7),
+    }
+    options = "--validation", 0, "--epochs", 10, "--seed", seed
+    plain = train(table, *options)[0]["train"]["error"]
+    assert plain < 0.05
+    for name, frame in changed.items():
+        assert train(frame, *options)[0]["train"]["error"] == pytest.approx(plain, abs=0.04), name
 
 
 def test_shuffled_serial_numbers_and_dates_are_pointed_out(train, table):
