@@ -1,12 +1,10 @@
 """`vdb validate`."""
 
 import sys
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 import click
-from tqdm import tqdm
 
 import deficiency as dfc
 import neural
@@ -20,6 +18,7 @@ from deficiency.commands import (
     table_options,
 )
 from neural._validation.report import optimum_name
+from neural._validation.trials import Options, validate_each
 
 _TASKS = ("bsc", "bec", "z_channel", "deterministic", "random", "hair_eye", "gaussian")
 _FIGURES = (
@@ -157,10 +156,8 @@ def validate(
         raise InputError("give either a TABLE or a --task")
     if hidden is not None:
         task = neural.tasks.hidden(task, hidden)
-    grid = tqdm(
-        list(product(map(_count, counts), betas)), unit=" models", leave=False, disable=None
-    )
-    results = [neural.validate(task, beta=beta, n_samples=m, **training) for m, beta in grid]
+    plans = [Options(n_samples=_count(text), progress=True, **training) for text in counts]
+    results = [found for plan in plans for found in validate_each(task, betas, plan)]
     results = [found.in_bits() if bits else found for found in results]
     if as_json:
         described, passed = [_describe(found) for found in results], all(v.passed for v in results)

@@ -74,21 +74,20 @@ def _plan(
     return plan_stack(model, batch, settings)
 
 
-def _train_alone(model: Bottleneck, data: Any, beta: float, options: dict[str, Any]) -> bool:
-    """Whether it diverged."""
+def _train_alone(model: Bottleneck, data: Any, beta: float, options: dict[str, Any]) -> float:
+    """Its loss in the last epoch, or NaN if it diverged."""
     if options["run"] is not None:
         options = options | {"run": Path(options["run"]) / f"beta={beta!r}"}
     try:
-        fit(model, data, beta=beta, **options)
+        return fit(model, data, beta=beta, **options).loss[-1]
     except FinishedRunError:
-        load_run(options["run"], model)
+        return load_run(options["run"], model).history.loss[-1]
     except NonFiniteLossError:
-        return True
-    return False
+        return math.nan
 
 
-def _train_group(members: list[Monitor], plan: StackPlan, options: dict[str, Any]) -> list[bool]:
-    """Train the members' models, which start out equal, as one stack. Say which diverged."""
+def _train_group(members: list[Monitor], plan: StackPlan, options: dict[str, Any]) -> list[float]:
+    """Train the members' models, which start out equal, as one stack. Return their last losses."""
     model, batches, settings = members[0].model, members[0].batches, members[0].settings
     stack = Stack(model, plan.varying, len(members))
     # The precision is chosen by the size of one model, and not of the stack.
@@ -103,27 +102,29 @@ def _train_group(members: list[Monitor], plan: StackPlan, options: dict[str, Any
         options["augment"],
         options["acceleration"],
     )
-    running, diverged = dict(enumerate(members)), [False] * len(members)
+    running, last = dict(enumerate(members)), [math.nan] * len(members)
     quiet = None if options["progress"] else True
     for epoch in tqdm(range(settings.epochs), unit=" epochs", disable=quiet):
-        for i, member in running.items():
-            stack.copy_member(i, member.model)  # What it keeps, should this epoch diverge.
+        # As in `fit`, a member that diverges keeps its last weights, and not their average.
+        for i, member in running.items() if settings.averaging else ():
+            stack.copy_member(i, member.model)
         losses = trainer.train_epoch(epoch).tolist()
         with holding(stack, trainer.average.values):
             for i, member in list(running.items()):
-                diverged[i] = not math.isfinite(losses[i])
-                if not diverged[i]:
+                diverged = not math.isfinite(losses[i])
+                last[i] = math.nan if diverged else losses[i]
+                if not diverged:
                     stack.copy_member(i, member.model)
                     if settings.patience:
                         member.record(losses[i])
-                if diverged[i] or member.history.stopped:
+                if diverged or member.history.stopped:
                     del running[i]
         if not running:
             break
-    for member, failed in zip(members, diverged, strict=True):
-        if member.best and not failed:
+    for member, loss in zip(members, last, strict=True):
+        if member.best and not math.isnan(loss):
             copy_into(float_tensors(member.model), member.best)
-    return diverged
+    return last
 
 
 def _report_divergence(betas: tuple[float, ...], diverged: list[bool]) -> None:
@@ -186,7 +187,7 @@ def fit_curve(
     except NotStackable as reason:
         notes.append(f"The models are trained in turn, since {reason}")
         warnings.warn(notes[0], stacklevel=2)
-        diverged = [
+        losses = [
             _train_alone(each, data, beta, options)
             for each, beta in zip(models, prices, strict=True)
         ]
@@ -196,9 +197,10 @@ def fit_curve(
             for each, beta in zip(models, prices, strict=True)
         ]
         most = group_size or max(1, _GROUP_BYTES // plan.member_bytes)
-        diverged = []
+        losses = []
         for group in np.array_split(range(len(members)), math.ceil(len(members) / most)):
-            diverged += _train_group([members[i] for i in group], plan, options)
+            losses += _train_group([members[i] for i in group], plan, options)
+    diverged = [math.isnan(loss) for loss in losses]
     _report_divergence(prices, diverged)
     own_samples = 1 if settings.objective in ("vib", "vae") else settings.n_samples
     evaluations, own_evaluations = (
@@ -213,5 +215,6 @@ def fit_curve(
         n_samples=own_samples,
         diverged=tuple(diverged),
         held_out=unseen is not None,
+        losses=tuple(losses),
         notes=tuple(notes),
     )

@@ -27,6 +27,7 @@ class TrainedCurve:
         diverged: Whether a model's loss stopped being finite. It then has the weights from before
             that epoch, and `at_rate` passes over it.
         held_out: Whether the evaluations are on held-out data.
+        losses: Each model's mean training loss in its last epoch, or NaN if it diverged.
         notes: Why the models were trained in turn, if they were not stacked.
     """
 
@@ -37,6 +38,7 @@ class TrainedCurve:
     n_samples: int | None
     diverged: tuple[bool, ...]
     held_out: bool
+    losses: tuple[float, ...]
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:

@@ -149,7 +149,8 @@ def test_a_member_that_diverges_spoils_no_other():
     assert list(found.to_frame()["diverged"]) == [False, True]
     alone = stock()
     torch.testing.assert_close(found.models[1].state_dict(), alone.state_dict())
-    neural.fit(alone, DATA, beta=0.1, **OPTIONS)
+    history = neural.fit(alone, DATA, beta=0.1, **OPTIONS)
+    assert found.losses == pytest.approx([history.loss[-1], np.nan], rel=1e-4, nan_ok=True)
     torch.testing.assert_close(found.models[0].state_dict(), alone.state_dict())
     assert found.at_rate(float("inf")) is found.models[0]
     with pytest.raises(neural.NonFiniteLossError):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import neural
 from neural._training.replay import NotReplayable, ReplayedStep
 from tests.support import HAIR_EYE, ROOT
 
@@ -24,6 +25,23 @@ def test_validate_fails_an_under_trained_model(command):
     assert status == 1
     assert "0 of 1 within tolerance" in out
     assert out.split()[:6] == ["beta", "M", "above", "reference", "tolerance", "verdict"]
+
+
+@pytest.mark.parametrize(
+    ("task", "options"),
+    [
+        ("z_channel", {"objective": "vib"}),
+        ("bsc", {"objective": "vib", "encoder": "gaussian", "components": 2, "code_size": 1}),
+        ("gaussian", {}),
+    ],
+)
+def test_validate_trains_several_betas_together_as_each_would_alone(command, task, options):
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    flags += ["--beta=0.3", "--beta=0.05", "--steps=20", "--json"]
+    _, out, err = command("vdb", "validate", "--task", task, *flags)
+    alone = neural.validate(getattr(neural.tasks, task)(), beta=0.05, steps=20, **options)
+    assert json.loads(out)["models"][1]["value"] == pytest.approx(alone.value, rel=1e-3)
+    assert "in turn" not in err
 
 
 def test_validate_says_where_passing_shows_nothing(command):
