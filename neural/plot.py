@@ -135,8 +135,9 @@ def estimator_bias(table: pd.DataFrame, *, title: str | None = None) -> Figure:
         names.append(f"{name} ({failed} failed)" if failed else str(name))
     ax.set(xscale="log", xlabel="samples", ylabel="estimate − I(X;Y) [nats], ± sd over seeds")
     ax.set_title(title or "", parse_math=False)
-    for text in ax.legend(lines, names).get_texts():
-        text.set_parse_math(False)
+    # Matplotlib 3.9 drops an entry whose name starts with an underscore, so names are set later.
+    for text, name in zip(ax.legend(lines, [""] * len(lines)).get_texts(), names, strict=True):
+        text.set(text=name, parse_math=False)
     return figure
 
 

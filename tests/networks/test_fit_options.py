@@ -254,7 +254,9 @@ def test_a_locked_metrics_file_is_only_a_warning(tmp_path, monkeypatch):
     assert neural.load_run(tmp_path, RECIPE.build()).finished
 
 
-def test_fits_in_threads_repeat_and_leave_no_global_state_changed():
+def test_fits_in_threads_repeat_and_leave_no_global_state_changed(monkeypatch):
+    # An earlier torch.compile turns this off for good in torch 2.6.
+    monkeypatch.setattr(torch.distributions.Distribution, "_validate_args", True)
     state, found = torch.get_rng_state(), []
     threads = [threading.Thread(target=lambda: found.append(fit())) for _ in range(3)]
     for thread in threads:
