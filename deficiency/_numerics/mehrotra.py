@@ -51,7 +51,7 @@ class CentralPath(ABC, Generic[_Certificate]):
     def __init__(self, weights: Array, multipliers: Array) -> None:
         self.weights, self.is_used = weights, weights > 0
         self.x, self.s, self.y = weights, np.ones(weights.shape), multipliers
-        self._uses_predictor = True
+        self.uses_predictor = True
 
     @abstractmethod
     def linearise(self, inverse_x: Array) -> NewtonSolver:
@@ -80,7 +80,7 @@ class CentralPath(ABC, Generic[_Certificate]):
             return fraction / max(fraction, -(dx * inverse_x).min(), -(ds / s).min())
 
         centring, change, prediction = _CENTRING_WITHOUT_PREDICTOR, -products, None
-        if self._uses_predictor:
+        if self.uses_predictor:
             dx, ds, _ = direction(change, None)
             prediction = Prediction(dx, length := step_length(dx, ds, 1.0))
             predicted_mu = float(np.vdot(x + length * dx, s + length * ds))
@@ -90,7 +90,7 @@ class CentralPath(ABC, Generic[_Certificate]):
         length = step_length(dx, ds, max(self.least_step_fraction, 1 - centring))
         self.x, self.s, self.y = x + length * dx, s + length * ds, self.y + length * dy
         # A rise in μ shows that the corrector misleads, and it could then cycle for ever.
-        self._uses_predictor = self._uses_predictor and self.mu <= mu
+        self.uses_predictor = self.uses_predictor and self.mu <= mu
 
     def solve(self, tol: float, report: Callable[[float], object]) -> tuple[Array, _Certificate]:
         """Step until the best bounds are within `tol`, and return their witness and proof.

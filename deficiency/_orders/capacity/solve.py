@@ -30,7 +30,10 @@ def _solver(diagonal: Array, a: Array) -> Callable[[Array], Array]:
     from scipy.linalg import lu_factor, lu_solve
 
     if len(a) <= max(a.shape[1], _FEW_ROWS):
-        whole = lu_factor(a @ a.T + np.diag(diagonal), check_finite=False)
+        matrix = a @ a.T
+        np.einsum("ii->i", matrix)[:] += diagonal
+        # It is symmetric, and its transpose is in LAPACK's order, so nothing is copied.
+        whole = lu_factor(matrix.T, overwrite_a=True, check_finite=False)
         return lambda right: lu_solve(whole, right, check_finite=False)
     scaled = a / diagonal[:, None]
     inner = lu_factor(a.T @ scaled + np.eye(a.shape[1]), check_finite=False)
@@ -45,6 +48,7 @@ class _CapacityPath(CentralPath[Array]):
     def __init__(self, channel: Array) -> None:
         super().__init__(np.full(len(channel), 1 / len(channel)), _NO_MULTIPLIERS)
         self.channel, self.negative_entropies = channel, row_dot(channel, safe_log(channel))
+        self._scratch = np.empty(channel.shape)  # Fresh pages for A cost a sixth of each step.
         self._evaluate()
 
     def _evaluate(self) -> None:
@@ -56,7 +60,8 @@ class _CapacityPath(CentralPath[Array]):
         self._evaluate()
 
     def linearise(self, inverse_x: Array) -> NewtonSolver:
-        solve = _solver(self.s * inverse_x + _DAMPING, self.channel / np.sqrt(self.output))
+        a = np.divide(self.channel, np.sqrt(self.output), out=self._scratch)
+        solve = _solver(self.s * inverse_x + _DAMPING, a)
         residual = self.divergences + self.s
         return lambda change, _: (solve(residual + change * inverse_x), _NO_MULTIPLIERS)
 

@@ -103,7 +103,8 @@ class _BrojaPath(CentralPath[tuple[Array, Array]]):
                 pair_growth = prediction.dx.sum(axis=2, keepdims=True) / pair_totals
                 right += prediction.length / 2 * (growth**2 - pair_growth**2) * self.is_used
             dq, d_multipliers = inverse_hessian_times(right), np.zeros(self.y.shape)
-            for _ in range(2 if refines else 1):
+            is_predictor = self.uses_predictor and prediction is None
+            for _ in range(2 if refines and not is_predictor else 1):
                 correction = solve_normal(missing - _marginals(dq))
                 d_multipliers += correction
                 dq += inverse_hessian_times(self._u_plus_v(correction))
