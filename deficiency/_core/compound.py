@@ -11,12 +11,15 @@ from numpy.typing import ArrayLike
 
 from deficiency._core.checks import as_channel, as_count, check_size
 from deficiency._core.columns import proportional_groups, summed_by_group
-from deficiency._core.errors import InputError
+from deficiency._core.errors import InputError, warn
 from deficiency._core.information import normalised
 from deficiency._core.labels import attach, axis_labels, reorder
 from deficiency._core.types import Array, Indices, Labelled, Labels
 
 _MOST_CELLS = 40_000_000
+
+# Many edges are meant to cover the distributions. Few may be meant as a coarse reading.
+_LEAST_FINE_EDGES, _MOST_IN_TAILS = 20, 0.05
 
 
 def merged(channel: ArrayLike) -> Labelled:
@@ -183,6 +186,12 @@ def binned(distributions: Any, edges: ArrayLike) -> Labelled:
     is_named = isinstance(distributions, Mapping)
     items = distributions.items() if is_named else enumerate(distributions)
     values = np.array([_masses(each, points, f"distributions[{key!r}]") for key, each in items])
+    in_tails = values[:, [0, -1]].sum(axis=1).max()
+    if len(points) >= _LEAST_FINE_EDGES and in_tails > _MOST_IN_TAILS:
+        warn(
+            f"{in_tails:.0%} of a distribution lies beyond the edges, where its values are not "
+            "told apart. Widen the edges"
+        )
     if not is_named:
         return values
     import pandas

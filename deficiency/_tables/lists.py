@@ -21,6 +21,8 @@ from deficiency._tables.reading import Fit, Options, Reading
 from deficiency._tables.samples import samples_fit
 from deficiency._tables.variables import are_called_x_and_y, variables_of, x_and_y
 
+_NEAR_AN_END = 10
+
 
 def _build(
     grid: Grid, header: bool, given: Options, pair: list[Column], count: Column | None
@@ -43,6 +45,13 @@ def _build(
     return table
 
 
+def _worth_judging(candidates: list[Column]) -> list[Column]:
+    """Judging one takes a pass over all columns. Among many, counts are named or near an end."""
+    middle = candidates[_NEAR_AN_END:-_NEAR_AN_END]
+    passed_over = {id(column) for column in middle if not COUNT_NAME.fullmatch(column.name)}
+    return [column for column in candidates if id(column) not in passed_over]
+
+
 def list_readings(grid: Grid, header: bool, given: Options) -> Iterator[Reading]:
     """A long table for each column that could hold the counts, and then samples."""
     columns = grid.columns(header)
@@ -53,7 +62,7 @@ def list_readings(grid: Grid, header: bool, given: Options) -> Iterator[Reading]
         candidates = [column for column in variables if (column.name,) == given.counts]
     else:
         candidates = [c for c in variables if c.may_be_weights and c.name not in given.named]
-    for count in candidates:
+    for count in _worth_judging(candidates):
         pair = x_and_y([column for column in variables if column is not count], given)
         if len(pair) == 2:
             table = LongTable(count, pair, variables)

@@ -164,6 +164,11 @@ def test_built_channels_keep_their_labels():
     assert binned({"off": norm(0), "on": norm(1)}, [0, 1]).loc["on"].iloc[-1] == 0.5
 
 
+def test_edges_that_miss_a_distribution_are_warned_of():
+    with pytest.warns(UserWarning, match="100% of a distribution lies beyond"):
+        dfc.channels.binned([norm(100), norm(101)], np.linspace(-20, 21, 1001))
+
+
 def test_both_tails_of_a_binned_distribution_keep_their_digits():
     masses = binned([norm()], [-31, -30, 30, 31])[0]
     assert masses == pytest.approx(masses[::-1], rel=1e-12, abs=0)
@@ -217,6 +222,12 @@ def test_compare_gives_le_cam_without_kl_on_a_large_pair(command, tmp_path):
     forward = json.loads(command("deficiency", "compare", *files, "--json")[1])["comparisons"][0]
     assert forward["kl"] is None
     assert forward["le_cam"]["value"] == pytest.approx(le_cam(given, target).value)
+
+
+def test_a_file_with_lines_longer_than_any_cell_may_be_is_read(tmp_path):
+    channel = np.random.default_rng(0).dirichlet(np.ones(7000), 2)
+    pd.DataFrame(channel, ["no", "yes"]).add_prefix("bin").to_csv(tmp_path / "wide.csv")
+    np.testing.assert_allclose(dfc.read_channel(tmp_path / "wide.csv")[0], channel)
 
 
 def test_compare_shows_the_tolerance_and_the_tail(command, tmp_path):
