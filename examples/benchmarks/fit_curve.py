@@ -11,7 +11,7 @@ from statistics import median
 import numpy as np
 import torch
 from sklearn.datasets import load_digits
-from timing import heading, row
+from timing import CLOCK, heading, row
 
 import neural
 
@@ -26,8 +26,9 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to check that it runs")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--acceleration", default="auto", choices=["auto", "graph"])
-    arguments = parser.parse_args()
-    count, epochs, rounds = (2, 1, 1) if arguments.quick else (32, 20, 3)
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments, clock = parser.parse_args(), getattr(time, CLOCK)
+    count, epochs, rounds = (2, 1, 1) if arguments.quick else (32, 10, arguments.rounds)
     data, betas = load_digits(return_X_y=True), np.geomspace(1e-3, 1, count)
     options = {"epochs": epochs, "device": arguments.device, "progress": False}
     options |= {"acceleration": arguments.acceleration, "learning_rate": 3e-3}
@@ -38,12 +39,12 @@ def main() -> None:
         in_turn, stacked = [], []
         for _ in range(rounds):
             start, *models = (recipe.build(data[0]) for _ in range(1 + count))
-            began = time.perf_counter()
+            began = clock()
             for model, beta in zip(models, betas, strict=True):
                 neural.fit(model, data, beta=beta, **options)
-            between = time.perf_counter()
+            between = clock()
             curve = neural.fit_curve(start, data, betas=betas, **options)
-            stacked.append(time.perf_counter() - between)
+            stacked.append(clock() - between)
             in_turn.append(between - began)
         rates = np.array([neural.evaluate(model, data, n_samples=1).rate for model in models])
         change = np.abs(curve.to_frame()["rate"] / rates - 1).max()

@@ -25,7 +25,8 @@ TASKS = {
     "hidden": tasks.hidden(tasks.random(6, 4, seed=1), 16),
     "gaussian": tasks.gaussian([0.9, 0.6]),
 }
-SEEDS = range(100, 105)
+# A rate of false accusations as low as 5% needs more models to show it.
+SEEDS, SEEDS_OF_CORRECT_LOOPS = range(100, 102), range(100, 104)
 BATCH, STEPS = 256, 1500
 # The findings that lay no fault on the loop.
 HARMLESS = {"sound", "undertrained", "undecided"}
@@ -149,9 +150,10 @@ def main() -> None:
     quick = is_quick(__doc__)
     heading("Loop", "Models", "Passed", "The right finding", "Other findings", "Wrongly accused")
     for name, loop in list(LOOPS.items())[: 3 if quick else None]:
+        seeds = SEEDS_OF_CORRECT_LOOPS if name.startswith("Correct") else SEEDS
         reports = [
             audited(trained(task_name, loop, seed, 20 if quick else STEPS), task_name, loop, seed)
-            for task_name, seed in ([("bsc", 0)] if quick else cases(loop, SEEDS))
+            for task_name, seed in ([("bsc", 0)] if quick else cases(loop, seeds))
         ]
         findings = [report.finding for report in reports]
         print_row(name, loop, findings, sum(report.passed for report in reports))
