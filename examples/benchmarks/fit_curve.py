@@ -5,13 +5,12 @@ after every epoch, for the history; `fit_curve` measures each model at the end.
 """
 
 import argparse
-import time
 from statistics import median
 
 import numpy as np
 import torch
 from sklearn.datasets import load_digits
-from timing import CLOCK, heading, row
+from timing import heading, now, row
 
 import neural
 
@@ -27,7 +26,7 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     parser.add_argument("--acceleration", default="auto", choices=["auto", "graph"])
     parser.add_argument("--rounds", type=int, default=3)
-    arguments, clock = parser.parse_args(), getattr(time, CLOCK)
+    arguments = parser.parse_args()
     count, epochs, rounds = (2, 1, 1) if arguments.quick else (32, 10, arguments.rounds)
     data, betas = load_digits(return_X_y=True), np.geomspace(1e-3, 1, count)
     options = {"epochs": epochs, "device": arguments.device, "progress": False}
@@ -39,12 +38,12 @@ def main() -> None:
         in_turn, stacked = [], []
         for _ in range(rounds):
             start, *models = (recipe.build(data[0]) for _ in range(1 + count))
-            began = clock()
+            began = now()
             for model, beta in zip(models, betas, strict=True):
                 neural.fit(model, data, beta=beta, **options)
-            between = clock()
+            between = now()
             curve = neural.fit_curve(start, data, betas=betas, **options)
-            stacked.append(clock() - between)
+            stacked.append(now() - between)
             in_turn.append(between - began)
         rates = np.array([neural.evaluate(model, data, n_samples=1).rate for model in models])
         change = np.abs(curve.to_frame()["rate"] / rates - 1).max()

@@ -111,7 +111,7 @@ def trained(task_name: str, loop: Loop, seed: int, steps: int = STEPS) -> Networ
     network = Network(task, recipe.code_size)
     inputs, labels = task.sample(recipe.examples, seed=seed)
     optimiser = torch.optim.Adam(network.parameters(), recipe.learning_rate, fused=True)
-    for step in range(recipe.early_steps if loop.bug == "stopped" else steps):
+    for step in range(min(recipe.early_steps, steps) if loop.bug == "stopped" else steps):
         if recipe.decays:
             optimiser.param_groups[0]["lr"] = recipe.learning_rate * (1 - step / steps)
         rows = torch.randint(len(inputs), (BATCH,))
