@@ -113,6 +113,8 @@ def test_with_no_search_the_range_holds_the_truth_and_rests_on_data_processing()
     assert (low <= truth + 2e-6).all()
     assert (truth <= high).all()
     assert (high <= rough.rate - rough.sufficiency + 1e-12).all()
+    # At these low rates no other line comes as near, so a wrong slope would show here.
+    assert high == pytest.approx((rough.rate - rough.sufficiency).to_numpy(), abs=1e-12)
 
 
 def test_an_open_points_warning_has_its_unit():
