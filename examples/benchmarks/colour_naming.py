@@ -12,14 +12,12 @@ from pathlib import Path
 
 import numpy as np
 from timing import channel as random_channel
-from timing import duration, heading, row
+from timing import duration, heading, row, timed
 
 import deficiency as dfc
 
 # Zaslavsky et al. (2018) blur each chip by a Gaussian of this variance, in CIELAB's units.
 PERCEPTUAL_VARIANCE = 64
-# Tishby's betas for embo. The languages lie near the first.
-PEER_BETAS = (1.035, 1.1, 2.0)
 
 Study = tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]
 
@@ -41,14 +39,11 @@ def tiny_study() -> Study:
     return random_channel(4, 3), np.full(4, 0.25), {str(n): random_channel(4, n) for n in (2, 3)}
 
 
-def study(channel: np.ndarray, prior: np.ndarray, languages: dict[str, np.ndarray]) -> None:
-    dfc.ib_curve(channel, prior, betas=[0.97])  # Loads the machine code.
+def study(curve: dfc.Curve, seconds: float, languages: dict[str, np.ndarray]) -> None:
     start = time.perf_counter()
-    curve = dfc.ib_curve(channel, prior).in_bits()
-    traced = time.perf_counter()
-    scores = curve.score_all(languages)
-    heading("The curve", "Its points", f"{len(scores)} languages")
-    row(duration(traced - start), len(curve), duration(time.perf_counter() - traced))
+    scores = curve.in_bits().score_all(languages)
+    heading("The curve", f"{len(scores)} languages")
+    row(duration(seconds), duration(time.perf_counter() - start))
 
     low, high = np.transpose(list(scores.inefficiency_bounds))
     heading("Measure", "Mean", "Deviation", "The second language")
@@ -62,23 +57,30 @@ def study(channel: np.ndarray, prior: np.ndarray, languages: dict[str, np.ndarra
         row(name, *(f"{figure:.4f}" for figure in (values.mean(), values.std(), values[1])))
 
 
-def beside_embo(channel: np.ndarray, prior: np.ndarray) -> None:
+def embo_point(joint: np.ndarray, beta: float) -> tuple[float, float]:
+    """embo's rate and sufficiency, in nats."""
     import embo
 
-    heading("Tishby's beta", "Ours", "embo", "embo's objective less ours, nats")
-    for tishbys in PEER_BETAS:
-        start = time.perf_counter()
-        point = dfc.information_bottleneck(channel, prior, beta=1 / tishbys)
-        solved = time.perf_counter()
-        # embo's beta multiplies a divergence in bits, inside a natural exponential.
-        theirs = tishbys * math.log(2)
-        peer = embo.InformationBottleneck(
-            pxy=prior[:, None] * channel, minbeta=theirs, maxbeta=theirs, numbeta=1
-        )
-        rate, sufficiency = (math.log(2) * np.max(each) for each in peer.get_bottleneck()[:2])
-        objective = point.sufficiency + point.deficiency - sufficiency + rate / tishbys
-        times = duration(solved - start), duration(time.perf_counter() - solved)
-        row(tishbys, *times, f"{objective - point.value:.1e}")
+    # embo's beta is Tishby's, and multiplies a divergence in bits inside a natural exponential.
+    theirs = math.log(2) / beta
+    solver = embo.InformationBottleneck(pxy=joint, minbeta=theirs, maxbeta=theirs, numbeta=1)
+    rate, sufficiency = (math.log(2) * np.max(each) for each in solver.get_bottleneck()[:2])
+    return rate, sufficiency
+
+
+def beside_embo(curve: dfc.Curve, seconds: float, joint: np.ndarray) -> None:
+    """embo solves at our curve's betas, but for its two ends, which need no solver."""
+    points = [point for point in curve if 0 < point.beta < 1]
+    start = time.perf_counter()
+    theirs = [embo_point(joint, point.beta) for point in points]
+    their_seconds = time.perf_counter() - start
+    margins = [
+        curve.information - sufficiency + point.beta * rate - point.value
+        for point, (rate, sufficiency) in zip(points, theirs, strict=True)
+    ]
+    heading("Betas", "Our curve", "embo's", "embo's objective less ours, nats")
+    times = duration(seconds), duration(their_seconds)
+    row(len(points), *times, f"{np.min(margins):.0e} to {np.max(margins):.0e}")
 
 
 if __name__ == "__main__":
@@ -89,5 +91,7 @@ if __name__ == "__main__":
     survey = parser.parse_args().survey
     channel, prior, languages = read_survey(survey) if survey else tiny_study()
     with warnings.catch_warnings(action="ignore", category=dfc.ConvergenceWarning):
-        study(channel, prior, languages)
-        beside_embo(channel, prior)
+        dfc.ib_curve(channel, prior, betas=[0.97])  # Loads the machine code.
+        seconds, curve = timed(dfc.ib_curve, channel, prior)
+        study(curve, seconds, languages)
+        beside_embo(curve, seconds, prior[:, None] * channel)
