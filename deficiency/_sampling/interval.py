@@ -20,6 +20,9 @@ from deficiency._sampling.counts import as_counts, from_posterior, resampled, wa
 from deficiency._sampling.replicates import replicates
 
 _Table = tuple[Array, Labels, Labels]
+# The bootstrap underrates the bias of a thin table, so the interval allows for up to this multiple.
+# At 1, a 95% interval for a 3×30 table of 500 observations holds only 88% of the time.
+_MOST_BIAS = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +81,9 @@ def confidence_interval(
     """An interval for the value that `statistic` has in the population behind the counts.
 
     It spans two intervals. The basic bootstrap reflects the resamples' quantiles about the
-    estimate, and so allows for the upward bias of information. Quantiles under a Dirichlet
-    posterior allow for cells that are nearly empty, and for weak dependence.
+    estimate, and so allows for the upward bias of information. It is stretched by half of that
+    bias, which resamples underrate. Quantiles under a Dirichlet posterior allow for cells that are
+    nearly empty, and for weak dependence.
 
     A sparse table gets a `SparseTableWarning`. Where the statistic is not finite on some resample,
     the interval is the whole line, with a warning.
@@ -121,9 +125,9 @@ def confidence_interval(
         warnings.warn("the statistic is not always finite, so it has no interval", stacklevel=2)
     errors, beliefs = (np.where(finite, draws, 0) - np.where(finite, estimate, 0)).swapaxes(0, 1)
     tails = [(1 - level) / 2, (1 + level) / 2]
-    ends = np.concatenate(
-        [-np.quantile(errors, tails, axis=0), np.quantile(beliefs, tails, axis=0)]
-    )
+    bias, basic = errors.mean(axis=0), -np.quantile(errors, tails, axis=0)
+    more_biased = basic - (_MOST_BIAS - 1) * bias
+    ends = np.concatenate([basic, more_biased, np.quantile(beliefs, tails, axis=0)])
     low, high = np.clip([estimate + ends.min(axis=0), estimate + ends.max(axis=0)], *bounds)
 
     def figure(values: Array, otherwise: Any) -> Any:
@@ -136,5 +140,5 @@ def confidence_interval(
         high=figure(high, bounds[1]),
         level=level,
         standard_error=figure(errors.std(axis=0, ddof=1), np.inf),
-        bias=figure(errors.mean(axis=0), np.nan),
+        bias=figure(bias, np.nan),
     )

@@ -76,6 +76,18 @@ def test_intervals_hold_for_accurate_classifiers_and_weak_effects(joint, size):
     assert sum(each.low <= truth <= each.high for each in found) >= 54
 
 
+def test_intervals_hold_for_thin_tables_whose_bias_the_bootstrap_underrates():
+    random = np.random.default_rng(0)
+    joint = random.dirichlet(np.ones(10), 10) / 10
+    tables = random.multinomial(400, joint.ravel(), 150).reshape(-1, 10, 10)
+    with warnings.catch_warnings(action="ignore", category=dfc.SparseTableWarning):
+        found = [
+            dfc.confidence_interval(information, table, n_resamples=99, seed=seed)
+            for seed, table in enumerate(tables)
+        ]
+    assert np.mean([each.low <= information(joint) <= each.high for each in found]) >= 0.95
+
+
 def test_the_hair_and_eye_interval_is_at_most_a_third_wider_than_the_basic_bootstraps():
     found = dfc.confidence_interval(information, HAIR)
     assert found.high - found.low <= 4 / 3 * (0.151 - 0.076)
