@@ -43,9 +43,9 @@ from deficiency._orders.tradeoff import TradeoffCurve, tradeoff_curve
 from deficiency._predictions.api import compare_predictions
 from deficiency._predictions.result import PredictionComparison
 from deficiency._predictions.scores import from_scores
-from deficiency._sampling.counts import SparseTableWarning
 from deficiency._sampling.interval import ConfidenceInterval, confidence_interval
 from deficiency._sampling.order_test import OrderTest, blackwell_test
+from deficiency._sampling.sparsity import SparseTableWarning
 
 if TYPE_CHECKING:
     from deficiency._tables import read_channel, read_records, read_table

@@ -25,7 +25,7 @@ from deficiency._predictions.outputs import Categories, Model, read_model
 from deficiency._predictions.result import PredictionComparison, Side, both_ways
 from deficiency._predictions.scores import Scores, warn_if_reversed
 from deficiency._predictions.words import decision_in_words
-from deficiency._sampling.counts import SparseTableWarning
+from deficiency._sampling.sparsity import SparseTableWarning
 
 # Each half of the cases then has every state at least twice.
 LEAST_CASES = 5

@@ -1,7 +1,5 @@
 """Tables of counts, and new samples like them."""
 
-import math
-import warnings
 from typing import Any
 
 import numpy as np
@@ -11,15 +9,6 @@ from deficiency._core.errors import InputError
 from deficiency._core.information import SMALLEST, normalised
 from deficiency._core.labels import axis_labels, name_at
 from deficiency._core.types import Array
-
-# A resample never fills an empty cell. What that hides is about the share of the observations that
-# are alone in their cell, and it matters once it nears the sampling error, 1 / √n.
-_MOST_LONE = 0.5
-_LEAST_OBSERVATIONS = 50
-
-
-class SparseTableWarning(UserWarning):
-    """A table has too few counts for an interval or a p-value to be reliable."""
 
 
 def as_counts(table: Any, name: str) -> Array:
@@ -39,17 +28,6 @@ def check_rows_observed(counts: Array, table: Any, name: str) -> None:
     if not (sizes := counts.sum(axis=1)).all():
         row = name_at(axis_labels(table, 0), int(sizes.argmin()))
         raise InputError(f"{name} row {row!r} has no observations", "Drop it")
-
-
-def warn_if_sparse(counts: Array, name: str) -> None:
-    size, lone = int(counts.sum()), int((counts == 1).sum())
-    if size < _LEAST_OBSERVATIONS or lone > _MOST_LONE * math.sqrt(size):
-        warnings.warn(
-            f"{name} is sparse, with {size:,} observations and {lone:,} cells seen once, so its "
-            "sampling error is unreliable. Merge rare rows or columns, or gather more",
-            SparseTableWarning,
-            stacklevel=3,
-        )
 
 
 def drawn_by_row(channel: Array, sizes: Array, random: np.random.Generator) -> Array:

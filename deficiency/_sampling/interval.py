@@ -16,8 +16,9 @@ from deficiency._core.checks import as_level
 from deficiency._core.errors import InputError
 from deficiency._core.labels import attach, axis_labels
 from deficiency._core.types import Array, Labels
-from deficiency._sampling.counts import as_counts, from_posterior, resampled, warn_if_sparse
+from deficiency._sampling.counts import as_counts, from_posterior, resampled
 from deficiency._sampling.replicates import replicates
+from deficiency._sampling.sparsity import warn_if_sparse
 
 _Table = tuple[Array, Labels, Labels]
 # The bootstrap underrates the bias of a thin table, so the interval allows for up to this multiple.

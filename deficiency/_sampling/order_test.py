@@ -13,8 +13,9 @@ from deficiency._core.labels import axis_labels, reorder
 from deficiency._core.types import Array, Side
 from deficiency._orders.le_cam.solve import solve
 from deficiency._orders.pair import Pair, checked_pair
-from deficiency._sampling.counts import as_counts, check_rows_observed, drawn_by_row, warn_if_sparse
+from deficiency._sampling.counts import as_counts, check_rows_observed, drawn_by_row
 from deficiency._sampling.replicates import replicates
+from deficiency._sampling.sparsity import warn_if_sparse
 
 # Far below the sampling error of any table that could be gathered.
 _TOL = 1e-7

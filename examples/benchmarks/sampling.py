@@ -61,6 +61,7 @@ def populations() -> dict[str, dict[str, np.ndarray]]:
             found[strength][f"{rows}×{columns}"] = joint
     found["One input 99% of the time"]["a rare event"] = np.array([[197, 1], [1, 1]]) / 200
     found["About 99% right"]["a confusion table"] = dfc.channels.symmetric(10, 0.01) / 10
+    found["About 99% right"]["many rare outputs"] = (0.994 * np.eye(2, 60) + 0.006 / 60) / 2
     found["Hair and eye"]["4×4"] = HAIR
     return found
 

@@ -88,6 +88,27 @@ def test_intervals_hold_for_thin_tables_whose_bias_the_bootstrap_underrates():
     assert np.mean([each.low <= information(joint) <= each.high for each in found]) >= 0.95
 
 
+@pytest.mark.parametrize(("shape", "errors"), [((2, 100), 0.003), ((3, 30), 0.005)])
+def test_errors_spread_over_rare_outputs_get_a_warning_or_an_interval_that_holds(shape, errors):
+    joint = ((1 - errors) * np.eye(*shape) + errors / shape[1]) / shape[0]
+    tables = np.random.default_rng(0).multinomial(20_000, joint.ravel(), 60).reshape(-1, *shape)
+    silent_misses = 0
+    for seed, table in enumerate(tables):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            found = dfc.confidence_interval(information, table, n_resamples=99, seed=seed)
+        silent_misses += not (caught or found.low <= information(joint) <= found.high)
+    assert silent_misses <= 3
+
+
+@pytest.mark.parametrize(
+    "counts", [[[500, 1, 1, 1, 300]], [[500, 1], [0, 0], [1, 498]], [[40, 1, 9], [35, 2, 13]]]
+)
+def test_a_few_cells_seen_once_give_no_warning(counts):
+    with warnings.catch_warnings(action="error"):
+        found = dfc.confidence_interval(first_share, counts, n_resamples=99)
+    assert found.low < found.estimate < found.high
+
+
 def test_the_hair_and_eye_interval_is_at_most_a_third_wider_than_the_basic_bootstraps():
     found = dfc.confidence_interval(information, HAIR)
     assert found.high - found.low <= 4 / 3 * (0.151 - 0.076)
