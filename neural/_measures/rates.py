@@ -62,8 +62,9 @@ def rates(model: Bottleneck, inputs: Any, *, reference: Any = None, seed: int = 
         >>> import torch
         >>> import neural
         >>> model = neural.Architecture((2,), 2, widths=(8,), code_size=2).build()
-        >>> neural.rates(model, torch.eye(2)).round().tolist()  # It starts nearly noiseless.
-        [9.0, 9.0]
+        >>> found = neural.rates(model, torch.eye(2))  # High, as it starts nearly noiseless.
+        >>> [round(rate, 1) for rate in found.tolist()]
+        [9.6, 9.7]
     """
     found = _by_batch(model, inputs, seed)
     if found.ndim == 1:
