@@ -46,8 +46,10 @@ def tradeoff(
             ends = [type_one, type_one + size], [type_two, type_two + size]
             mark = ax.plot(*ends, "o--", color=colour, markevery=[0], clip_on=False)[0]
             entries.append((mark, f"gains {size:.3g} over {names[over]}, at prior {prior:.2f}"))
-    legend = ax.legend(*zip(*entries, strict=True), loc="upper right", fontsize=8)
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+    lines, captions = zip(*entries, strict=True)
+    # Matplotlib 3.9 drops an entry whose name starts with an underscore, so names are set later.
+    legend = ax.legend(lines, [""] * len(lines), loc="upper right", fontsize=8)
+    for text, caption in zip(legend.get_texts(), captions, strict=True):
+        text.set(text=caption, parse_math=False)
     ax.set(xlabel="type I error", ylabel="type II error", xlim=(0, 1), ylim=(0, 1), aspect="equal")
     return figure
