@@ -80,7 +80,8 @@ def differences(results: dict[Job, Any], pairs: list[tuple[str, str]]) -> pd.Dat
     """The first model's error less the second's, on the seeds with which both have finished."""
     errors = {job: (result or {}).get("by_image", {}) for job, result in results.items()}
     rows = []
-    for group, test in product(pairings(results, pairs), ("clean", "corrupted")):
+    tests = dict.fromkeys(test for each in errors.values() for test in each)
+    for group, test in product(pairings(results, pairs), tests):
         done = [(a, b) for a, b in group if test in errors[a] and test in errors[b]]
         if done:
             table = np.array([np.subtract(errors[a][test], errors[b][test]) for a, b in done])

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from deficiency import InputError
@@ -47,6 +48,8 @@ def _trained(
 ) -> tuple[Bottleneck, History]:
     if job.patience and not job.validation:
         raise InputError("patience would watch the test set", "Set validation too")
+    if job.last_weights and not job.averaging:
+        raise InputError("last_weights sets them beside their average", "Set averaging too")
     supervised = job.dataset != "binary_mnist"
     recipe, model = _built(job, train, schema)
     model.to(chosen_device(device))
@@ -107,6 +110,15 @@ def _corruptions(job: Job, model: Bottleneck, folder: Path | None) -> tuple[Reco
     return records, torch.stack([each[:common] for each in mistakes]).mean(0).tolist()
 
 
+def _errors_by_image(
+    job: Job, model: Bottleneck, test: Split, folder: Path | None
+) -> dict[str, list[float]]:
+    errors = {"clean": _mistakes(job, model, test).tolist()}
+    if job.corruptions:
+        errors["corrupted"] = _corruptions(job, model, folder)[1]
+    return errors
+
+
 def _posteriors(model: Bottleneck, test: Split) -> Records:
     with in_mode(model, training=False):
         code: Any = model.encode(test.inputs.to(placement(model)[0]).float())
@@ -144,6 +156,10 @@ def run_job(
         train, test, schema = splits(job, folder)
         model, history = _trained(job, train, test, schema, run, device)
         by_image: dict[str, list[float]] = {}
+        averaged: dict[str, list[float]] = {}
+        if job.last_weights:
+            averaged = _errors_by_image(job, model, test, folder)
+            RunFolder(run).load_last_weights(model)
         tables = {"history": history.to_frame().to_dict("records")}
         if job.dataset == "binary_mnist":
             figures = _autoencoder_figures(job, model, test)
@@ -156,6 +172,10 @@ def run_job(
         if job.corruptions:
             tables["corruptions"], by_image["corrupted"] = _corruptions(job, model, folder)
             figures["corrupted_size"] = min(record["size"] for record in tables["corruptions"])
+        for name, errors in averaged.items():
+            figures[f"averaged_{name}_error"] = float(np.mean(errors))
+            by_image[f"{name}, averaged"] = errors
+            by_image[f"{name}, averaged less last"] = np.subtract(errors, by_image[name]).tolist()
         if job.posteriors:
             tables["posteriors"] = _posteriors(model, first(test, job.posteriors))
     used = placement(model)[0]

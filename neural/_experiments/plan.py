@@ -67,6 +67,7 @@ class Job(Settings):
     likelihood_samples: int = 5000
     corruptions: bool = False
     information: bool = False
+    last_weights: bool = False
     posteriors: int = 0
     checkpoint_every: int = 1
 

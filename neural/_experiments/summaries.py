@@ -28,6 +28,8 @@ _MEASURES = [
     "corrupted_error",
     "mce",
     "relative_mce",
+    "averaged_clean_error",
+    "averaged_corrupted_error",
 ]
 
 
@@ -70,10 +72,13 @@ def corruption_errors(folder: Path) -> pd.DataFrame:
 
 
 def _robustness(runs: pd.DataFrame, errors: pd.DataFrame) -> pd.DataFrame:
-    """Hendrycks and Dietterich's measures, against the mean of the deterministic runs."""
+    """Hendrycks and Dietterich's measures, against the deterministic runs or else the first model."""
     by_run = runs.set_index("run").loc[errors.index]
     rises = errors.sub(by_run["test_error"], axis=0)
     baseline = by_run["code"] == "deterministic"
+    if not baseline.any():
+        first = by_run.iloc[0]
+        baseline = (by_run["name"] == first["name"]) & (by_run["beta"] == first["beta"])
     if "pixels" in by_run and by_run.loc[baseline, "pixels"].nunique() > 1:
         baseline &= by_run["pixels"] == "symmetric"  # The other scaling is then a control.
     return pd.DataFrame(

@@ -58,6 +58,7 @@ def fit(
     callbacks: Sequence[Callback] = (),
     patience: int | None = None,
     decoder_learning_rate: float | None = None,
+    momentum: float = 0.9,
 ) -> History:
     """Train `model` in place with Adam, and leave it on `device`.
 
@@ -99,6 +100,7 @@ def fit(
         patience: End the run after this many epochs with no lower `log_loss + beta * rate` on
             `held_out`, and keep the best epoch's weights.
         decoder_learning_rate: The decoder's step size, if it is not `learning_rate`.
+        momentum: Adam's β₁, the decay of its mean of the gradients.
 
     Examples:
         >>> import neural
@@ -124,6 +126,7 @@ def fit(
         precision=precision,
         patience=patience,
         decoder_learning_rate=decoder_learning_rate,
+        momentum=momentum,
     )
     options = {"held_out": held_out, "device": device, "acceleration": acceleration}
     batches, unseen = prepare(model, data, settings, options)

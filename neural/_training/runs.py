@@ -22,6 +22,7 @@ from neural._data.schema import Schema
 from neural._measures.evaluation import Evaluation
 from neural._models.architecture import Architecture
 from neural._models.bottleneck import Bottleneck
+from neural._training.average import copy_into, float_tensors
 from neural._training.history import History
 from neural._training.identity import changes, checksum
 from neural._training.trainer import section
@@ -124,6 +125,12 @@ class RunFolder:
         for key in ("train", "held_out"):
             stored[key] = tuple(Evaluation(**row) for row in stored[key])
         return tensors, History(**stored | {"loss": tuple(stored["loss"])})
+
+    def load_last_weights(self, model: Bottleneck) -> None:
+        """Give a finished run's model the weights of its last step, in place of their average."""
+        saved = self.load()
+        last = section(saved[0], "live") if saved else {}
+        copy_into(float_tensors(model), [last[str(i)] for i in range(len(last))])
 
 
 def _notes(content: bytes) -> dict[str, str]:

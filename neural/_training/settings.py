@@ -29,6 +29,7 @@ class Settings:
     precision: str = "auto"
     patience: int | None = None
     decoder_learning_rate: float | None = None
+    momentum: float = 0.9
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -44,6 +45,7 @@ class Settings:
         if self.decoder_learning_rate is not None:
             check_number(self.decoder_learning_rate, "decoder_learning_rate")
         check_number(self.averaging, "averaging", below=1)
+        check_number(self.momentum, "momentum", below=1)
         check_count(self.seed, "seed", least=0)
         for name in ("n_samples", "encoder_steps", "eval_samples", "patience"):
             if getattr(self, name) is not None:

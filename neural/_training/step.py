@@ -97,6 +97,7 @@ class Step:
             torch.optim.Adam(
                 weights,
                 torch.tensor(rate, device=device, dtype=torch.float32),  # Fused Adam reads float32.
+                betas=(settings.momentum, 0.999),
                 fused=True,
                 capturable=device.type == "cuda",
             )
