@@ -40,7 +40,8 @@ from deficiency._orders.result import Deficiency
 from deficiency._orders.shannon.api import shannon_order
 from deficiency._orders.shannon.certificate import ShannonDeficiency, ShannonInclusion
 from deficiency._orders.tradeoff import TradeoffCurve, tradeoff_curve
-from deficiency._predictions.api import compare_predictions
+from deficiency._predictions.api import compare_predictions, rank_predictions
+from deficiency._predictions.ranking import Ranking
 from deficiency._predictions.result import PredictionComparison
 from deficiency._predictions.scores import from_scores
 from deficiency._sampling.interval import ConfidenceInterval, confidence_interval
@@ -72,6 +73,7 @@ __all__ = [
     "OrderTest",
     "Part",
     "PredictionComparison",
+    "Ranking",
     "Score",
     "ShannonDeficiency",
     "ShannonInclusion",
@@ -106,6 +108,7 @@ __all__ = [
     "more_capable_order",
     "mutual_information",
     "partial_information",
+    "rank_predictions",
     "read_channel",
     "read_records",
     "read_table",

@@ -1,6 +1,5 @@
 """`deficiency rank`."""
 
-from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +8,8 @@ import click
 from deficiency._cli.files import INPUT, OUTPUT, protect_inputs
 from deficiency._core.errors import InputError
 from deficiency._core.labels import listed
-from deficiency._predictions.ranking import Ranking, ranked
-from deficiency.commands import echo, print_json, print_table, save_figure, table_options
+from deficiency._predictions.api import rank_predictions
+from deficiency.commands import echo, print_json, save_figure, table_options
 from deficiency.commands._reading import account, count_option, layout_option, totals_option
 
 _SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
@@ -24,62 +23,6 @@ def _with_event_last(states: Any, event: str) -> Any:
     if str(labels[-1]) != event:
         raise InputError(f"no case has the state {event!r}", f"The states are {listed(labels)}")
     return states.astype(pd.CategoricalDtype(labels))
-
-
-def _in_order(ranking: Ranking) -> list[tuple[str, str]]:
-    return list(permutations([side.name for side in ranking.models], 2))
-
-
-def _describe(ranking: Ranking, given: str, target: str) -> dict[str, Any]:
-    found = ranking.pairs[given, target]
-    return {
-        "given": given,
-        "target": target,
-        "deficiency": found.deficiency,
-        "low": found.low,
-        "high": found.high,
-        "p_value": ranking.p_value(given, target),
-        "verdict": ranking.verdict(given, target),
-        "decision": found.decision,
-    }
-
-
-def _print(ranking: Ranking, comparisons: list[dict[str, Any]]) -> None:
-    echo("Took " + "; ".join(f"{side.name} as {side.reading}" for side in ranking.models) + ".")
-    echo(
-        f"These are estimates, not proofs. The {len(comparisons)} intervals hold all at once with "
-        f"{100 * ranking.level:g}% confidence, and the p-values allow for their number too."
-    )
-    print_table(
-        ["stand-in", "for", "deficiency", "interval", "p", "verdict"],
-        [
-            [
-                each["given"],
-                each["target"],
-                f"{each['deficiency']:.3f}",
-                f"[{each['low']:.3f}, {each['high']:.3f}]",
-                f"{each['p_value']:.2g}",
-                each["verdict"],
-            ]
-            for each in comparisons
-        ],
-    )
-    echo("")
-    for each in comparisons:
-        if each["verdict"] == "can":
-            echo(
-                f"{each['given']} can stand in for {each['target']}, losing at most "
-                f"{each['high']:#.2g} in any decision with payoffs from 0 to 1."
-            )
-    if failures := [each for each in comparisons if each["verdict"] == "cannot"]:
-        worst = max(failures, key=lambda each: each["deficiency"])
-        echo(f"The greatest shortfall is {worst['given']}'s, for {worst['target']}.")
-        echo(f"  {worst['decision']}")
-    if any(each["verdict"] == "undecided" for each in comparisons):
-        echo(
-            "Undecided means that these cases show no loss, and do not rule out one above the "
-            f"margin of {ranking.margin:.2g}."
-        )
 
 
 @click.command()
@@ -133,8 +76,7 @@ def rank(
     states = cases.pop(state)
     if event is not None:
         states = _with_event_last(states, event)
-    ranking = ranked(states, cases, level, margin, seed)
-    comparisons = [_describe(ranking, *pair) for pair in _in_order(ranking)]
+    ranking = rank_predictions(states, cases, margin=margin, level=level, seed=seed)
     if as_json:
         print_json(
             {
@@ -143,14 +85,15 @@ def rank(
                 "read": read,
                 "level": level,
                 "margin": ranking.margin,
-                "models": [{"name": side.name, "reading": side.reading} for side in ranking.models],
-                "comparisons": comparisons,
+                "models": [side._asdict() for side in ranking.models],
+                "comparisons": ranking.to_frame().to_dict("records"),
             }
         )
     else:
-        _print(ranking, comparisons)
+        for line in ranking.lines():
+            echo(line)
     if picture:
-        from deficiency._plots.ranking import ranking_grid
+        from deficiency import plot
 
-        save_figure(ranking_grid(ranking), picture)
+        save_figure(plot.ranking(ranking), picture)
         echo(f"Saved {picture}", err=as_json)

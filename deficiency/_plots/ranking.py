@@ -10,8 +10,15 @@ _COLOURS = {"can": GREEN, "cannot": ORANGE, "undecided": "grey"}
 _TINT = 0.3
 
 
-def ranking_grid(ranking: Ranking) -> Figure:
-    """A row for each stand-in and a column for each target, with the deficiency's interval."""
+def ranking(ranking: Ranking) -> Figure:
+    """A row for each stand-in and a column for each target, with the deficiency's interval.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> states = [0, 1] * 200
+        >>> found = dfc.rank_predictions(states, {"lazy": [0] * 400, "right": states})
+        >>> dfc.plot.ranking(found).savefig("ranking.png")
+    """
     names = [side.name for side in ranking.models]
     size = len(names)
     figure, ax = canvas(None, (3.0 + 1.15 * size, 2.2 + 0.7 * size))
@@ -26,7 +33,7 @@ def ranking_grid(ranking: Ranking) -> Figure:
     ax.set_yticks(range(size), labels, parse_math=False)
     ax.set(xlim=(-0.5, size - 0.5), ylim=(size - 0.5, -0.5), xlabel="target", ylabel="stand-in")
     ax.set_title(f"Estimated deficiency, with joint {100 * ranking.level:g}% intervals")
-    meanings = f"can stand in, to within {ranking.margin:g}", "cannot", "undecided"
+    meanings = f"can stand in, to within {ranking.margin:.2g}", "cannot", "undecided"
     patches = [Patch(facecolor=(colour, _TINT)) for colour in _COLOURS.values()]
     figure.legend(patches, meanings, loc="outside lower center", ncols=3, frameon=False)
     return figure

@@ -1,40 +1,26 @@
-"""`compare_predictions`."""
+"""`compare_predictions` and `rank_predictions`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from deficiency._core.checks import as_count, as_level
-from deficiency._core.errors import InputError, warn
-from deficiency._core.joints import counted, from_joint
-from deficiency._orders.le_cam.api import le_cam_deficiency
-from deficiency._predictions.cases import (
-    States,
-    check_same_order,
-    checked_states,
-    for_each_case,
-    predictions_of,
-)
-from deficiency._predictions.halves import TOL, folds_of
-from deficiency._predictions.high_end import high_end
-from deficiency._predictions.low_end import low_end
-from deficiency._predictions.outputs import Categories, Model, read_model
-from deficiency._predictions.result import PredictionComparison, Side, both_ways
-from deficiency._predictions.scores import Scores, warn_if_reversed
-from deficiency._predictions.words import decision_in_words
-from deficiency._sampling.sparsity import SparseTableWarning
+from deficiency._core.checks import as_count, as_level, as_number
+from deficiency._core.errors import InputError
+from deficiency._core.labels import as_pandas
+from deficiency._predictions.cases import in_one_order
+from deficiency._predictions.comparison import Contest
+from deficiency._predictions.outputs import Model, read_model
+from deficiency._predictions.ranking import Ranking
+from deficiency._predictions.result import PredictionComparison
+from deficiency._predictions.sample import Sample, sample_of
+from deficiency._predictions.states import States, read_states
 
-# Each half of the cases then has every state at least twice.
-LEAST_CASES = 5
-_MOST_CATEGORIES = 2000
-_LEAST_PER_CATEGORY = 5
-# A probe that gives the true state no chance at all is charged as if it gave this.
-_LEAST_CHANCE = 1e-15
-
-Probe = Callable[[Any, Any, str], Any]
+# The default margin, which is lowered for a rare event so that a useless model cannot meet it.
+_MARGIN, _SHARE_OF_STAKE = 0.05, 0.2
 
 
 def compare_predictions(
@@ -42,30 +28,39 @@ def compare_predictions(
     given: Any,
     target: Any,
     *,
+    groups: Any = None,
+    time: Any = None,
+    weights: Any = None,
+    prior: Any = None,
+    payoffs: Any = None,
     level: float = 0.95,
     seed: int = 0,
-    probe: Probe | None = None,
+    probe: Callable[..., Any] | None = None,
 ) -> PredictionComparison:
     """Whether one model can stand in for another, from their outputs on one test set.
 
-    It estimates the most that `target` earns over `given` in any decision about the state, in both
-    directions. Print the result to read it in words. Each model may be:
-
-    - predicted labels, or other categories;
-    - for two states, a score that is higher for the later state in sorted order. Whole numbers are
-      categories if there are at most 20, and they recur;
-    - a row of probabilities or logits for each case, with a column for each state.
+    It estimates the most that `target` earns over `given` in a named family of decisions, in both
+    directions, when each model is read through its best adapter. Print the result to read it in
+    words. A model may give labels; a score, for two states; a row of probabilities or logits; a
+    score for each of several labels; or a point prediction of a measured state.
 
     Args:
-        states: The true state of each case. Each state needs five cases, and cases must be
-            independent, and new to both models.
+        states: The truth about each case: a class, a measurement, or a row of 0 and 1 for several
+            labels. The cases must be new to both models.
         given: The stand-in. pandas inputs are matched to `states` by index, and their columns to
             the states by name. An array's columns are the states in sorted order.
         target: The model that it is to replace.
-        level: The confidence of the interval.
-        seed: For the halves into which the cases are split.
+        groups: A label for each case, such as its subject. A group's cases may be dependent.
+        time: A number or date for each case. Cases near in time may depend on each other.
+        weights: Sampling weights. They are not counts, so their scale does not matter.
+        prior: The states' frequencies where the model will be used, or `"uniform"`.
+        payoffs: Your own decision, with a row for each state and a column for each action. It
+            replaces the family, and the results are in its units.
+        level: The confidence of all the intervals at once.
+        seed: For the folds and the band.
         probe: If the two are features, a function of (features, state numbers, name) that gives
-            out-of-fold probabilities. `neural.compare_representations` supplies one.
+            out-of-fold probabilities. With `groups` or `time` it is also passed each case's fold,
+            as `folds`. `neural.compare_representations` supplies one.
 
     Examples:
         >>> import deficiency as dfc
@@ -74,19 +69,63 @@ def compare_predictions(
         >>> round(found.deficiency, 3), found.p_value < 0.001, found.reverse.low
         (0.1, True, 0.0)
     """
-    level, seed = as_level(level), as_count(seed, "seed", least=0)
-    truth = checked_states(states, LEAST_CASES)
-    check_same_order(given, target, truth)
     names = _names(given, target)
-    # Both are checked before a probe spends time on either.
-    check = predictions_of if probe is None else for_each_case
-    values = [check(each, name, truth) for each, name in zip((given, target), names, strict=True)]
-    first, second = (
-        read(each, name, truth, probe) for each, name in zip(values, names, strict=True)
-    )
-    return both_ways(
-        one_way(truth, first, second, level, seed), one_way(truth, second, first, level, seed)
-    )
+    design = {"groups": groups, "time": time, "weights": weights}
+    outputs = dict(zip(names, (given, target), strict=True))
+    return _contest(states, outputs, design, prior, payoffs, level, seed, probe).results()[names]
+
+
+def rank_predictions(
+    states: Any,
+    models: Any,
+    *,
+    groups: Any = None,
+    time: Any = None,
+    weights: Any = None,
+    prior: Any = None,
+    payoffs: Any = None,
+    margin: float | None = None,
+    level: float = 0.95,
+    seed: int = 0,
+) -> Ranking:
+    """Compare every pair of several models, with intervals that hold all at once.
+
+    The other arguments are those of `compare_predictions`.
+
+    Args:
+        models: A dict from each model's name to its outputs, or a DataFrame with a column for each.
+        margin: The loss that a stand-in may have. The default is 0.05 or, if it is less, a fifth of
+            the share of cases outside the commonest state; times the range of any `payoffs`.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> states = [0, 1] * 200
+        >>> ranking = dfc.rank_predictions(states, {"lazy": [0] * 400, "right": states})
+        >>> ranking.verdict("right", "lazy"), ranking.verdict("lazy", "right")
+        ('can', 'cannot')
+    """
+    models = as_pandas(models)
+    if not (isinstance(models, Mapping) or hasattr(models, "columns")):
+        raise InputError(f"models is a {type(models).__name__}", "Pass {name: outputs}")
+    outputs = {str(name): each for name, each in models.items()}
+    if len(outputs) < max(len(models.keys()), 2):
+        raise InputError("a ranking needs at least two models, each with a name of its own")
+    margin = None if margin is None else as_number(margin, "margin", positive=True)
+    design = {"groups": groups, "time": time, "weights": weights}
+    contest = _contest(states, outputs, design, prior, payoffs, level, seed, None)
+    pairs = contest.results()
+    if margin is None:
+        # No model can lose more than always giving the commonest answer does.
+        shares = contest.sample.weights @ contest.states.events
+        if contest.states.kind != "classes":
+            shares = np.maximum(shares, 1 - shares).min(keepdims=True)
+        margin = contest.family.span * min(_MARGIN, _SHARE_OF_STAKE * float(1 - shares.max()))
+
+    def shortfall(name: str) -> float:
+        return max(found.deficiency for (given, _), found in pairs.items() if given == name)
+
+    sides = [contest.sides[name] for name in sorted(outputs, key=shortfall)]
+    return Ranking(sides, pairs, contest.level, margin)
 
 
 def _names(given: Any, target: Any) -> tuple[str, str]:
@@ -95,61 +134,44 @@ def _names(given: Any, target: Any) -> tuple[str, str]:
     return (str(first), str(second)) if are_named and first != second else ("given", "target")
 
 
-def read(values: Any, name: str, states: States, probe: Probe | None = None) -> tuple[Model, Side]:
-    if probe is not None:
-        chances = predictions_of(np.asarray(probe(values, states.numbers, name)), name, states)
-        model = read_model(chances, name, states)
-        true = np.maximum(chances[np.arange(len(chances)), states.numbers], _LEAST_CHANCE)
-        return model, Side(name, f"a probe's {model.reading}", float(-np.log(true).mean()))
-    model = read_model(values, name, states)
-    if isinstance(model, Scores):
-        warn_if_reversed(model, name, states)
+def _contest(
+    states: Any,
+    outputs: dict[str, Any],
+    design: dict[str, Any],
+    prior: Any,
+    payoffs: Any,
+    level: float,
+    seed: int,
+    probe: Callable[..., Any] | None,
+) -> Contest:
+    level, seed = as_level(level), as_count(seed, "seed", least=0)
+    design = {name: values for name, values in design.items() if values is not None}
+    states, matched = in_one_order(states, [*outputs.items(), *design.items()])
+    outputs = dict(zip(outputs, matched, strict=False))
+    design = dict(zip(design, matched[len(outputs) :], strict=True))
+    truth = read_states(states, {} if probe else outputs)
+    sample = sample_of(truth, design, prior, seed)
+    if probe is None:
+        models = {name: read_model(each, name, truth) for name, each in outputs.items()}
     else:
-        _check_categories(model, name)
-    return model, Side(name, model.reading)
+        are_dependent = bool(design.keys() & {"groups", "time"})
+        models = {
+            name: _probed(probe, each, name, truth, sample if are_dependent else None)
+            for name, each in outputs.items()
+        }
+    return Contest(truth, sample, models, payoffs, level, seed)
 
 
-def _check_categories(model: Categories, name: str) -> None:
-    n_categories, n_cases = len(model.labels), len(model.numbers)
-    cause = f"{name} has {n_categories:,} categories in {n_cases:,} cases"
-    remedy = "Merge rare ones or, if they are scores, pass them as numbers"
-    if n_categories > _MOST_CATEGORIES:
-        raise InputError(f"{cause}, and the limit is {_MOST_CATEGORIES:,}", remedy)
-    if model.beliefs is None and n_cases < _LEAST_PER_CATEGORY * n_categories:
-        warn(f"{cause}, so the deficiency is mostly noise. {remedy}", SparseTableWarning)
-
-
-def _counts(states: States, model: Model) -> Any:
+def _probed(
+    probe: Callable[..., Any], features: Any, name: str, states: States, sample: Sample | None
+) -> Model:
     import pandas
 
-    outputs, labels = model.outputs(np.arange(len(states.numbers))), model.labels
-    counts = counted(states.numbers, outputs, (len(states.labels), len(labels)))
-    return pandas.DataFrame(counts, states.labels, labels)
-
-
-def one_way(
-    states: States, first: tuple[Model, Side], second: tuple[Model, Side], level: float, seed: int
-) -> PredictionComparison:
-    """Whether the first can stand in for the second."""
-    (given, given_side), (target, target_side) = first, second
-    tables = _counts(states, given), _counts(states, target)
-    (stand_in, prior), (goal, _) = (from_joint(table, totals=False) for table in tables)
-    found = le_cam_deficiency(stand_in, goal, prior, side="output", tol=TOL)
-    assert found.decision_problem is not None
-
-    random = np.random.default_rng(seed)
-    folds = folds_of(states.numbers, random)
-    low, p_value = low_end(states.numbers, given, target, folds, level)
-    high = high_end(states.numbers, given, target, folds, level, random)
-    return PredictionComparison(
-        deficiency=found.value,
-        low=min(low, found.value),
-        high=max(high, found.value),
-        level=level,
-        p_value=p_value,
-        decision_problem=found.decision_problem,
-        decision=decision_in_words(*tables, (given_side.name, target_side.name)),
-        n_cases=len(states.numbers),
-        given=given_side,
-        target=target_side,
-    )
+    if not states.are_classes:
+        raise InputError("a probe needs one class for each case", "Put the states in bins")
+    options = {"folds": sample.folds} if sample else {}
+    chances: Any = np.asarray(probe(features, states.numbers, name, **options))
+    if chances.shape[1:] == (len(states.labels),):
+        chances = pandas.DataFrame(chances, columns=states.labels)
+    model = read_model(chances, name, states)
+    return replace(model, told=f"a probe's {model.told}")

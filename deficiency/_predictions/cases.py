@@ -1,90 +1,79 @@
-"""The cases of a test set: their true states, and what a model said of each."""
+"""Match what is known of each case, such as a model's output or a weight, to the cases."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from deficiency._core.checks import as_array
 from deficiency._core.errors import InputError
-from deficiency._core.joints import encoded
-from deficiency._core.labels import as_pandas, axis_labels, listed, name_at, reorder
-from deficiency._core.types import Indices, Labels
+from deficiency._core.labels import as_pandas, axis_labels, name_at, reorder
+from deficiency._core.types import Array
 
 
-class States(NamedTuple):
-    """Each case's state, as a position in the sorted `labels`. `index` names the cases."""
+def in_one_order(states: Any, others: list[tuple[str, Any]]) -> tuple[Any, list[Any]]:
+    """Each as an array or in pandas, with an entry or a row for each case, in the states' order."""
+    index = _own_index(states)
+    states = as_table(states, "states")
+    if states.ndim == 0 or len(states) == 0:
+        raise InputError("states holds no cases", "Give an entry for each")
+    matched, first = [], None
+    for name, values in others:
+        own, values = _own_index(values), as_table(values, name)
+        if values.ndim == 0 or len(values) != len(states):
+            raise InputError(
+                f"{name} has {len(values) if values.ndim else 'no'} cases, but states has "
+                f"{len(states)}",
+                "Give an entry or a row for each",
+            )
+        if own is not None and index is not None and not own.equals(index):
+            _check_index_was_chosen(own, index, name)
+            values = reorder(values, 0, index, name, "states")
+        elif own is not None and index is None:
+            first = first or (name, own)
+            if not own.equals(first[1]) and own.isin(first[1]).all():
+                raise InputError(
+                    f"{first[0]} and {name} list the same cases in different orders, and states "
+                    "has no index",
+                    "Put them in one order, or give all three the same index",
+                )
+        matched.append(values)
+    return states, matched
 
-    numbers: Indices
-    labels: Labels
-    index: Labels
+
+def _own_index(values: Any) -> Any:
+    """polars has no index, though it gets one on its way to pandas."""
+    return None if type(values).__module__.startswith("polars") else axis_labels(values, 0)
 
 
-def checked_states(states: Any, least_cases: int) -> States:
-    states = _unwrapped(states)
-    numbers, labels = encoded(states, "states", sort=True)
-    if len(labels) < 2:
+def _check_index_was_chosen(own: Any, index: Any, name: str) -> None:
+    """0, 1, 2, ... may name the cases, or be what pandas gave to a bare array."""
+    import pandas
+
+    default = pandas.RangeIndex(len(index))
+    if (own.equals(default) or index.equals(default)) and own.isin(index).all():
+        numbered, shuffled = (name, "states") if own.equals(default) else ("states", name)
         raise InputError(
-            f"every case has the state {name_at(labels, 0)!r}", "At least two states are needed"
+            f"{numbered} has pandas' default index and {shuffled} a shuffled one, so their cases "
+            "may match by position or by index",
+            f"For position, pass {shuffled}.to_numpy(); for index, {shuffled}.sort_index()",
         )
-    sizes = np.bincount(numbers)
-    if sizes.min() < least_cases:
-        rare = labels[sizes < least_cases].tolist()
-        raise InputError(
-            f"too few cases of the state {listed(rare)}: as few as {sizes.min()}, and each needs "
-            f"{least_cases}",
-            "Drop or merge rare states, and put a measured quantity in bins",
-        )
-    return States(numbers, labels, axis_labels(states, 0))
 
 
-def _unwrapped(values: Any) -> Any:
-    """A table of one column as that column."""
-    values = as_pandas(values)
-    if hasattr(values, "detach") or hasattr(values, "toarray"):
-        values = as_array(values)
-    if getattr(values, "shape", ())[1:] == (1,):
-        return values.iloc[:, 0] if hasattr(values, "iloc") else values[:, 0]
-    return values
-
-
-def for_each_case(values: Any, name: str, states: States) -> Any:
-    """`values` as an array or in pandas, with an entry or a row for each case, in their order."""
+def as_table(values: Any, name: str) -> Any:
+    """In pandas or as an array. A table of one column is that column."""
     values = as_pandas(values)
     if np.ma.is_masked(values):
         raise InputError(f"{name} has masked entries", "Drop those cases from every argument")
     if not hasattr(values, "iloc"):
-        values = _as_array(values, name)
-    if values.ndim == 0 or len(values) != len(states.numbers):
-        size = len(values) if values.ndim else "no"
-        raise InputError(
-            f"{name} has {size} cases, but states has {len(states.numbers)}",
-            "Give an entry or a row for each",
-        )
-    index = axis_labels(values, 0)
-    if index is None or states.index is None or index.equals(states.index):
-        return values
-    return reorder(values, 0, states.index, name, "states")
-
-
-def check_same_order(given: Any, target: Any, states: States) -> None:
-    """Without an index of their own, the states cannot say which of two orders is theirs."""
-    first, second = (axis_labels(as_pandas(each), 0) for each in (given, target))
-    if states.index is not None or first is None or second is None or first.equals(second):
-        return
-    if first.isin(second).all():
-        raise InputError(
-            "given and target list the same cases in different orders, and states has no index",
-            "Pass states as a Series with that index",
-        )
-
-
-def _as_array(values: Any, name: str) -> Any:
-    try:
-        array = as_array(values)
-    except ValueError:
-        raise InputError(f"the rows of {name} differ in length") from None
-    # NumPy would turn a NaN among words into the word "nan".
-    return np.array(values, dtype=object) if array.dtype.kind in "US" else array
+        try:
+            array = as_array(values)
+        except ValueError:
+            raise InputError(f"the rows of {name} differ in length") from None
+        # NumPy would turn a NaN among words into the word "nan".
+        values = np.array(values, dtype=object) if array.dtype.kind in "US" else array
+    if values.shape[1:] == (1,):
+        return values.iloc[:, 0] if hasattr(values, "iloc") else values[:, 0]
+    return values
 
 
 def check_complete(values: Any, name: str) -> None:
@@ -99,7 +88,16 @@ def check_complete(values: Any, name: str) -> None:
         )
 
 
-def predictions_of(values: Any, name: str, states: States) -> Any:
-    values = _unwrapped(for_each_case(values, name, states))
-    check_complete(values, name)
-    return values
+def holds_numbers(column: Any) -> bool:
+    import pandas
+
+    return pandas.Series(column).infer_objects().dtype.kind in "iuf"
+
+
+def as_numbers(values: Any, name: str) -> Array:
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("it has complex entries")
+        return np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold real numbers, and does not: {error}") from None

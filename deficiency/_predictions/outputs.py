@@ -1,146 +1,177 @@
-"""Read what a model said of each case as the outputs of a channel."""
+"""What a model said of each case, as labels, scores or rows of logits."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
-from deficiency._core.errors import InputError, warn
-from deficiency._core.information import SMALLEST, normalised
+from deficiency._core.errors import InputError
+from deficiency._core.information import SMALLEST
 from deficiency._core.joints import are_measurements, encoded
 from deficiency._core.labels import axis_labels, listed, name_at
-from deficiency._core.types import Array, Indices, Labels
-from deficiency._predictions.cases import States
-from deficiency._predictions.cells import calibrated, cells_of, tempered
-from deficiency._predictions.scores import Scores, as_numbers, warn_if_unordered
+from deficiency._core.types import Array, Labels
+from deficiency._predictions.cases import as_numbers, check_complete, holds_numbers
+from deficiency._predictions.scores import area_under_roc
+from deficiency._predictions.states import FOR_FEATURES, States, class_places
 
-# The share by which a row of rounded percentages may miss 100.
-_ROUNDED = 0.25
-# Whole numbers with more levels than this for each state are likelier to be a score than labels.
-_MOST_LEVELS_PER_STATE = 10
-_FOR_FEATURES = "For other features, use neural.compare_representations"
+# With two states, whole numbers that recur are labels if there are at most this many.
+_MOST_NUMBERED_LABELS = 20
+# A label that is seen less often than this, on average, cannot be told from a case's name.
+_LEAST_PER_LABEL = 2
+# Rounding moves a sum of percentages by at most half a point a class, and hardly ever by more.
+_MOST_ROUNDING = 5
+# Shares whose sum passes this came from a sigmoid for each class, and not from a softmax.
+_MOST_SUM_OF_SHARES = 1.25
+# Larger tables of logits are held in float32, to halve the time and the memory.
+_MOST_CELLS_IN_FLOAT64 = 2_000_000
+
+Scale = Literal["logits", "probabilities", "percentages", "sigmoids"]
 
 
 @dataclass(frozen=True)
-class Categories:
-    """An output for each case, which was found without looking at the states.
+class Form:
+    """How a model's outputs are turned into the numbers that adapters take.
 
-    If the outputs are cells of probabilities, `beliefs` keeps what the cells lose.
+    Attributes:
+        kind: Labels become their positions. Scores have a column for each event, or one that
+            serves all. Rows have a logit for each class.
+        classes: The states' labels.
+        labels: The model's own.
+        scale: Of rows, or of a score that is a probability.
+        least: What a probability of 0, or a logit of −∞, counts as.
+        falls: The score is higher for the earlier of two states, so it is turned round.
     """
 
-    numbers: Indices
-    labels: Labels
-    reading: str
-    beliefs: Array | None = None
+    kind: Literal["labels", "scores", "rows"]
+    classes: Labels
+    labels: Labels = None
+    scale: Scale | None = None
+    least: float = 0.0
+    falls: bool = False
 
-    def outputs(self, known: Indices) -> Indices:
-        return self.numbers
+    def numbers(self, outputs: Any, name: str) -> Any:
+        if self.kind == "labels":
+            # A new label gets −1, and tells nothing.
+            return self.labels.astype(object).get_indexer(np.asarray(outputs, dtype=object))
+        values = as_numbers(outputs, name)
+        if values.ndim == 1:
+            return (-values if self.falls else values)[:, None]
+        places = class_places(outputs, 1, name, self.classes)
+        if self.kind == "scores":
+            return values[:, places]
+        small = values.size <= _MOST_CELLS_IN_FLOAT64
+        logits: Any = self._logits(values).astype(np.float64 if small else np.float32)[:, places]
+        return logits if len(places) > 2 else logits[:, 1:] - logits[:, :1]
+
+    def _logits(self, values: Array) -> Array:
+        floored = np.maximum(values, self.least)
+        if self.scale == "sigmoids":
+            return np.log(floored) - np.log(np.maximum(1 - values, self.least))
+        return floored if self.scale == "logits" else np.log(floored, out=floored)
 
 
-Model: TypeAlias = Categories | Scores
+@dataclass(frozen=True)
+class Model:
+    """A model's `values` on the test set, as its `form` reads them. `told` says how, in words."""
+
+    name: str
+    form: Form
+    values: Any
+    told: str
 
 
-def read_model(values: Any, name: str, states: States) -> Model:
-    if values.ndim == 1:
-        return _from_column(values, name, states)
-    if values.ndim != 2:
-        raise InputError(f"{name} has shape {values.shape}, and is no prediction", _FOR_FEATURES)
-    return _from_rows(values, name, states)
-
-
-def _as_scores(values: Array, states: States, kind: str) -> Scores:
-    return Scores(values, states.numbers, f"{kind}, higher for {name_at(states.labels, 1)!r}")
-
-
-def _from_column(values: Any, name: str, states: States) -> Model:
-    import pandas
-
-    column = pandas.Series(values).infer_objects()
-    numbers, labels = encoded(column, name, sort=True)
-    reading = "1 category" if len(labels) == 1 else f"{len(labels):,} categories"
-    categories = Categories(numbers, labels, reading)
-    if column.dtype.kind not in "iuf" or labels.isin(states.labels).all():
-        return categories
-    levels, n_states = labels.to_numpy(dtype=np.float64), len(states.labels)
-    is_whole = bool((levels == levels.round()).all())
-    is_measured = are_measurements(len(levels), len(column), is_whole)
-    are_many = len(levels) > _MOST_LEVELS_PER_STATE * n_states
-    if n_states == 2 and (is_measured or are_many or not is_whole):
-        scores = _as_scores(as_numbers(column, name), states, "scores")
-        if is_whole and not is_measured:
-            warn_if_unordered(scores, name)
-        return scores
-    if is_measured:
+def read_model(outputs: Any, name: str, states: States) -> Model:
+    check_complete(outputs, name)
+    if outputs.ndim > 2:
+        raise InputError(f"{name} has shape {outputs.shape}, and is no prediction", FOR_FEATURES)
+    if states.kind == "tags":
+        return _from_tags(outputs, name, states)
+    if outputs.ndim == 2:
+        return _from_rows(outputs, name, states)
+    numbers, labels = encoded(outputs, name, sort=True)
+    if holds_numbers(outputs) and _are_scores(labels, name, states):
+        return _from_scores(as_numbers(outputs, name), name, states)
+    if _LEAST_PER_LABEL * len(labels) > len(numbers) and not labels.isin(states.labels).any():
         raise InputError(
-            f"{name} holds {len(levels):,} different numbers, but a score can tell only two "
-            f"states apart, and there are {n_states}",
-            "Give predicted labels, or categories as text. compare_predictions also takes rows of "
-            "probabilities, and neural.compare_representations any features",
+            f"{name} has {len(labels):,} labels in {len(numbers):,} cases, too many to learn what "
+            "each means",
+            "Merge rare ones or, if they are scores, pass them as numbers",
         )
-    if are_many:
-        warn(f"{name}'s {len(levels):,} numbers are taken as categories. If they are, give text")
-    return categories
+    told = "1 category" if len(labels) == 1 else f"{len(labels):,} categories"
+    return Model(name, Form("labels", states.labels, labels), numbers, told)
 
 
-def _are_probabilities(values: Array) -> bool:
-    """Shares or percentages. Rounding, or a sigmoid for each class, may move their sums."""
-    are_percentages = np.abs(values.sum(axis=1) / 100 - 1).max() <= _ROUNDED
-    return bool(values.min() >= 0 and (values.max() <= 1 or are_percentages))
+def _are_scores(levels: Labels, name: str, states: States) -> bool:
+    if states.kind == "measured":
+        return True
+    if levels.isin(states.labels).all():
+        return False
+    is_whole = not (levels.to_numpy(dtype=np.float64) % 1).any()
+    is_measured = are_measurements(len(levels), len(states.numbers), is_whole)
+    if states.kind == "two":
+        return is_measured or not is_whole or len(levels) > _MOST_NUMBERED_LABELS
+    if is_measured and not is_whole:
+        sizes = np.bincount(states.numbers, minlength=len(states.labels))
+        counted = (f"{name_at(states.labels, i)!r} ({sizes[i]:,})" for i in np.argsort(sizes)[:5])
+        raise InputError(
+            f"there are {len(sizes)} states, but {name} is a score, and a score can tell only two "
+            f"states apart. The rarest states, with their cases, are {', '.join(counted)}",
+            "Correct any stray states, or give labels or a row of probabilities for each case. "
+            + FOR_FEATURES,
+        )
+    return False
 
 
-def _logarithms(probabilities: Array) -> Array:
-    """A probability of 0 counts as half the least that occurs, as it would before rounding."""
-    least = probabilities[probabilities > 0].min(initial=1)
-    return np.log(np.maximum(probabilities, max(least / 2, SMALLEST)))
+def _is_in_unit_range(values: Array) -> bool:
+    return bool(values.min() >= 0 and values.max() <= 1)
+
+
+def _from_scores(values: Array, name: str, states: States) -> Model:
+    if states.kind == "measured":
+        return Model(name, Form("scores", None), values[:, None], "point predictions")
+    falls = area_under_roc(values, states.events[:, 0]) < 1 / 2
+    state = name_at(states.labels, 0 if falls else 1)
+    scale: Scale | None = "probabilities" if _is_in_unit_range(values) else None
+    form = Form("scores", states.labels, scale=scale, falls=falls)
+    told = f"probabilities of {state!r}" if scale else f"scores, higher for {state!r}"
+    return Model(name, form, form.numbers(values, name), told)
+
+
+def _from_tags(outputs: Any, name: str, states: States) -> Model:
+    if outputs.ndim == 1:
+        raise InputError(
+            f"{name} has one column, but states has one for each of "
+            f"{listed(states.labels.tolist())}",
+            "Give a score for each",
+        )
+    values = Form("scores", states.labels).numbers(outputs, name)
+    scale: Scale | None = "probabilities" if _is_in_unit_range(values) else None
+    told = f"{scale or 'scores'} of {values.shape[1]:,} labels"
+    return Model(name, Form("scores", states.labels, scale=scale), values, told)
+
+
+def _scale_of(values: Array) -> Scale:
+    """Logits need no test, so logarithms are taken only of what are evidently shares."""
+    sums = values.sum(axis=1)
+    if _is_in_unit_range(values):
+        return "sigmoids" if sums.max() > _MOST_SUM_OF_SHARES else "probabilities"
+    rounding = min(values.shape[1] / 2, _MOST_ROUNDING)
+    return "percentages" if values.min() >= 0 and abs(sums - 100).max() <= rounding else "logits"
 
 
 def _from_rows(table: Any, name: str, states: States) -> Model:
-    import pandas
-
+    places = class_places(table, 1, name, states.labels)
+    if len(places) < table.shape[1] and axis_labels(table, 1) is not None:
+        table = table.iloc[:, places]
     values = as_numbers(table, name)
     if not np.isfinite(values.max(axis=1)).all():
         raise InputError(f"{name} has an infinite row", "Pass probabilities or finite logits")
-    kind = "probabilities" if _are_probabilities(values) else "logits"
-    values = values[:, _class_columns(table, name, states.labels)]
-    if kind == "probabilities":
-        if len(states.labels) == 2:
-            return _as_scores(normalised(values + SMALLEST)[:, 1], states, kind)
-        logits = _logarithms(values)
+    scale = _scale_of(values)
+    if scale == "logits":
+        least = values.min(where=np.isfinite(values), initial=np.inf) - 1
     else:
-        logits = np.maximum(values, values[np.isfinite(values)].min() - 1)
-        if len(states.labels) == 2:
-            return _as_scores(logits[:, 1] - logits[:, 0], states, kind)
-    probabilities = tempered(logits, states.numbers)
-    cells = cells_of(probabilities)
-    labels = pandas.RangeIndex(cells.max() + 1, name="cell")
-    reading = f"{kind}, in {len(labels)} cells"
-    return Categories(cells, labels, reading, calibrated(probabilities, states.numbers))
-
-
-def _as_text(label: Any) -> str:
-    return str(label).removesuffix(".0")
-
-
-def _class_columns(table: Any, name: str, classes: Labels) -> Indices:
-    """Where each state's column stands. A file's header has the classes as text."""
-    import pandas
-
-    columns = axis_labels(table, 1)
-    if columns is not None:
-        if columns.has_duplicates:
-            raise InputError(f"{name} repeats a column's name", "Give one column for each state")
-        for own, wanted in ((columns, classes), (columns.map(_as_text), classes.map(_as_text))):
-            if ((places := own.astype(object).get_indexer(wanted.astype(object))) >= 0).all():
-                return places
-        if not isinstance(columns, pandas.RangeIndex):
-            raise InputError(
-                f"{name} has no column for the state {listed(classes[places < 0].tolist())}: its "
-                f"columns are {listed(columns.tolist())}",
-                "Name them by class, or pass an array with the classes in sorted order",
-            )
-    if table.shape[1] != len(classes):
-        raise InputError(
-            f"{name} has {table.shape[1]} columns, but {len(classes)} states occur",
-            "Give a column for each, or name the columns by class. " + _FOR_FEATURES,
-        )
-    return np.arange(len(classes))
+        # A probability of 0 counts as half the least that occurs, as it would before rounding.
+        least = max(values.min(where=values > 0, initial=1) / 2, SMALLEST)
+    form = Form("rows", states.labels, scale=scale, least=least)
+    told = "a probability for each class apart" if scale == "sigmoids" else scale
+    return Model(name, form, form.numbers(table, name), told)

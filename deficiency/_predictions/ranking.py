@@ -1,25 +1,25 @@
-"""Several models of one test set, compared pair by pair."""
+"""Several models of one test set, in order."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass
 from itertools import permutations
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-import numpy as np
-
-from deficiency._core.progress import progress_bar
-from deficiency._predictions.api import LEAST_CASES, one_way, read
-from deficiency._predictions.cases import checked_states
 from deficiency._predictions.result import PredictionComparison, Side
-
-# The default margin, which is lowered for a rare event so that a useless model cannot meet it.
-_MARGIN, _SHARE_OF_STAKE = 0.05, 0.2
+from deficiency._predictions.words import rounded_up
 
 
-class Ranking(NamedTuple):
-    """Intervals that hold all at once with probability `level`, by Bonferroni's inequality.
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranking:
+    """Which models can stand in for which. These are estimates, and not proofs.
+
+    Printing it gives the table and its findings.
 
     Attributes:
         models: First the one that falls least short of any other.
-        pairs: The comparison of each (given, target), by their names.
+        pairs: The `PredictionComparison` of each (given, target), by their names.
+        level: The confidence with which all the intervals hold at once.
         margin: The loss that is small enough for a stand-in.
     """
 
@@ -29,35 +29,54 @@ class Ranking(NamedTuple):
     margin: float
 
     def verdict(self, given: str, target: str) -> Literal["can", "cannot", "undecided"]:
+        """It cannot if a loss is shown. It can if none is, and the loss is within the margin."""
         found = self.pairs[given, target]
         if found.low > 0:
             return "cannot"
         return "can" if found.high <= self.margin else "undecided"
 
-    def p_value(self, given: str, target: str) -> float:
-        return min(self.pairs[given, target].p_value * len(self.pairs), 1.0)
+    def to_frame(self) -> Any:
+        """A row for each stand-in and target."""
+        import pandas
 
+        fields = ("deficiency", "low", "high", "p_value", "decision", "scope", "needs_adapter")
+        return pandas.DataFrame(
+            {"given": given, "target": target, "verdict": self.verdict(given, target)}
+            | {field: getattr(self.pairs[given, target], field) for field in fields}
+            for given, target in permutations([side.name for side in self.models], 2)
+        )
 
-def ranked(states: Any, columns: Any, level: float, margin: float | None, seed: int) -> Ranking:
-    """`columns` is a DataFrame, with a column of labels or scores for each model."""
-    truth = checked_states(states, LEAST_CASES)
-    if margin is None:
-        # No model can lose more than the share of the cases that are not of the commonest state.
-        at_stake = 1 - np.bincount(truth.numbers).max() / len(truth.numbers)
-        margin = min(_MARGIN, _SHARE_OF_STAKE * float(at_stake))
-    models = {name: read(columns[name], name, truth) for name in columns}
-    n_pairs = len(models) * (len(models) - 1)
-    level_of_each, pairs = 1 - (1 - level) / n_pairs, {}
-    with progress_bar("Comparing", True, n_pairs, "pairs") as advance:
-        for given, target in permutations(models, 2):
-            pairs[given, target] = one_way(
-                truth, models[given], models[target], level_of_each, seed
+    def __str__(self) -> str:
+        return "\n".join(self.lines())
+
+    def lines(self) -> list[str]:
+        """What printing it shows."""
+        table = self.to_frame()
+        shown = table[["given", "target", "deficiency", "low", "high", "p_value", "verdict"]]
+        lines = [f"Took {side}." for side in self.models]
+        lines.append(
+            f"These are estimates from {next(iter(self.pairs.values()))._sample}, not proofs. The "
+            f"{len(table)} intervals hold all at once with {100 * self.level:g}% confidence."
+        )
+        formats = {"p_value": "{:.2g}".format}
+        lines += shown.to_string(index=False, float_format="%.4f", formatters=formats).split("\n")
+        for row in table[table["verdict"] == "can"].itertuples():
+            lines.append(
+                f"{row.given} can stand in for {row.target}, losing at most "
+                f"{rounded_up(row.high)} {row.scope}."
+                + f" {row.given} needs recalibrating first."
+                * row.needs_adapter
             )
-            advance(1)
+        if len(failures := table[table["verdict"] == "cannot"]):
+            worst = failures.loc[failures["deficiency"].idxmax()]
+            lines.append(f"The greatest shortfall is {worst.given}'s, for {worst.target}.")
+            lines.append(f"  {worst.decision}")
+        if (table["verdict"] == "undecided").any():
+            lines.append(
+                "Undecided means that these cases show no loss, and do not rule out one above the "
+                f"margin of {self.margin:.2g}."
+            )
+        return lines
 
-    def shortfall(side: Side) -> float:
-        return max(found.deficiency for found in pairs.values() if found.given == side)
-
-    return Ranking(
-        sorted((side for _, side in models.values()), key=shortfall), pairs, level, margin
-    )
+    def __repr__(self) -> str:
+        return f"Ranking(an estimate: {', '.join(side.name for side in self.models)})"

@@ -1,112 +1,106 @@
-"""Scores for two states, pooled so that only thresholds are rules."""
+"""The chance of an event as a step function of a score, and `from_scores`."""
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from deficiency._core.errors import InputError, warn
-from deficiency._core.information import information, normalised
-from deficiency._core.joints import counted, from_joint
-from deficiency._core.labels import name_at
-from deficiency._core.types import Array, Indices, Labelled, Labels
-from deficiency._predictions.cases import States, checked_states, predictions_of
+from deficiency._core.errors import InputError
+from deficiency._core.joints import counted, encoded, from_joint
+from deficiency._core.types import Array, Indices, Labelled
+from deficiency._predictions.cases import as_numbers, check_complete, in_one_order
 
-# A score runs the wrong way if its AUC is this many standard errors below a half, or this low.
-_CLEARLY_BELOW, _LOW_AUC = 2.0, 0.25
-# Whole numbers look like labels if an order fits them so badly as to have this p-value.
-_UNORDERED_LEVEL = 0.001
+# Turning points are sought among this many bins of equal weight.
+_MOST_BINS = 64
 
 
 @dataclass(frozen=True)
-class Scores:
-    """A number for each case, higher for the later of two states.
+class Steps:
+    """`cuts` has the least score of each step but the first, and `chances` each step's height."""
 
-    Its outputs are the blocks of isotonic regression, which are the sides of its ROC curve's hull.
+    cuts: Array
+    chances: Array
+
+    def step_of(self, scores: Array) -> Indices:
+        return np.searchsorted(self.cuts, scores, side="right")
+
+    def __call__(self, scores: Array) -> Array:
+        return self.chances[self.step_of(scores)]
+
+
+def area_under_roc(scores: Array, events: Any, weights: Any = 1.0) -> float:
+    ties = np.unique(scores, return_inverse=True)[1]
+    absent, present = np.bincount(ties, weights * ~events), np.bincount(ties, weights * events)
+    pairs = absent.sum() * present.sum()
+    return float(present @ (absent.cumsum() - absent / 2) / pairs) if pairs else math.nan
+
+
+def fitted_steps(levels: Array, masses: Array, hits: Array) -> Steps:
+    """Isotonic regression between the turning points, of which most scores have none.
+
+    `levels` are the distinct scores in order, `masses` count their cases and `hits` their events.
     """
+    from scipy.optimize import isotonic_regression
 
-    values: Array
-    states: Indices
-    reading: str = "scores"
-
-    def cuts(self, known: Indices) -> Array:
-        """The least score of each block but the first, judging by the `known` cases."""
-        from scipy.optimize import isotonic_regression
-
-        levels, ties, sizes = np.unique(self.values[known], return_inverse=True, return_counts=True)
-        rates = np.bincount(ties, self.states[known]) / sizes
-        return levels[isotonic_regression(rates, weights=sizes).blocks[1:-1]]
-
-    def outputs(self, known: Indices) -> Indices:
-        return np.searchsorted(self.cuts(known), self.values, side="right")
-
-    @property
-    def labels(self) -> Labels:
-        """The range of the scores in each block."""
-        import pandas
-
-        levels, cuts = np.unique(self.values), self.cuts(np.arange(len(self.values)))
-        greatest = np.append(levels[np.searchsorted(levels, cuts) - 1], levels[-1])
-        return pandas.IntervalIndex.from_arrays(np.append(levels[0], cuts), greatest, closed="both")
-
-    @property
-    def auc(self) -> float:
-        _, ties = np.unique(self.values, return_inverse=True)
-        earlier, later = counted(self.states, ties, (2, ties.max() + 1))
-        return float(later @ (earlier.cumsum() - earlier / 2) / (earlier.sum() * later.sum()))
-
-
-def as_numbers(values: Any, name: str) -> Array:
-    try:
-        if np.iscomplexobj(values):
-            raise TypeError("it has complex entries")
-        return np.asarray(values, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must hold real numbers, and does not: {error}") from None
-
-
-def warn_if_reversed(scores: Scores, name: str, states: States) -> None:
-    auc, (earlier, later) = scores.auc, np.bincount(states.numbers).tolist()
-    noise = math.sqrt((earlier + later + 1) / (12 * earlier * later))
-    if auc < max(0.5 - _CLEARLY_BELOW * noise, _LOW_AUC):
-        warn(
-            f"{name} runs the wrong way: its AUC is {auc:.2f}, so it will seem to tell little. A "
-            f"score must be higher for the state {name_at(states.labels, 1)!r}. Negate it, "
-            "or name the state that it predicts: last in an ordered Categorical, or by --event"
+    starts, chances = [], []
+    edges, rises = _monotone_pieces(masses, hits)
+    for start, end in pairwise(edges):
+        piece = slice(start, end)
+        fit = isotonic_regression(
+            hits[piece] / masses[piece], weights=masses[piece], increasing=rises
         )
+        starts.append(start + fit.blocks[:-1])
+        chances.append(fit.x[fit.blocks[:-1]])
+        rises = not rises
+    return Steps(levels[np.concatenate(starts)[1:]], np.concatenate(chances).clip(0, 1))
 
 
-def warn_if_unordered(scores: Scores, name: str) -> None:
-    """A G-test of the pooled blocks against a rate of its own for each distinct number."""
-    from scipy.special import chdtrc
+def _monotone_pieces(masses: Array, hits: Array) -> tuple[list[int], bool]:
+    """The edges of pieces that rise and fall by turns, and whether the first one rises."""
+    mass_below, hits_below = np.append(0, masses.cumsum()), np.append(0, hits.cumsum())
+    even = np.linspace(0, mass_below[-1], _MOST_BINS + 1)[1:-1]
+    edges = np.unique([0, *np.searchsorted(mass_below, even), len(masses)])
+    edges = edges[_change_points(mass_below[edges], hits_below[edges])]
+    rising = np.diff(np.diff(hits_below[edges]) / np.diff(mass_below[edges])) > 0
+    if len(rising) == 0:  # No change is clear, so the sign of the rank correlation decides.
+        ranks = (mass_below[:-1] + mass_below[1:] - mass_below[-1]) / 2
+        return [0, len(masses)], bool(ranks @ hits >= 0)
+    peaks = np.flatnonzero(np.diff(rising)) + 1
+    turns = (edges[peaks] + edges[peaks + 1]) // 2
+    return [0, *turns.tolist(), len(masses)], bool(rising[0])
 
-    _, levels = np.unique(scores.values, return_inverse=True)
-    blocks, n_cases = scores.outputs(np.arange(len(levels))), len(levels)
 
-    def told_by(outputs: Indices) -> float:
-        counts = counted(scores.states, outputs, (2, outputs.max() + 1))
-        return information(normalised(counts), normalised(counts.sum(axis=1)))
+def _change_points(cases: Array, events: Array) -> list[int]:
+    """The runs of bins with one rate each that are best by the BIC, from running counts."""
+    from scipy.special import entr
 
-    statistic = 2 * n_cases * (told_by(levels) - told_by(blocks))
-    if chdtrc(max(levels.max() - blocks.max(), 1), statistic) < _UNORDERED_LEVEL:
-        warn(
-            f"{name}'s whole numbers are taken as a score, but tell more than any threshold can "
-            "use. If they are labels, give them as text"
-        )
+    sizes, hits = cases[:, None] - cases, events[:, None] - events
+    rates = np.divide(hits, sizes, out=np.zeros_like(hits), where=sizes > 0).clip(0, 1)
+    # A run has two parameters, its start and its rate, which cost half of log n each.
+    costs = sizes * (entr(rates) + entr(1 - rates)) + math.log(cases[-1] + _MOST_BINS)
+    least, last_start = np.zeros(len(cases)), np.zeros(len(cases), dtype=np.intp)
+    for end in range(1, len(cases)):
+        totals = least[:end] + costs[end, :end]
+        last_start[end], least[end] = totals.argmin(), totals.min()
+    points = [len(cases) - 1]
+    while points[-1]:
+        points.append(int(last_start[points[-1]]))
+    return points[::-1]
 
 
 def from_scores(states: Any, scores: Any) -> tuple[Labelled, Labelled]:
     """Return the empirical `(channel, prior)` of a score for two states.
 
-    Neighbouring scores are pooled by isotonic regression, so that a threshold is the only way to
-    use them, and noise tells little. Each column is labelled by its range of scores. The channel
-    describes these cases; `compare_predictions` estimates how two scores compare on new ones.
+    Neighbouring scores are pooled by isotonic regression, so that noise tells little. The score
+    may run either way, and may turn where the cases clearly show it. Each column is labelled by
+    its range of scores. The channel describes these cases; `compare_predictions` estimates how two
+    scores compare on new ones.
 
     Args:
         states: The true state of each case.
-        scores: Higher for the later state in sorted order; there is a warning if they are not.
-            Two pandas Series are matched by index.
+        scores: A number for each. Two pandas Series are matched by index.
 
     Examples:
         >>> import deficiency as dfc
@@ -116,19 +110,22 @@ def from_scores(states: Any, scores: Any) -> tuple[Labelled, Labelled]:
     """
     import pandas
 
-    truth = checked_states(states, least_cases=1)
-    if len(truth.labels) != 2:
+    states, (scores,) = in_one_order(states, [("scores", scores)])
+    numbers, labels = encoded(states, "states", sort=True)
+    if len(labels) != 2:
         raise InputError(
-            f"a score tells two states apart, but there are {len(truth.labels)}",
+            f"a score tells two states apart, but there are {len(labels)}",
             "For more, pass rows of probabilities to compare_predictions",
         )
-    values = as_numbers(predictions_of(scores, "scores", truth), "scores")
+    check_complete(scores, "scores")
+    values = as_numbers(scores, "scores")
     if values.ndim != 1:
         raise InputError(
             f"scores has shape {values.shape}", "Pass one number a case: the later state's column"
         )
-    found = Scores(values, truth.numbers)
-    warn_if_reversed(found, "scores", truth)
-    blocks, labels = found.outputs(np.arange(len(values))), found.labels
-    counts = counted(truth.numbers, blocks, (2, len(labels)))
-    return from_joint(pandas.DataFrame(counts, truth.labels, labels), totals=False)
+    levels, ties, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    steps = fitted_steps(levels, 1.0 * sizes, 1.0 * np.bincount(ties, numbers))
+    greatest = np.append(levels[np.searchsorted(levels, steps.cuts) - 1], levels[-1])
+    ranges = pandas.IntervalIndex.from_arrays(np.append(levels[0], steps.cuts), greatest, "both")
+    counts = counted(numbers, steps.step_of(values), (2, len(ranges)))
+    return from_joint(pandas.DataFrame(counts, labels, ranges), totals=False)

@@ -1,24 +1,42 @@
-"""Can the better classifier stand in for the worse?
+"""Can a network's int8 copy replace it? Can a different model?
 
-Logistic regression is far more accurate on the digits than naive Bayes. The two are tested on the
-same images, so `compare_predictions` compares them case by case. The picture is of their confusion
-matrices, taken as exact channels: there, no processing of the one gives the other.
+A small network is trained on half of the digits, and its weights and activations are rounded to
+eight bits. Its rival, five nearest neighbours, is about as accurate. The copy can stand in. The
+neighbours often give the true digit no chance at all, and say less of how sure they are.
 """
 
+import matplotlib.pyplot as plt
+import numpy as np
 from sklearn.datasets import load_digits
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import cross_val_predict
-from sklearn.naive_bayes import GaussianNB
+from sklearn.model_selection import train_test_split
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
 
 import deficiency as dfc
 
-images, digits = load_digits(return_X_y=True, as_frame=True)
-guesses = digits.to_frame()
-for name, model in {"logistic": LogisticRegression(max_iter=500), "Bayes": GaussianNB()}.items():
-    guesses[name] = cross_val_predict(model, images / 16, digits)
-print(dfc.compare_predictions(digits, guesses.logistic, guesses.Bayes))
+images, digits = load_digits(return_X_y=True)
+train, test, known, unseen = train_test_split(images / 16, digits, test_size=0.5, random_state=0)
+network = MLPClassifier((64,), max_iter=1000, random_state=0).fit(train, known)
 
-logistic, bayes = (dfc.from_samples(digits, guesses[name])[0] for name in ("logistic", "Bayes"))
-forward = dfc.le_cam_deficiency(logistic, bayes, side="output")
-backward = dfc.le_cam_deficiency(bayes, logistic, side="output")
-figure = dfc.plot.comparison(forward, backward, titles=["Logistic for Bayes", "Bayes for logistic"])
+
+def in_int8(values):
+    step = np.abs(values).max() / 127
+    return step * np.round(values / step)
+
+
+def logits(rounded):
+    (first, second), (hidden_bias, bias) = network.coefs_, network.intercepts_
+    hidden = np.maximum(rounded(test) @ rounded(first) + hidden_bias, 0)
+    return rounded(hidden) @ rounded(second) + bias
+
+
+rivals = {
+    "its int8 copy": logits(in_int8),
+    "the neighbours": KNeighborsClassifier(5).fit(train, known).predict_proba(test),
+}
+figure, axes = plt.subplots(1, 2, figsize=(11, 4.4), layout="constrained")
+for ax, (name, outputs) in zip(axes, rivals.items(), strict=True):
+    ranking = dfc.rank_predictions(unseen, {name: outputs, "the network": logits(np.asarray)})
+    found = ranking.pairs[name, "the network"]
+    print(found, end="\n\n")
+    dfc.plot.decisions(found, ax=ax)

@@ -72,7 +72,7 @@ def corruption_errors(folder: Path) -> pd.DataFrame:
 
 
 def _robustness(runs: pd.DataFrame, errors: pd.DataFrame) -> pd.DataFrame:
-    """Hendrycks and Dietterich's measures, against the deterministic runs or else the first model."""
+    """Hendrycks and Dietterich's measures, against the deterministic or else the first model."""
     by_run = runs.set_index("run").loc[errors.index]
     rises = errors.sub(by_run["test_error"], axis=0)
     baseline = by_run["code"] == "deterministic"

@@ -1,10 +1,12 @@
 """Probes: classifiers that read the state from features, fitted out of fold."""
 
 import warnings
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -13,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -27,19 +29,32 @@ _KERNEL_CENTRES = 300
 _MOST_FEATURES_FOR_TREES = 100
 
 
-def out_of_fold(probe: Any, seed: int, features: Any, states: np.ndarray, name: str) -> np.ndarray:
-    """Each case's probabilities, from a probe that was fitted without it."""
-    folds = StratifiedKFold(_FOLDS, shuffle=True, random_state=seed)
-    if probe is not None:
-        if features.ndim == 1 and pd.api.types.is_numeric_dtype(features):
-            features = np.asarray(features)[:, None]
-        ready = _with_probabilities(probe, seed)
-        return cross_val_predict(ready, features, states, cv=folds, method="predict_proba")
-    features = _standardised(features, name)
-    # A probe need not be at its optimum: the result gives its held-out loss.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        best = _best_default(features, states, seed)
-        return cross_val_predict(best, features, states, cv=folds, method="predict_proba")
+def out_of_fold(
+    probe: Any, seed: int, features: Any, states: np.ndarray, name: str, folds: Any = None
+) -> np.ndarray:
+    """Each case's probabilities, from a probe that was fitted without its fold."""
+    if folds is None:
+        shuffled = np.lexsort((np.random.default_rng(seed).random(len(states)), states))
+        folds = np.argsort(shuffled) % _FOLDS  # Dealt out state by state.
+    # A user's setting would give frames, whose columns' names the steps do not agree on.
+    with config_context(transform_output="default") if probe is None else nullcontext():
+        if probe is not None:
+            if features.ndim == 1 and pd.api.types.is_numeric_dtype(features):
+                features = np.asarray(features)[:, None]
+            return _predicted(_with_probabilities(probe, seed), features, states, folds)
+        features = _standardised(features, name)
+        # A probe need not be at its optimum: the result gives its held-out loss.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            best = _best_default(features, states, folds, seed)
+            return _predicted(best, features, states, folds)
+
+
+def _predicted(probe: Any, features: Any, states: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    with warnings.catch_warnings():
+        # A rare class may be in one fold alone, and then rightly gets no chance there.
+        warnings.filterwarnings("ignore", "Number of classes in training fold")
+        split = PredefinedSplit(folds)
+        return cross_val_predict(probe, features, states, cv=split, method="predict_proba")
 
 
 def _with_probabilities(probe: Any, seed: int) -> Any:
@@ -101,19 +116,16 @@ def _default_probes(n_cases: int, n_features: int, seed: int) -> list[Any]:
     return probes
 
 
-def _best_default(features: np.ndarray, states: np.ndarray, seed: int) -> Any:
-    """The default probe of least log loss on a quarter of the cases, when fitted on the rest."""
-    random = np.random.default_rng(seed)
-    share = min(_MOST_FOR_CHOOSING / len(states), 1)
-    known, unseen = [], []
-    for state in np.unique(states):
-        cases = random.permutation(np.flatnonzero(states == state))
-        cases = cases[: max(round(share * len(cases)), _FOLDS)]
-        unseen += cases[: len(cases) // 4].tolist()
-        known += cases[len(cases) // 4 :].tolist()
+def _best_default(features: np.ndarray, states: np.ndarray, folds: np.ndarray, seed: int) -> Any:
+    """The default probe of least log loss on one fold, when it is fitted on the others."""
+    cases = np.random.default_rng(seed).permutation(len(states))[:_MOST_FOR_CHOOSING]
+    known, unseen = cases[folds[cases] != 0], cases[folds[cases] == 0]
+    unseen = unseen[np.isin(states[unseen], states[known])]
 
     def held_out_loss(probe: Any) -> float:
         fitted = clone(probe).fit(features[known], states[known])
-        return log_loss(states[unseen], fitted.predict_proba(features[unseen]))
+        chances = fitted.predict_proba(features[unseen])
+        return log_loss(states[unseen], chances, labels=fitted.classes_)
 
-    return min(_default_probes(len(known), features.shape[1], seed), key=held_out_loss)
+    n_known = min(len(known), len(states) - np.bincount(folds).max())
+    return min(_default_probes(n_known, features.shape[1], seed), key=held_out_loss)

@@ -7,24 +7,24 @@ import deficiency as dfc
 
 
 def compare_representations(
-    states: Any, given: Any, target: Any, *, probe: Any = None, level: float = 0.95, seed: int = 0
+    states: Any, given: Any, target: Any, *, probe: Any = None, seed: int = 0, **options: Any
 ) -> dfc.PredictionComparison:
-    """Whether one representation can stand in for another, in any decision about the state.
+    """Whether one representation can stand in for another, in decisions about the state.
 
     A probe turns each into out-of-fold probabilities, and `deficiency.compare_predictions` compares
     those. So the result is an estimate of what the probe can read, and features may hold more. It
     has each probe's held-out log loss, as `given.log_loss` and `target.log_loss`.
 
     Args:
-        states: The true state of each case. Each state needs five cases. Cases must be independent,
-            and must not have been used to train the features on their states.
+        states: The true class of each case. The features must not have been trained on these.
         given: The stand-in: an array, tensor or DataFrame with a row for each case. pandas inputs
             are matched to `states` by index.
         target: The features that it is to replace.
         probe: Any scikit-learn classifier, which is cloned. By default each representation gets
             the best of logistic regression, a Gaussian kernel and boosted trees.
-        level: The confidence of the interval.
         seed: For the folds and the probe.
+        options: `groups`, `time`, `weights`, `prior`, `payoffs` and `level`, as for
+            `compare_predictions`. A group or block of time stays in one of the probe's folds.
 
     Examples:
         >>> import numpy as np
@@ -38,4 +38,4 @@ def compare_representations(
     from neural._measures.probing import out_of_fold  # scikit-learn takes a second to import.
 
     reader = partial(out_of_fold, probe, seed)
-    return dfc.compare_predictions(states, given, target, level=level, seed=seed, probe=reader)
+    return dfc.compare_predictions(states, given, target, seed=seed, probe=reader, **options)

@@ -126,7 +126,8 @@ def three_classes():
 def test_logits_and_their_probabilities_agree(three_classes):
     states, *logits = three_classes
     found = dfc.compare_predictions(states, *(softmax(each, axis=1) for each in logits))
-    assert np.allclose(figures(found), figures(dfc.compare_predictions(states, *logits)))
+    # Logits also hold each row's sum, which a softmax loses.
+    assert np.allclose(figures(found), figures(dfc.compare_predictions(states, *logits)), atol=0.01)
     assert found.low > 0.2
 
 
@@ -149,16 +150,12 @@ def test_scale_and_rounding_do_not_hide_how_sure_a_model_is(saved):
     assert found.deficiency == pytest.approx(plain.deficiency, abs=0.01)
 
 
-def test_whole_percentages_are_scores_and_many_labels_are_warned_of():
+def test_whole_percentages_are_scores():
     states, forecast, _ = gaussian_scores(shifts=(0.4, 0))
-    random = np.random.default_rng(1)
-    noise = random.integers(101, size=len(states))
-    found = dfc.compare_predictions(states, noise, forecast)
-    assert figures(found) == figures(dfc.compare_predictions(states, noise / 100, forecast))
-    with pytest.warns(UserWarning, match="If they are labels"):
-        dfc.compare_predictions(states, 2 * (noise // 4) + states, forecast)
-    with pytest.warns(UserWarning, match="taken as categories"):
-        dfc.compare_predictions(np.arange(len(states)) % 3, noise, states)
+    percentages = (100 * norm.cdf(forecast)).round().astype(int)
+    found = dfc.compare_predictions(states, percentages, percentages / 100)
+    assert found.given.reading == "scores, higher for 1"
+    assert found.deficiency == found.low == 0
 
 
 def test_models_in_two_orders_need_states_with_an_index():
@@ -166,7 +163,8 @@ def test_models_in_two_orders_need_states_with_an_index():
     scores = pd.Series(scores)
     with pytest.raises(ValueError, match="different orders"):
         dfc.compare_predictions(states, scores.sort_values(), scores)
-    found = dfc.compare_predictions(pd.Series(states), scores.sort_values(), scores)
+    scores.index += 1000
+    found = dfc.compare_predictions(pd.Series(states, scores.index), scores.sort_values(), scores)
     assert found.deficiency == pytest.approx(0, abs=1e-12)
 
 
@@ -183,14 +181,15 @@ def test_a_printed_threshold_gives_the_printed_counts():
 
 def test_pandas_is_matched_by_index_and_by_class_name(three_classes):
     states, *logits = three_classes
-    given, target = (pd.DataFrame(each, columns=["cat", "dog", "eel"]) for each in logits)
+    cases = [f"case {i}" for i in range(600)]
+    given, target = (pd.DataFrame(each, cases, ["cat", "dog", "eel"]) for each in logits)
     shuffled = target.sample(frac=1, random_state=0)[["eel", "cat", "dog"]]
-    found = dfc.compare_predictions(pd.Series(states), given, shuffled)
+    found = dfc.compare_predictions(pd.Series(states, cases), given, shuffled)
     assert figures(found) == figures(dfc.compare_predictions(states, *logits))
     with pytest.raises(ValueError, match="no column for the state 'eel'"):
         dfc.compare_predictions(states, given, target.rename(columns={"eel": "elk"}))
     with pytest.raises(ValueError, match="600"):
-        dfc.compare_predictions(pd.Series(states), given, target.set_axis(range(1, 601)))
+        dfc.compare_predictions(pd.Series(states), logits[0], target.set_axis(range(1, 601)))
 
 
 def test_the_words_count_what_the_rules_really_do():
@@ -205,12 +204,14 @@ def test_the_words_count_what_the_rules_really_do():
     assert "quick, acting on 1, has 40 misses and 10 false alarms" in told
 
 
-def test_a_score_that_runs_the_wrong_way_is_warned_of():
-    states, given, target = gaussian_scores(300)
-    with pytest.warns(UserWarning, match="target runs the wrong way"):
-        dfc.compare_predictions(states, given, -target)
-    with pytest.warns(UserWarning, match="wrong way"):
-        dfc.from_scores(states, -target)
+def test_a_score_may_run_either_way_and_the_direction_is_stated():
+    states, given, target = gaussian_scores(400)
+    found = dfc.compare_predictions(states, -given, target)
+    assert figures(found) == figures(dfc.compare_predictions(states, given, target))
+    assert found.given.reading == "scores, higher for 0"
+    assert "or less" in found.decision
+    forward, backward = (dfc.from_scores(states, each) for each in (target, -target))
+    assert dfc.mutual_information(*backward) == pytest.approx(dfc.mutual_information(*forward))
 
 
 STATES, SCORES = np.arange(90) % 2, np.linspace(0, 1, 90)
@@ -224,8 +225,8 @@ STATES, SCORES = np.arange(90) % 2, np.linspace(0, 1, 90)
         (STATES, ["a", np.nan] * 45, r"given\[1\] is NaN"),
         ([np.nan, *STATES[1:]], SCORES, "states"),
         (np.ones(90), SCORES, "every case has the state 1"),
-        ([2, *STATES[1:]], STATES, "too few cases of the state 2"),
-        (SCORES, STATES, "put a measured quantity in bins"),
+        ([0.5, *STATES[1:]], SCORES, r"with their cases, are 0.5 \(1\)"),
+        (STATES, [f"case {i}" for i in range(90)], "90 labels in 90 cases"),
         (np.arange(90) % 3, SCORES, "a score can tell only two states apart"),
         (STATES, np.ones((90, 5)), "compare_representations"),
     ],

@@ -44,10 +44,14 @@ def test_it_says_who_can_stand_in_and_draws_it(rank, days, tmp_path):
 def test_it_allows_for_the_number_of_comparisons(rank, days):
     found = comparisons(rank(days.assign(label=days.sharp > 1), "--json"))
     (pair,) = (each for each in found if (each["given"], each["target"]) == ("vague", "sharp"))
-    alone = dfc.compare_predictions(days.rain, days.vague, days.sharp, level=1 - 0.05 / 6)
+    alone = dfc.compare_predictions(days.rain, days.vague, days.sharp)
     assert (len(found), pair["verdict"]) == (6, "cannot")
-    assert (pair["low"], pair["high"]) == pytest.approx((alone.low, alone.high))
-    assert pair["p_value"] == pytest.approx(6 * alone.p_value, abs=0)
+    assert pair["low"] < alone.low < alone.high < pair["high"]
+    assert pair["p_value"] > alone.p_value
+    ranking = dfc.rank_predictions(
+        days.rain, days.assign(label=days.sharp > 1).drop(columns="rain")
+    )
+    assert ranking.pairs["vague", "sharp"].low == pytest.approx(pair["low"], abs=1e-3)
 
 
 @pytest.mark.parametrize("saving", [{"index": True}, {"sep": ";", "decimal": ","}, {"sep": "\t"}])
@@ -78,9 +82,11 @@ def test_a_coin_does_not_stand_in_for_a_forecast_of_a_rare_event(rank):
 
 def test_the_event_says_which_way_scores_run(rank, days):
     named = days.assign(rain=np.where(days.rain, "damp", "dry"))
-    assert "--event" in rank(named)[2]
-    found, plain = (comparisons(rank(*a, "--json")) for a in ((named, "--event", "damp"), (days,)))
-    assert [each["deficiency"] for each in found] == [each["deficiency"] for each in plain]
+    assert "higher for 'damp'" in rank(named)[1]
+    plain = [each["deficiency"] for each in comparisons(rank(days, "--json"))]
+    for options in ((), ("--event", "damp")):
+        found = comparisons(rank(named, *options, "--json"))
+        assert [each["deficiency"] for each in found] == pytest.approx(plain, abs=1e-12)
 
 
 @pytest.mark.parametrize(

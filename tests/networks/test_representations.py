@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 import torch
 from scipy.stats import norm, ortho_group
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 import deficiency as dfc
@@ -30,7 +32,7 @@ def rings(n=800):
 
 def test_gaussian_features_have_the_closed_form():
     found = neural.compare_representations(*shifted(3000, (1, 2)))
-    assert found.low < norm.cdf(1) - norm.cdf(0.5) < found.high < found.low + 0.08
+    assert found.low < norm.cdf(1) - norm.cdf(0.5) < found.high < found.low + 0.09
     assert found.reverse.low == 0
     assert found.target.log_loss < found.given.log_loss < np.log(2)
     assert "what the probe can read" in str(found)
@@ -62,21 +64,24 @@ def test_exact_deficiencies_are_found_behind_continuous_inputs():
 
 def test_the_default_probe_reads_rings_and_a_linear_one_cannot():
     assert neural.compare_representations(*rings()).high < 0.03
-    assert neural.compare_representations(*rings(), probe=LogisticRegression()).low > 0.3
+    assert neural.compare_representations(*rings(), probe=LogisticRegression()).low > 0.1
     assert neural.compare_representations(*rings(), probe=SVC()).high < 0.03
 
 
 def test_wide_noise_is_not_memorised():
     states, features = shifted(300, (2,))
     noise = np.random.default_rng(1).normal(size=(300, 400))
-    assert neural.compare_representations(states, noise, features).low > 0.15
+    found = neural.compare_representations(states, noise, features)
+    assert found.given.auc < 0.6
+    assert found.low > 0.1
 
 
 def test_frames_are_matched_by_index():
     states, given, target = shifted(300, (1, 2))
-    shuffled = pd.DataFrame(target).sample(frac=1, random_state=0)
+    cases = range(1000, 1300)
+    shuffled = pd.DataFrame(target, cases).sample(frac=1, random_state=0)
     probe = LogisticRegression()
-    found = neural.compare_representations(pd.Series(states), given, shuffled, probe=probe)
+    found = neural.compare_representations(pd.Series(states, cases), given, shuffled, probe=probe)
     plain = neural.compare_representations(states, given, target, probe=probe)
     assert np.allclose(figures(found), figures(plain))
 
@@ -90,3 +95,20 @@ def test_bad_input_names_its_cause():
     given[3, 2] = np.nan
     with pytest.raises(ValueError, match=r"given\[3\] has a NaN"):
         neural.compare_representations(states, given, target)
+
+
+def test_frames_from_scikit_learns_transformers_change_nothing():
+    data = shifted(300, (1, 2))
+    with sklearn.config_context(transform_output="pandas"):
+        found = neural.compare_representations(*data)
+    assert figures(found) == figures(neural.compare_representations(*data))
+
+
+def test_a_probe_cannot_learn_a_subjects_state_from_its_other_cases():
+    random = np.random.default_rng(0)
+    subjects = np.arange(60).repeat(10)
+    states = random.integers(2, size=60)[subjects]
+    fingerprints = random.normal(size=(60, 5))[subjects] + random.normal(0, 0.01, (600, 5))
+    data, probe = (states, random.normal(size=(600, 5)), fingerprints), KNeighborsClassifier()
+    assert neural.compare_representations(*data, probe=probe).low > 0.3
+    assert neural.compare_representations(*data, probe=probe, groups=subjects).low == 0

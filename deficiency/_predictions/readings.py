@@ -1,0 +1,125 @@
+"""Read a model through each of its adapters, and record what it then earns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from deficiency._core.errors import InputError
+from deficiency._core.types import Array
+from deficiency._predictions.adapters import Adapter, Chain, Method, as_issued, guesser, methods_for
+from deficiency._predictions.decisions import Family
+from deficiency._predictions.logits import imitation
+from deficiency._predictions.outputs import Model
+from deficiency._predictions.sample import N_FOLDS, Sample
+from deficiency._predictions.states import States
+
+# An adapter can learn what the columns mean from this many cases for each of them.
+_CASES_TO_LEARN_A_COLUMN = 50
+# Columns are out of order if relabelled guesses are right this many times as often as the guesses.
+_GAIN_OF_RELABELLING = 2
+
+Kind = Literal["as issued", "out of fold", "in hindsight"]
+
+
+class Reading(NamedTuple):
+    """A model and an adapter.
+
+    Attributes:
+        kind: One `"in hindsight"` was fitted on the very cases that score it, so it flatters.
+        earnings: In each decision, on each unit.
+        error: Its mean squared error, by which the best adapter is chosen.
+        adapters: The adapter that was used on each fold.
+        method: How it is fitted, unless it comes from the model itself or from another.
+    """
+
+    kind: Kind
+    earnings: Array
+    error: float
+    adapters: Sequence[Adapter]
+    method: Method | None = None
+
+
+class Reader(NamedTuple):
+    states: States
+    sample: Sample
+    family: Family
+
+    def own_readings(self, model: Model) -> list[Reading]:
+        readings, everything = [], np.arange(len(model.values))
+        if (issued := as_issued(model, self.states)) is not None:
+            readings.append(self._read(model, "as issued", [issued] * N_FOLDS))
+        for method in methods_for(model, self.states, self.sample.weights):
+            fitted = [method.fit(self.sample.outside(fold)) for fold in range(N_FOLDS)]
+            readings.append(self._read(model, "out of fold", fitted, method))
+            if method.in_hindsight:
+                fitted = [method.in_hindsight(everything)] * N_FOLDS
+                readings.append(self._in_hindsight(model, fitted, readings[-1]))
+        return readings
+
+    def imitations(self, model: Model, other: Model, others: list[Reading]) -> list[Reading]:
+        """The model's logits are mapped to the other's, and then read as the other's are."""
+        if self.states.kind != "classes" or {model.form.kind, other.form.kind} != {"rows"}:
+            return []
+        known = map(self.sample.outside, range(N_FOLDS))
+        maps = [imitation(model.values[cases], other.values[cases]) for cases in known]
+        issued, fitted, in_hindsight = (
+            [Chain(steps) for steps in zip(maps, each.adapters, strict=True)] for each in others[:3]
+        )
+        readings = [self._read(model, "out of fold", each) for each in (issued, fitted)]
+        return [*readings, self._in_hindsight(model, in_hindsight, readings[-1])]
+
+    def _in_hindsight(self, model: Model, adapters: Sequence[Adapter], honest: Reading) -> Reading:
+        """The Brier score adds up the flattery at every cost, which would hide a small loss.
+
+        A fit gains about as much on its own cases as it loses on others, so that score takes the
+        mean of the two.
+        """
+        reading, row = self._read(model, "in hindsight", adapters), self.family.is_brier
+        reading.earnings[row] = (reading.earnings[row] + honest.earnings[row]) / 2
+        return reading
+
+    def _read(
+        self,
+        model: Model,
+        kind: Kind,
+        adapters: Sequence[Adapter],
+        method: Method | None = None,
+    ) -> Reading:
+        dtype = model.values.dtype if model.form.kind == "rows" else np.float64
+        chances, error = np.empty(self.states.events.shape, dtype), 0.0
+        for fold, adapter in enumerate(adapters):
+            cases = np.flatnonzero(self.sample.folds == fold)
+            chances[cases] = found = adapter(model.values[cases])
+            squares = np.square(found - self.states.events[cases]).sum(axis=1)
+            error += float(self.sample.weights[cases] @ squares)
+        earnings = self.family.earnings(chances, self.states, self.sample)
+        return Reading(kind, earnings, error, adapters, method)
+
+
+def best_adapter(readings: list[Reading], n_cases: int) -> Adapter:
+    """The one of least error out of fold, fitted again on all the cases if it has a method."""
+    best = min((each for each in readings if each.kind != "in hindsight"), key=lambda r: r.error)
+    return best.method.fit(np.arange(n_cases)) if best.method else best.adapters[0]
+
+
+def check_columns_are_in_order(model: Model, states: States, sample: Sample) -> None:
+    """With few cases for each class no adapter can find their order, and the model would lose."""
+    n_cases, n_classes = states.events.shape
+    is_small = n_cases < _CASES_TO_LEARN_A_COLUMN * n_classes
+    if not (is_small and states.kind == "classes" and model.form.kind == "rows"):
+        return
+    guesses = guesser(model.values)(model.values)
+    known, counts = sample.halves == 0, np.zeros((n_classes, n_classes))
+    np.add.at(counts, (guesses[known], states.numbers[known]), 1)
+    truth, guesses = states.numbers[~known], guesses[~known]
+    right, relabelled = (guesses == truth).sum(), (counts.argmax(axis=1)[guesses] == truth).sum()
+    by_luck = np.bincount(truth).max()
+    if relabelled > _GAIN_OF_RELABELLING * max(right, by_luck, 5):
+        raise InputError(
+            f"{model.name}'s columns seem to be in another order than the states: of "
+            f"{len(truth):,} guesses {right:,} are right, and {relabelled:,} once relabelled",
+            "Name the columns by class, or put them in the states' sorted order",
+        )
