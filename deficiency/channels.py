@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from deficiency._core.binning import binned
 from deficiency._core.checks import as_count, as_number
-from deficiency._core.compound import binned, merged, power, product
+from deficiency._core.compound import merged, power, product
 from deficiency._core.types import Array
 
 __all__ = ["bec", "binned", "bsc", "merged", "power", "product", "symmetric", "z_channel"]

@@ -4,7 +4,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-_NEEDED = ("torch", "safetensors", "filelock", "sklearn", "msgspec")
+_NEEDED = ("torch", "safetensors", "sklearn", "msgspec")
 _MISSING = [name for name in _NEEDED if find_spec(name) is None]
 _ADVICE = (
     f"the neural half of deficiency needs {', '.join(_MISSING)}. Install the extra 'neural': "

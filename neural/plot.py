@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import cycle
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 import deficiency as dfc
@@ -58,9 +61,14 @@ def gaussian_validations(
 
 
 def trained_curve(
-    curve: TrainedCurve, task: Task | GaussianTask | None = None, *, title: str | None = None
+    curve: TrainedCurve | Sequence[TrainedCurve],
+    task: Task | GaussianTask | None = None,
+    *,
+    title: str | None = None,
 ) -> Figure:
     """`fit_curve`'s models in the plane of rate and sufficiency, coloured by β.
+
+    Several curves each get a marker of their own.
 
     Each is scored with its own M, and one that diverged is left out. If the data came from `task`,
     they are drawn over its exact curves. A regression with no task shows its log loss.
@@ -72,10 +80,18 @@ def trained_curve(
         >>> curve = neural.fit_curve(model, task.sample(500), betas=[0.01, 0.3], epochs=5)
         >>> neural.plot.trained_curve(curve, task).savefig("curve.png")
     """
-    kept = ~np.array(curve.diverged)
-    betas = np.array(curve.betas)[kept]
-    scores = [(each.rate, each.sufficiency, each.log_loss) for each in curve.own_evaluations]
-    rates, heights, losses = np.array(scores)[kept].T
+    curves = [curve] if isinstance(curve, TrainedCurve) else list(curve)
+    if not curves or not all(isinstance(each, TrainedCurve) for each in curves):
+        raise InputError("these are not trained curves", "Pass results of fit_curve")
+    points = [
+        (number, beta, found.rate, found.sufficiency, found.log_loss)
+        for number, each in enumerate(curves)
+        for beta, found, diverged in zip(
+            each.betas, each.own_evaluations, each.diverged, strict=True
+        )
+        if not diverged
+    ]
+    owners, betas, rates, heights, losses = np.array(points).T
     regresses = np.isnan(heights).all()
     if task is not None and regresses != isinstance(task, GaussianTask):
         raise InputError(
@@ -86,15 +102,20 @@ def trained_curve(
     if isinstance(task, GaussianTask):
         figure, heights = _gaussian_plane(task, least, "nats", title), task.target_entropy - losses
     elif task is not None:
-        counts = dict.fromkeys((None, curve.n_samples, 1))
+        counts = dict.fromkeys((None, *(each.n_samples for each in curves), 1))
         exact = [dfc.db_curve(task.channel, task.prior, n_samples=count) for count in counts]
         figure = dfc.plot.information_plane(*exact, title=title)
     else:
         figure = _plane("log loss" if regresses else "sufficiency", "nats", title)
         heights = losses if regresses else heights
-    ax, label = figure.axes[0], f"networks, M = {curve.n_samples or '∞'}"
     # The scale is logarithmic, so β = 0 takes the colour of the least positive one.
-    dots = ax.scatter(rates, heights, c=betas.clip(min=least), norm="log", label=label, zorder=3)
+    ax, shades, scale = figure.axes[0], betas.clip(min=least), LogNorm()
+    scale.autoscale(shades)
+    for number, (each, marker) in enumerate(zip(curves, cycle("osD^v"))):
+        own, label = owners == number, f"networks, M = {each.n_samples or '∞'}"
+        label += "" if each.held_out else ", on training data"
+        style: dict[str, Any] = {"norm": scale, "marker": marker, "label": label, "zorder": 3}
+        dots = ax.scatter(rates[own], heights[own], c=shades[own], **style)
     figure.colorbar(dots, label="β")
     ax.set_xlim(0, max(ax.get_xlim()[1], 1.05 * rates.max()))
     ax.set_ylim(min(ax.get_ylim()[0], heights.min()), max(ax.get_ylim()[1], heights.max()))

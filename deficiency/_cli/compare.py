@@ -13,10 +13,10 @@ from deficiency._cli.direction import (
     describe,
     file_stem,
     print_direction,
-    write_witnesses,
+    witness_files,
 )
-from deficiency._cli.exact import describe_exact, exact_table, print_exact, write_exact
-from deficiency._cli.files import FOLDER, INPUT, OUTPUT, protect_inputs
+from deficiency._cli.exact import describe_exact, exact_files, exact_table, print_exact
+from deficiency._cli.files import FOLDER, INPUT, OUTPUT
 from deficiency._cli.ladder import compares_anything, ladder, print_ladder
 from deficiency._cli.sampling import (
     Sample,
@@ -31,6 +31,7 @@ from deficiency._core.types import Side
 from deficiency._orders.le_cam.solve import check_solvable
 from deficiency._orders.pair import checked_pair
 from deficiency.commands import echo, print_json, save_figure, table_options
+from deficiency.commands._files import check_outputs, earlier_matrices, replace_matrices
 
 
 def _fitting(tables: list[Sample], side: Side | None) -> tuple[list[tuple[Side, bool]], list[str]]:
@@ -97,7 +98,8 @@ def compare(
     **reading: Any,
 ) -> None:
     """Say whether GIVEN can stand in for TARGET, and the reverse, and what is lost if not."""
-    protect_inputs([given, target], [picture])
+    check_outputs([given, target], [picture])
+    earlier_matrices(witnesses, [given, target])
     same_name = given.name == target.name
     tables = [
         read_sample(p, str(p) if same_name else p.name, level, as_json, reading)
@@ -109,15 +111,14 @@ def compare(
     ladders = [ladder(a, b, bits) for a, b in (tables, tables[::-1])] if orders else []
     if not fitting and (picture or not any(map(compares_anything, ladders))):
         raise InputError("the tables cannot be compared", f"On the {'. On the '.join(skipped)}")
-    directions, verdicts = [], []
+    directions, verdicts, files = [], [], {}
     if exact:
         cells = [exact_table(*each, reading) for each in zip((given, target), tables, strict=True)]
         for each, reverse in fitting:
             a, b = (1, 0) if reverse else (0, 1)
             order = dfc.blackwell_order(cells[a], cells[b], side=each, exact=True)
             verdicts.append(describe_exact(order, tables[a].name, tables[b].name))
-            if witnesses:
-                write_exact(verdicts[-1], witnesses / file_stem(each, reverse))
+            files |= exact_files(verdicts[-1], file_stem(each, reverse))
     else:
         directions = [compared(tables, *each, prior, level, bits) for each in fitting]
     estimates = [None if exact else sampling_report(table, False, level, bits) for table in tables]
@@ -146,7 +147,8 @@ def compare(
             print_ladder(report)
     if witnesses:
         for found in directions:
-            write_witnesses(found, witnesses)
+            files |= witness_files(found)
+        replace_matrices(witnesses, files, [given, target])
     if picture:
         save_figure(_figure(tables, directions), picture)
     for path in filter(None, (witnesses, picture)):

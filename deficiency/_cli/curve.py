@@ -11,13 +11,19 @@ from deficiency._bottlenecks.registry import Bottleneck, bottleneck_of, by_metho
 from deficiency._cli.curve_band import sampling_band, spread_by_rate
 from deficiency._cli.curve_marks import judged, parsed_point, print_point
 from deficiency._cli.curve_scores import marks, print_scores, read_encoders, scored
-from deficiency._cli.files import FOLDER, INPUT, OUTPUT, protect_inputs, write_matrix
+from deficiency._cli.files import FOLDER, INPUT, OUTPUT, as_csv
 from deficiency._cli.sampling import confidence_option, print_sampling, read_sample, sampling_report
 from deficiency._core.bracket import REPORT
 from deficiency._core.errors import InputError
 from deficiency._core.labels import listed
 from deficiency._core.progress import progress_bar
 from deficiency.commands import echo, print_json, print_table, save_figure, table_options
+from deficiency.commands._files import (
+    check_outputs,
+    earlier_matrices,
+    replace_matrices,
+    write_whole,
+)
 
 _SHOWN, _LISTED = 12, 16
 # Finer than a plot can show, at half the cost of the default.
@@ -193,7 +199,8 @@ def curve(
     import pandas
 
     own = [parsed_point(text) for text in points]
-    protect_inputs([table, *codes], [output, picture])
+    check_outputs([table, *codes], [output, picture])
+    earlier_matrices(encoders, [table, *codes])
     if output and output.suffix.lower() not in (".csv", ".json"):
         raise InputError(f"--output is {output}", "Its name must end in .csv or .json")
     sample = read_sample(table, table.name, level, as_json, reading)
@@ -236,7 +243,6 @@ def curve(
         for found in curves:
             _print(found, report[_key(found)], everything=bool(betas), verified=verify)
     if output:
-        output.parent.mkdir(parents=True, exist_ok=True)
         if output.suffix.lower() == ".json":
             print_json(report, output)
         else:
@@ -244,12 +250,15 @@ def curve(
             for frame, band in zip(frames, bands, strict=True):
                 if band:
                     frame["sampling_low"], frame["sampling_high"] = band["low"], band["high"]
-            pandas.concat(frames).to_csv(output, index_label="point")
+            write_whole({output: pandas.concat(frames).to_csv(index_label="point")})
     if encoders:
-        for found in curves:
-            for i, point in enumerate(found):
-                write_matrix(point.encoder, encoders / f"{_key(found)}-{i:03d}-encoder.csv")
-                write_matrix(point.decoder, encoders / f"{_key(found)}-{i:03d}-decoder.csv")
+        matrices = {
+            f"{_key(found)}-{i:03d}-{part}.csv": as_csv(getattr(point, part))
+            for found in curves
+            for i, point in enumerate(found)
+            for part in ("encoder", "decoder")
+        }
+        replace_matrices(encoders, matrices, [table, *codes])
     if picture:
         shaded = [(band["low"], band["high"]) for band in bands if band]
         drawn = [("", point) for point in own]

@@ -8,11 +8,12 @@ import click
 import numpy as np
 
 import deficiency as dfc
-from deficiency._cli.files import INPUT, OUTPUT, protect_inputs
+from deficiency._cli.files import INPUT, OUTPUT
 from deficiency._cli.sampling import confidence_option, most_information, unit_scale, workers
 from deficiency._core.errors import InputError
 from deficiency._core.types import Array
 from deficiency.commands import echo, print_json, print_table, save_figure, table_options
+from deficiency.commands._files import check_outputs
 from deficiency.commands._reading import account, count_option, layout_option, totals_option
 
 _RESAMPLE_TOL = 1e-5
@@ -79,7 +80,7 @@ def decompose(
     """Split what two columns of TABLE tell about a third: unique, shared and synergistic parts."""
     from deficiency._tables.triples import read_triples
 
-    protect_inputs([table], [picture])
+    check_outputs([table], [picture])
     if records:
         reading["layout"] = "samples"
     joint, read = read_triples(table, [first, second, target], **reading)

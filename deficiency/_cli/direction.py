@@ -2,13 +2,12 @@
 
 import warnings
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import deficiency as dfc
-from deficiency._cli.files import write_matrix
+from deficiency._cli.files import as_csv
 from deficiency._cli.sampling import (
     Sample,
     interval,
@@ -24,6 +23,7 @@ from deficiency._core.types import Array, Side
 from deficiency._orders.pair import check_limits
 from deficiency._orders.result import is_sparse
 from deficiency._sampling.errors import le_cam_error
+from deficiency._sampling.sparsity import is_sparse as is_too_sparse
 from deficiency.commands import as_text, echo
 
 _COSTLIEST = 3
@@ -112,7 +112,8 @@ def _sampling(
     aligned = reorder(given.counts, shared, target.counts.axes[shared], given.name, target.name)
     counts = aligned.to_numpy(), target.counts.to_numpy()
     # At 0 a deficiency has no slope, and so no standard error of this kind.
-    error = None if order.holds else le_cam_error(order.deficiency, *counts)
+    has_error = not (order.holds or any(map(is_too_sparse, counts)))
+    error = le_cam_error(order.deficiency, *counts) if has_error else None
     report: dict[str, Any] = {"le_cam_standard_error": error}
     if level:
         samples, scale = [given._replace(counts=aligned), target], np.array([1, unit_scale(bits)])
@@ -185,15 +186,14 @@ def _as_table(found: dfc.Deficiency) -> Any:
     return pd.DataFrame(cells, index=rows[entries.row])
 
 
-def write_witnesses(found: Direction, folder: Path) -> None:
+def witness_files(found: Direction) -> dict[str, bytes]:
     stem = file_stem(found.side, found.reverse)
     tables = {"le-cam-randomizer": _as_table(found.order.deficiency)}
     if found.kl:
         tables["kl-randomizer"] = found.kl.randomizer
     if task := found.order.decision_problem:
         tables |= {"utility": task.utility, "prior": task.prior.to_frame("prior")}
-    for name, table in tables.items():
-        write_matrix(table, folder / f"{stem}-{name}.csv")
+    return {f"{stem}-{name}.csv": as_csv(table) for name, table in tables.items()}
 
 
 def compared(

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import deficiency as dfc
-from deficiency._cli.files import write_matrix
+from deficiency._cli.files import as_csv
 from deficiency._cli.sampling import Sample
 from deficiency.commands import echo, print_table
 
@@ -59,7 +59,6 @@ def print_exact(report: dict[str, Any]) -> None:
         echo("  It is too large to print: use --witnesses.")
 
 
-def write_exact(report: dict[str, Any], stem: Path) -> None:
-    for name in ("randomizer", "prior", "utility"):
-        if name in report:
-            write_matrix(report[name], stem.with_name(f"{stem.name}-exact-{name}.csv"))
+def exact_files(report: dict[str, Any], stem: str) -> dict[str, bytes]:
+    names = [name for name in ("randomizer", "prior", "utility") if name in report]
+    return {f"{stem}-exact-{name}.csv": as_csv(report[name]) for name in names}

@@ -5,11 +5,12 @@ from typing import Any
 
 import click
 
-from deficiency._cli.files import INPUT, OUTPUT, protect_inputs
+from deficiency._cli.files import INPUT, OUTPUT
 from deficiency._core.errors import InputError
 from deficiency._core.labels import listed
 from deficiency._predictions.api import rank_predictions
 from deficiency.commands import echo, print_json, save_figure, table_options
+from deficiency.commands._files import check_outputs
 from deficiency.commands._reading import account, count_option, layout_option, totals_option
 
 _SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
@@ -69,7 +70,7 @@ def rank(
     """Say which models can stand in for which, from their labels or scores in FILE's columns."""
     from deficiency._tables.cases import read_cases
 
-    protect_inputs([file], [picture])
+    check_outputs([file], [picture])
     cases, read = read_cases(file, state, models, ignored, **reading)
     if not as_json:
         echo(account(file, cases.shape, f"the state is {state!r}", read))

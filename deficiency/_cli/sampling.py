@@ -14,6 +14,7 @@ import deficiency as dfc
 from deficiency._core.errors import InputError
 from deficiency._core.types import Array
 from deficiency._sampling.errors import independence_p_value, information_error
+from deficiency._sampling.sparsity import is_sparse
 from deficiency.commands import echo, read_input
 
 _SIGNIFICANCE = 0.05
@@ -113,7 +114,7 @@ def sampling_report(sample: Sample, uniform: bool, level: float | None, bits: bo
     report = {
         "observations": sample.read["observations"],
         "information": information_of(counts, uniform) * scale,
-        "standard_error": information_error(counts, uniform) * scale,
+        "standard_error": None if is_sparse(counts) else information_error(counts, uniform) * scale,
         "independence_p_value": p_value,
     }
     if level:
@@ -135,7 +136,12 @@ def range_text(report: dict[str, Any]) -> str:
 
 
 def print_sampling(name: str, report: Any) -> None:
-    if report:
+    if report and report["standard_error"] is None:
+        size = report["observations"]
+        echo(
+            f"As a sample of {size:,}, {name} is too sparse to estimate I(X;Y), and overstates it."
+        )
+    elif report:
         echo(
             f"As a sample of {report['observations']:,}, {name} estimates I(X;Y) at "
             + with_error(report["information"], report["standard_error"])

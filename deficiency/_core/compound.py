@@ -1,25 +1,22 @@
-"""Channels built from other channels, or from continuous distributions."""
+"""Channels built from other channels."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from deficiency._core.binning import MOST_CELLS, remembering, sharpener
 from deficiency._core.checks import as_channel, as_count, check_size
 from deficiency._core.columns import proportional_groups, summed_by_group
-from deficiency._core.errors import InputError, warn
+from deficiency._core.errors import InputError
 from deficiency._core.information import normalised
 from deficiency._core.labels import attach, axis_labels, reorder
 from deficiency._core.types import Array, Indices, Labelled, Labels
-
-_MOST_CELLS = 40_000_000
-
-# Many edges are meant to cover the distributions. Few may be meant as a coarse reading.
-_LEAST_FINE_EDGES, _MOST_IN_TAILS = 20, 0.05
 
 
 def merged(channel: ArrayLike) -> Labelled:
@@ -40,7 +37,8 @@ def merged(channel: ArrayLike) -> Labelled:
     if columns is not None:
         used = values.any(axis=0)
         columns = _joined_labels(columns[used], groups[used])
-    return attach(summed_by_group(values, groups), axis_labels(channel, 0), columns).copy()
+    result = attach(summed_by_group(values, groups), axis_labels(channel, 0), columns).copy()
+    return _remembering(result, merged, channel)
 
 
 def _joined_labels(labels: Labels, groups: Indices) -> Labels:
@@ -83,12 +81,12 @@ def product(*channels: ArrayLike) -> Labelled:
     widths = [factor.shape[1] for factor in factors]
     cells = len(factors[0]) * math.prod(widths)
     remedy = "Use power for repeats of one channel, or apply merged after each factor"
-    check_size("a product", "its number of cells", cells, _MOST_CELLS, remedy)
+    check_size("a product", "its number of cells", cells, MOST_CELLS, remedy)
     values = factors[0]
     for factor in factors[1:]:
         values = (values[:, :, None] * factor[:, None, :]).reshape(len(values), -1)
     columns = _combined_labels([axis_labels(channel, 1) for channel in channels], widths)
-    return attach(values, rows, columns).copy()
+    return _remembering(attach(values, rows, columns).copy(), product, *channels)
 
 
 def _combined_labels(labels: list[Labels], widths: list[int]) -> Labels:
@@ -123,7 +121,7 @@ def power(channel: ArrayLike, n: int) -> Labelled:
     n_outputs = values.shape[1]
     size = _number_of_countings(n, n_outputs) * max(values.shape)
     remedy = "Use fewer observations, or product for two or three uses of a wide channel"
-    check_size("a power", "its columns times the channel's longer side", size, _MOST_CELLS, remedy)
+    check_size("a power", "its columns times the channel's longer side", size, MOST_CELLS, remedy)
     counts = _countings(n, n_outputs)
     # The multinomial formula, in logarithms so that nothing overflows and tails keep their digits.
     logs = np.tile(gammaln(n + 1) - gammaln(counts + 1).sum(axis=0), (len(values), 1))
@@ -134,7 +132,8 @@ def power(channel: ArrayLike, n: int) -> Labelled:
         import pandas
 
         columns = pandas.MultiIndex.from_arrays(list(counts), names=list(columns))
-    return attach(normalised(np.exp(logs)), axis_labels(channel, 0), columns).copy()
+    result = attach(normalised(np.exp(logs)), axis_labels(channel, 0), columns).copy()
+    return _remembering(result, partial(power, n=n), channel)
 
 
 def _number_of_countings(n: int, n_outputs: int) -> int:
@@ -159,72 +158,14 @@ def _countings(n: int, n_outputs: int) -> Indices:
     return np.array(counts[::-1])
 
 
-def binned(distributions: Any, edges: ArrayLike) -> Labelled:
-    """A row for each distribution, and a column for each bin (a, b] and for the two tails.
-
-    Binning forgets where in its bin a value fell, so make the bins fine wherever the likelihood
-    ratio changes. Size limit: 4e7 cells.
-
-    Args:
-        distributions: Frozen SciPy distributions, such as `scipy.stats.norm(0, 1)`. With a
-            dictionary, its keys label the rows and intervals label the columns.
-        edges: Finite and increasing.
-
-    Examples:
-        >>> from scipy.stats import norm
-        >>> import deficiency as dfc
-        >>> dfc.channels.binned([norm(0), norm(1)], [0, 1]).round(3).tolist()
-        [[0.5, 0.341, 0.159], [0.159, 0.341, 0.5]]
-    """
-    if not hasattr(distributions, "__len__") or len(distributions) == 0:
-        raise InputError(
-            f"distributions is {distributions!r}", "Pass a list, with one for each state"
-        )
-    cells = len(distributions) * (np.size(edges) + 1)
-    check_size("binning", "its number of cells", cells, _MOST_CELLS, "Use fewer edges")
-    points = _checked_edges(edges)
-    is_named = isinstance(distributions, Mapping)
-    items = distributions.items() if is_named else enumerate(distributions)
-    values = np.array([_masses(each, points, f"distributions[{key!r}]") for key, each in items])
-    in_tails = values[:, [0, -1]].sum(axis=1).max()
-    if len(points) >= _LEAST_FINE_EDGES and in_tails > _MOST_IN_TAILS:
-        warn(
-            f"{in_tails:.0%} of a distribution lies beyond the edges, where its values are not "
-            "told apart. Widen the edges"
-        )
-    if not is_named:
-        return values
-    import pandas
-
-    bins = pandas.IntervalIndex.from_breaks([-math.inf, *points, math.inf])
-    return attach(values, pandas.Index(list(distributions)), bins).copy()
+def _remembering(result: Labelled, build: Callable[..., Any], *parts: Any) -> Labelled:
+    """If a part was binned, the result's sharper channel is built from the parts' own."""
+    if not any("binned" in getattr(part, "attrs", {}) for part in parts):
+        return result
+    aligned = [reorder(part, 0, axis_labels(result, 0), "a channel", "the first") for part in parts]
+    return remembering(result, partial(_built_sharper, build, aligned))
 
 
-def _checked_edges(edges: ArrayLike) -> Array:
-    points = np.asarray(edges, dtype=np.float64)
-    if points.ndim != 1 or len(points) == 0:
-        raise InputError(f"edges has shape {points.shape}", "Pass a sequence of at least one edge")
-    if not np.isfinite(points).all():
-        raise InputError("edges must be finite", "The two tails are added for you")
-    if (np.diff(points) <= 0).any():
-        i = int(np.argmax(np.diff(points) <= 0)) + 1
-        raise InputError(
-            f"edges[{i}] is {points[i]:g}, after {points[i - 1]:g}", "Edges must increase"
-        )
-    return points
-
-
-def _masses(distribution: Any, edges: Array, name: str) -> Array:
-    if not (hasattr(distribution, "cdf") and hasattr(distribution, "sf")):
-        raise InputError(
-            f"{name} is a {type(distribution).__name__}, which lacks cdf or sf",
-            "Pass a frozen SciPy distribution, such as scipy.stats.norm(0, 1)",
-        )
-    with np.errstate(over="ignore"):  # Some compute both branches of a tail, and keep one.
-        below, above = distribution.cdf(edges), distribution.sf(edges)
-    if np.shape(below) != edges.shape or not np.isfinite([below, above]).all():
-        raise InputError(f"{name} has no probability for some edge", "Check its parameters")
-    below, above = np.concatenate([[0], below, [1]]), np.concatenate([[1], above, [0]])
-    # A difference of numbers near 1 has no digits, so each bin is measured from its own tail.
-    masses = np.where(below[1:] <= 0.5, np.diff(below), -np.diff(above))
-    return np.maximum(masses, 0)
+def _built_sharper(build: Callable[..., Any], parts: list[Any], rows: list[int]) -> Array:
+    pairs = [part.take(rows, axis=0) for part in parts]
+    return build(*(merged((sharpener(pair) or partial(np.asarray, pair))()) for pair in pairs))

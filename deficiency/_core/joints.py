@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from deficiency._core.checks import as_weights, check_size
-from deficiency._core.errors import InputError, warn
+from deficiency._core.errors import InputError
 from deficiency._core.labels import as_pandas, attach, axis_labels
 from deficiency._core.totals import adds_up, without_named_totals, without_totals
 from deficiency._core.types import Array, Indices, Labelled, Labels
@@ -49,6 +49,8 @@ def from_joint(table: ArrayLike, *, totals: bool | None = None) -> tuple[Labelle
 
 def _without_margins(table: Any, totals: bool | None) -> Any:
     table, dropped, doubtful = without_named_totals(table, bool(totals))
+    if doubtful:
+        raise InputError(doubtful[0], "To leave it out, pass totals=True; to keep it, totals=False")
     # Margins under any other name give themselves away by sharing it.
     shared = min(table.shape) > 2 and table.index[-1] == table.columns[-1]
     if totals or (shared and adds_up(table, -1) and adds_up(table.T, -1)):
@@ -56,16 +58,15 @@ def _without_margins(table: Any, totals: bool | None) -> Any:
         dropped += more
     if dropped:
         warnings.warn(f"left out {' and '.join(dropped)}; totals=False keeps it", stacklevel=3)
-    if doubtful:
-        warnings.warn(f"{doubtful[0]}, so it was kept; totals=True leaves it out", stacklevel=3)
     return table
 
 
 def from_samples(x: Any, y: Any) -> tuple[Labelled, Labelled]:
     """Return the empirical `(channel, prior)` of paired observations, labelled by their values.
 
-    Labels are sorted. The two sequences are paired by position. Each distinct value is a category,
-    so numbers that look like measurements get a warning: `from_scores` is for those.
+    Labels are sorted. The two sequences are paired by position. Each distinct value is a category.
+    Measurements, and labels that are seldom seen twice, would make even noise seem informative, so
+    they are refused unless they have pandas' `category` dtype. `from_scores` is for scores.
 
     Examples:
         >>> import deficiency as dfc
@@ -75,7 +76,13 @@ def from_samples(x: Any, y: Any) -> tuple[Labelled, Labelled]:
     """
     counts = tally(x, y)
     for name, labels in zip("xy", counts.axes, strict=True):
-        _warn_of_measurements(name, labels, len(x))
+        if labels.dtype != "category" and are_too_fine(labels, len(x)):
+            raise InputError(
+                f"{name} has {len(labels):,} distinct values in {len(x):,} observations, so as "
+                "categories they would overstate what it tells",
+                "For scores use from_scores or compare_predictions, and put other measurements in "
+                "bins. If they are categories, pass a pandas.Categorical",
+            )
     return from_joint(counts, totals=False)
 
 
@@ -87,16 +94,11 @@ def are_measurements(n_levels: int, n_observations: float, is_whole: bool) -> bo
     return (not is_whole and n_levels > _FEW_LEVELS) or n_observations < n_levels * least_per_level
 
 
-def _warn_of_measurements(name: str, labels: Labels, n_observations: int) -> None:
-    if labels.inferred_type not in ("integer", "floating", "mixed-integer-float", "decimal"):
-        return
-    levels = labels.to_numpy(dtype=np.float64)
-    if are_measurements(len(levels), n_observations, bool((levels == levels.round()).all())):
-        warn(
-            f"{name} has {len(levels):,} distinct numbers in {n_observations:,} observations, and "
-            "each became a category, which overstates what they tell. For scores use from_scores "
-            "or compare_predictions; put other measurements in bins; pass categories as text"
-        )
+def are_too_fine(labels: Labels, n_observations: float) -> bool:
+    """`are_measurements`, for labels of any type."""
+    is_real = labels.inferred_type in ("floating", "mixed-integer-float", "decimal")
+    is_whole = not (is_real and (labels.to_numpy(dtype=np.float64) % 1).any())
+    return are_measurements(len(labels), n_observations, is_whole)
 
 
 def counted(rows: Indices, columns: Indices, shape: tuple[int, ...]) -> Array:

@@ -8,6 +8,7 @@ from deficiency._core.errors import InputError
 from deficiency._core.information import average
 from deficiency._core.labels import axis_labels, reorder
 from deficiency._core.types import Array, Labels, Side
+from deficiency._orders.tradeoff import check_bins_hide_no_gain
 
 _MOST_INPUT_CELLS = 100_000_000
 _MOST_GIVEN_CELLS = 4_000_000
@@ -74,6 +75,8 @@ def checked_pair(
             f"These shapes fit side={other!r}" if fits else "",
         )
     check_shapes(first.shape, second.shape, side)
+    if side == "output":
+        check_bins_hide_no_gain(given, target, names[1])
     labels = [axis_labels(target, 0), axis_labels(target, 1)]
     if labels[shared] is None:
         labels[shared] = axis_labels(given, shared)

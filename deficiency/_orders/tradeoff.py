@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from deficiency._core.binning import REMEDY, sharpener, underflows
 from deficiency._core.checks import as_channel
 from deficiency._core.columns import proportional_groups, summed_by_group
 from deficiency._core.errors import InputError
 from deficiency._core.information import running_sum
 from deficiency._core.labels import frozen
 from deficiency._core.types import Array, Indices
+
+# What bins hide may raise a figure by this factor, or by one of these amounts.
+_MOST_HIDDEN = 1.01
+_NEGLIGIBLE_DELTA, _NEGLIGIBLE_EPSILON, _NEGLIGIBLE_GAIN = 1e-12, 1e-3, 1e-6
+# exp(−ε) times a share that matters is then still a float with all its digits.
+_MOST_EPSILON = 650
 
 
 class Ranked(NamedTuple):
@@ -40,6 +49,24 @@ class Ranked(NamedTuple):
         """The least error when row 1 has weight `p`; `log_odds` is log((1 − p) / p)."""
         test = np.searchsorted(self.log_ratios, log_odds, side="right")
         return (1 - p) * self.false_alarms[test] + p * self.misses[test]
+
+    def hockey_stick(self, epsilons: Array) -> Array:
+        # A column that row 0 never emits counts in full, even at ε = ∞.
+        epsilons = np.minimum(epsilons, np.finfo(np.float64).max)
+        test = np.searchsorted(self.log_ratios, epsilons, side="right")
+        with np.errstate(divide="ignore"):
+            allowed = np.exp(epsilons + np.log(self.false_alarms[test]))
+        return np.maximum(sums_from(self.rows[1])[test] - allowed, 0)
+
+    def epsilon(self, deltas: Array) -> Array:
+        """No test may have a power above exp(ε) times its false alarms, plus δ."""
+        powers, epsilons = sums_from(self.rows[1]), np.zeros(deltas.shape)
+        for place, delta in np.ndenumerate(deltas):
+            binding = powers > delta
+            with np.errstate(divide="ignore"):
+                needed = np.log(powers[binding] - delta) - np.log(self.false_alarms[binding])
+            epsilons[place] = needed.max(initial=0)
+        return epsilons
 
 
 def ranked(channel: Array) -> Ranked:
@@ -76,6 +103,7 @@ class TradeoffCurve:
     type_one: Array
     type_two: Array
     _ranked: Ranked
+    _sharpen: Callable[[], Array] | None = None
 
     @property
     def auc(self) -> float:
@@ -95,17 +123,46 @@ class TradeoffCurve:
     def hockey_stick(self, epsilon: ArrayLike) -> Any:
         """Σ max(row 1 − exp(ε) row 0, 0): the δ of (ε, δ)-privacy in this one direction.
 
-        It takes a number or an array. For the other direction, swap the channel's rows.
+        It takes a number or an array. For the other direction, swap the channel's rows. For a
+        binned channel it allows for what the bins hide, and is refused if that is over 1% of it.
         """
         epsilons = np.asarray(epsilon, dtype=np.float64)
         if np.isnan(epsilons).any():
             raise InputError("epsilon is NaN", "It must be a number")
-        # A column that row 0 never emits counts in full, even at ε = ∞.
-        epsilons = np.minimum(epsilons, np.finfo(np.float64).max)
-        test = np.searchsorted(self._ranked.log_ratios, epsilons, side="right")
-        with np.errstate(divide="ignore"):
-            allowed = np.exp(epsilons + np.log(self._ranked.false_alarms[test]))
-        return _shaped(np.maximum(sums_from(self._ranked.rows[1])[test] - allowed, 0))
+        self._check_in_range(epsilons)
+        return self._safe("delta", lambda each: each.hockey_stick(epsilons), _NEGLIGIBLE_DELTA)
+
+    def epsilon(self, delta: ArrayLike) -> Any:
+        """The least ε ≥ 0 at which `hockey_stick` is at most δ, or infinity if there is none.
+
+        It takes a number or an array, and treats a binned channel as `hockey_stick` does.
+        """
+        deltas = np.asarray(delta, dtype=np.float64)
+        if not ((deltas >= 0) & (deltas <= 1)).all():
+            raise InputError(f"delta is {delta!r}", "It must lie between 0 and 1")
+        self._check_in_range(self._ranked.epsilon(deltas))
+        return self._safe("epsilon", lambda each: each.epsilon(deltas), _NEGLIGIBLE_EPSILON)
+
+    def _check_in_range(self, epsilons: Array) -> None:
+        if (epsilons > _MOST_EPSILON).any() and underflows(self._ranked.rows):
+            raise InputError(
+                f"the channel's tails underflow, so it says nothing of ε above {_MOST_EPSILON}",
+                "Use a closed form, or an accountant that works in logarithms",
+            )
+
+    @cached_property
+    def _sharper(self) -> Ranked:
+        return self._ranked if self._sharpen is None else ranked(self._sharpen())
+
+    def _safe(self, name: str, figure: Callable[[Ranked], Array], negligible: float) -> Any:
+        least, most = figure(self._ranked), figure(self._sharper)
+        if (doubtful := np.ravel(most > _MOST_HIDDEN * least + negligible)).any():
+            low, high = (np.ravel(each)[doubtful][0] for each in (least, most))
+            raise InputError(
+                f"{name} is {low:.3g} for the bins, but may be {high:.3g} for the distributions",
+                REMEDY,
+            )
+        return _shaped(np.maximum(least, most))
 
     def __repr__(self) -> str:
         return f"TradeoffCurve({len(self.type_one):,} vertices, auc={self.auc:.6g})"
@@ -136,7 +193,7 @@ def tradeoff_curve(channel: ArrayLike) -> TradeoffCurve:
     type_one, type_two = (
         frozen(np.minimum(errors[::-1], 1)) for errors in (found.false_alarms, found.misses)
     )
-    return TradeoffCurve(type_one, type_two, found)
+    return TradeoffCurve(type_one, type_two, found, sharpener(channel))
 
 
 class Gains(NamedTuple):
@@ -180,3 +237,18 @@ def greatest_gain(given: TradeoffCurve, target: TradeoffCurve) -> Gain:
     top = found.gains.argmax()
     test = np.searchsorted(winner.log_ratios, found.log_odds[top], side="right")
     return Gain(found.gains[top], found.priors[top], winner.false_alarms[test], winner.misses[test])
+
+
+def check_bins_hide_no_gain(given: Any, target: Any, name: str) -> None:
+    """Refuse a binned target whose distributions gain more over `given` than its bins do."""
+    if sharpener(target) is None or len(given) != 2:
+        return
+    pair = [np.asarray(each, dtype=np.float64) for each in (given, target)]
+    sharper = [
+        (sharpener(each) or partial(np.asarray, each, np.float64))() for each in (given, target)
+    ]
+    least, most = (gains_over(*map(ranked, each)).gains.max() for each in (pair, sharper))
+    if most > _MOST_HIDDEN * least + _NEGLIGIBLE_GAIN:
+        raise InputError(
+            f"{name}'s bins gain {least:.3g}, but its distributions may gain {most:.3g}", REMEDY
+        )

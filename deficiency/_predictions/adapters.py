@@ -21,8 +21,11 @@ from deficiency._predictions.states import States
 
 Adapter = Callable[[Any], Array]
 
+_LOG_OF_ZERO = -1e4
 # A score's values are also tried as labels if each is seen this often, on average.
-_LEAST_PER_VALUE = 5
+_LEAST_PER_VALUE = 2
+# Positive rows are also read by their logarithms, if those differ by more than this.
+_LEAST_RANGE_OF_LOGS = 3
 # A discriminant has a weight for each pair of classes, which more classes cannot pay for.
 _MOST_CLASSES_OF_A_DISCRIMINANT = 100
 # A logistic curve is fitted to at most this many runs of neighbouring scores.
@@ -70,7 +73,9 @@ def as_issued(model: Model, states: States) -> Adapter | None:
 
     form = model.form
     if form.kind == "rows":
-        return expit if states.kind == "two" else softmax
+        if states.kind == "two" or form.scale == "sigmoids":
+            return expit
+        return softmax if form.scale == "logits" else partial(_with_zeros, form.least)
     if form.kind == "scores":
         return partial(np.add, float(form.falls)) if form.scale else None
     if not states.are_classes or not form.labels.isin(states.labels).any():
@@ -78,6 +83,11 @@ def as_issued(model: Model, states: States) -> Adapter | None:
     named = states.labels.astype(object).get_indexer(form.labels.astype(object))
     table = np.append(named, -1)[:, None] == np.arange(len(states.labels))
     return partial(np.take, table[:, -states.events.shape[1] :].astype(np.float32), axis=0)
+
+
+def _with_zeros(least: float, logits: Array) -> Array:
+    """Probabilities of 0 were raised to `least`, half the smallest other, to take logarithms."""
+    return softmax(np.where(logits < math.log(least) + math.log(2) / 2, _LOG_OF_ZERO, logits))
 
 
 def methods_for(model: Model, states: States, weights: Array) -> list[Method]:
@@ -95,9 +105,9 @@ def methods_for(model: Model, states: States, weights: Array) -> list[Method]:
             methods.append(Method(partial(each_event, _by_value)))
         return methods
 
-    def calibration(known: Indices) -> Adapter:
+    def calibration(scaled: Adapter, known: Indices) -> Adapter:
         truth = states.numbers[known], _as_counts(weights[known])
-        return Chain((tempered(values[known], *truth), softmax))
+        return Chain((scaled, tempered(scaled(values[known]), *truth), softmax))
 
     def by_guess(known: Indices) -> Adapter:
         return Chain((guess, _table(guesses, states, weights, known)))
@@ -109,7 +119,13 @@ def methods_for(model: Model, states: States, weights: Array) -> list[Method]:
 
     guess = guesser(values)
     guesses = guess(values)
-    methods = [Method(calibration, calibration), Method(by_guess)]
+    as_they_are = partial(calibration, np.asarray)
+    methods = [Method(as_they_are, as_they_are), Method(by_guess)]
+    if model.form.scale == "logits" and values.min() >= 0 and values.any():
+        least = values.min(where=values > 0, initial=np.inf) / 2
+        if np.log(values.max() / least) > _LEAST_RANGE_OF_LOGS:  # They may be odds, or votes.
+            as_logs = partial(calibration, Chain((partial(np.maximum, least), np.log)))
+            methods.append(Method(as_logs, as_logs))
     if len(states.labels) <= _MOST_CLASSES_OF_A_DISCRIMINANT:
         methods.append(Method(by_discriminant))
     return methods
@@ -118,6 +134,16 @@ def methods_for(model: Model, states: States, weights: Array) -> list[Method]:
 def guesser(logits: Array) -> Callable[[Array], Any]:
     """The column that is furthest above its mean, which no offset changes."""
     return Chain((partial(np.add, -logits.mean(axis=0)), partial(np.argmax, axis=1)))
+
+
+def relabelling(model: Model, other: Model, known: Indices) -> Callable[[Indices], Any]:
+    """For each of a model's labels, the other's commonest beside it, or else its namesake."""
+    renamed = np.append(other.form.numbers(model.form.labels, model.name), -1)
+    pairs = np.column_stack([model.values[known], other.values[known]])
+    pairs, counts = np.unique(pairs, axis=0, return_counts=True)
+    own, others = pairs[np.argsort(counts, kind="stable")].T
+    renamed[own] = others  # The last to be written is the commonest.
+    return partial(np.take, renamed)
 
 
 def _as_counts(weights: Array) -> Array:
@@ -158,8 +184,12 @@ def _for_each_event(
 
 
 def _by_value(levels: Array, masses: Array, hits: Array) -> Adapter:
-    """Each value's own rate, for numbers that are really labels."""
-    return Steps(levels[1:], (hits + hits.sum() / masses.sum()) / (masses + 1))
+    """Each value's own rate, for numbers that are really labels. Others get the overall rate."""
+    overall = hits.sum() / masses.sum()
+    cuts = np.column_stack([levels, np.nextafter(levels, np.inf)]).ravel()
+    chances = np.full(len(cuts) + 1, overall)
+    chances[1::2] = (hits + overall) / (masses + 1)
+    return Steps(cuts, chances)
 
 
 def _logistic(levels: Array, masses: Array, hits: Array) -> Adapter:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,10 @@ _DRAWS = 1000
 # A tail of fewer draws than this is too rough to use, and Bonferroni's bound takes over.
 _LEAST_DRAWS_IN_TAIL = 5
 _DECISIONS_AT_ONCE = 100
+
+
+def _flatter(kinds: Array) -> Any:
+    return np.isin(kinds, ("in hindsight", "memorised"))
 
 
 class Gains(NamedTuple):
@@ -45,7 +49,7 @@ class Gains(NamedTuple):
 
     def estimate(self, in_hindsight: bool) -> Array:
         """The best reading of the target, less the best of the stand-in."""
-        target, given = (in_hindsight | (kinds != "in hindsight") for kinds in self.kinds)
+        target, given = (in_hindsight | ~_flatter(kinds) for kinds in self.kinds)
         return self.means[:, target][:, :, given].min(axis=2).max(axis=1)
 
     def low(self, critical: Array) -> Array:
@@ -58,25 +62,26 @@ class Gains(NamedTuple):
 
     def _at_least(self, values: Array) -> Array:
         """Hindsight may flatter the stand-in, which is then not underrated, but not the target."""
-        return values[:, self.kinds[0] != "in hindsight"].min(axis=2).max(axis=1)
+        return values[:, ~_flatter(self.kinds[0])].min(axis=2).max(axis=1)
 
     def high(self, critical: Array) -> Array:
         """Here hindsight may flatter the stand-in only where it flatters the target too."""
-        target, given = (kinds == "in hindsight" for kinds in self.kinds)
+        target, given = map(_flatter, self.kinds)
+        is_unfair = (~target[:, None] & given) | (self.kinds[1] == "memorised")
         ends = self.means + critical[:, None, None] * self.errors
-        return np.where(~target[:, None] & given, np.inf, ends).min(axis=2).max(axis=1)
+        return np.where(is_unfair, np.inf, ends).min(axis=2).max(axis=1)
 
 
 class Band:
     """It gathers the draws of the largest studentised error, over every gain that it is shown.
 
-    The Brier score sums small gains that no other decision shows alone. So that hundreds of others
-    do not drown it, the chance of error is split evenly between it and all of them: the `parts`.
+    Two decisions sum small gains that no other shows alone. So that hundreds of others do not drown
+    them, the chance of error is split evenly between those two and the rest: the `parts`.
     """
 
     def __init__(self, sample: Sample, family: Family, seed: int) -> None:
         self.sample, self.least_error = sample, family.span * sample.case_share or 1.0
-        self.parts = family.is_brier.astype(np.intp)
+        self.parts = family.is_sensitive.astype(np.intp)
         n_units = len(sample.unit_shares)
         random = np.random.default_rng([seed, 1])
         self.multipliers = random.standard_normal((n_units, _DRAWS), dtype=np.float32)

@@ -64,6 +64,10 @@ def as_table(values: Any, name: str) -> Any:
     values = as_pandas(values)
     if np.ma.is_masked(values):
         raise InputError(f"{name} has masked entries", "Drop those cases from every argument")
+    if hasattr(values, "categories"):  # A bare Categorical, whose order an array would lose.
+        import pandas
+
+        values = pandas.Series(values)
     if not hasattr(values, "iloc"):
         try:
             array = as_array(values)

@@ -14,7 +14,13 @@ from deficiency._orders.le_cam.two_states import tangent_line
 from deficiency._orders.loss import DecisionProblem
 from deficiency._predictions import tables
 from deficiency._predictions.band import Band, Gains
-from deficiency._predictions.decisions import Family, Proposal, own_family, standard_family
+from deficiency._predictions.decisions import (
+    GUESSING,
+    Family,
+    Proposal,
+    own_family,
+    standard_family,
+)
 from deficiency._predictions.outputs import Model
 from deficiency._predictions.readings import Reader, best_adapter, check_columns_are_in_order
 from deficiency._predictions.result import AsIssued, PredictionComparison, both_ways
@@ -82,9 +88,10 @@ class Contest:
                 readings = []
                 for name, other in ((first, second), (second, first)):
                     found = own[name] + reader.imitations(models[name], models[other], own[other])
-                    adapter = best_adapter(found, len(states.events))
-                    self.adapted[name, other] = Adapted(models[name].form, adapter, columns)
-                    honest = [each.earnings for each in found if each.kind != "in hindsight"]
+                    adapter, form = best_adapter(found, len(states.events)), models[name].form
+                    ndim = 2 if form.kind == "rows" or states.kind == "tags" else 1
+                    self.adapted[name, other] = Adapted(form, adapter, columns, ndim)
+                    honest = [each.earnings for each in found if not each.flatters]
                     sums = np.max([each.sum(axis=1, dtype=np.float64) for each in honest], axis=0)
                     self.earned[name, other] = sums / len(self.sample.partitions)
                     readings.append(found)
@@ -194,7 +201,7 @@ class Contest:
         prior = np.bincount(states.numbers, self.sample.weights, len(states.labels))
         utility, row, shift = self.family.own_payoffs, 0, 0.0
         if utility is None:
-            has_table = table["event"].notna() | (table["decision"] == "guess the state")
+            has_table = table["event"].notna() | (table["decision"] == GUESSING)
             row = int(table["gain"][has_table].idxmax())
             utility = pandas.DataFrame(np.eye(len(prior)), states.labels, states.labels)
             if row < len(costs) * len(prior):

@@ -13,6 +13,7 @@ from deficiency._predictions.sample import Sample
 from deficiency._predictions.states import States, for_each_state
 
 _BRIER = "report the probabilities, for the Brier score"
+GUESSING = "guess the state"
 _LIST_LENGTHS = (*range(1, 11), 20, 50, 100, 200, 500)
 _PAYOFFS_OF_ABSTAINING = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 # With more events, each gets fewer cost ratios in a factor of ten: (most events, ratios).
@@ -44,6 +45,11 @@ class Family(NamedTuple):
     @property
     def is_brier(self) -> Any:
         return (self.table["decision"] == _BRIER).to_numpy()
+
+    @property
+    def is_sensitive(self) -> Any:
+        """Which decisions show small, even gains: the Brier score, and guessing for labels."""
+        return self.table["decision"].isin((_BRIER, GUESSING)).to_numpy()
 
     @property
     def span(self) -> float:
@@ -84,7 +90,7 @@ def standard_family(
     names, others = [_BRIER], [partial(_reporting, states)]
     if states.kind == "classes":
         lengths = [k for k in _LIST_LENGTHS if k < len(states.labels)]
-        names += ["guess the state", *(f"name the {k} likeliest states" for k in lengths[1:])]
+        names += [GUESSING, *(f"name the {k} likeliest states" for k in lengths[1:])]
         names += [f"guess, or abstain for {payoff:g}" for payoff in _PAYOFFS_OF_ABSTAINING]
         names += [proposal.name for proposal in proposals]
         others += [partial(_listing, lengths, states.numbers), partial(_abstaining, states.numbers)]

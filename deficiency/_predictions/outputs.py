@@ -18,6 +18,8 @@ from deficiency._predictions.states import FOR_FEATURES, States, class_places
 _MOST_NUMBERED_LABELS = 20
 # A label that is seen less often than this, on average, cannot be told from a case's name.
 _LEAST_PER_LABEL = 2
+# An AUC this many standard errors from a half shows which way a score runs.
+_CLEAR_IN_ERRORS = 4
 # Rounding moves a sum of percentages by at most half a point a class, and hardly ever by more.
 _MOST_ROUNDING = 5
 # Shares whose sum passes this came from a sigmoid for each class, and not from a softmax.
@@ -25,7 +27,7 @@ _MOST_SUM_OF_SHARES = 1.25
 # Larger tables of logits are held in float32, to halve the time and the memory.
 _MOST_CELLS_IN_FLOAT64 = 2_000_000
 
-Scale = Literal["logits", "probabilities", "percentages", "sigmoids"]
+Scale = Literal["logits", "probabilities", "percentages", "votes", "sigmoids"]
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,8 @@ def _are_scores(levels: Labels, name: str, states: States) -> bool:
         return True
     if levels.isin(states.labels).all():
         return False
-    is_whole = not (levels.to_numpy(dtype=np.float64) % 1).any()
+    numbers = levels.to_numpy(dtype=np.float64)
+    is_whole = bool((numbers == numbers.round()).all())
     is_measured = are_measurements(len(levels), len(states.numbers), is_whole)
     if states.kind == "two":
         return is_measured or not is_whole or len(levels) > _MOST_NUMBERED_LABELS
@@ -129,9 +132,13 @@ def _is_in_unit_range(values: Array) -> bool:
 def _from_scores(values: Array, name: str, states: States) -> Model:
     if states.kind == "measured":
         return Model(name, Form("scores", None), values[:, None], "point predictions")
-    falls = area_under_roc(values, states.events[:, 0]) < 1 / 2
-    state = name_at(states.labels, 0 if falls else 1)
     scale: Scale | None = "probabilities" if _is_in_unit_range(values) else None
+    came = states.events[:, 0]
+    lead = area_under_roc(values, came) - 1 / 2
+    if scale and abs(lead) < _CLEAR_IN_ERRORS / np.sqrt(12 * len(came) * came.var()):
+        lead = (values - 1 / 2) @ (came - 1 / 2)  # It is the state whose chance it is nearer to.
+    falls = bool(lead < 0)
+    state = name_at(states.labels, 0 if falls else 1)
     form = Form("scores", states.labels, scale=scale, falls=falls)
     told = f"probabilities of {state!r}" if scale else f"scores, higher for {state!r}"
     return Model(name, form, form.numbers(values, name), told)
@@ -156,7 +163,9 @@ def _scale_of(values: Array) -> Scale:
     if _is_in_unit_range(values):
         return "sigmoids" if sums.max() > _MOST_SUM_OF_SHARES else "probabilities"
     rounding = min(values.shape[1] / 2, _MOST_ROUNDING)
-    return "percentages" if values.min() >= 0 and abs(sums - 100).max() <= rounding else "logits"
+    if values.min() >= 0 and abs(sums - 100).max() <= rounding:
+        return "percentages"
+    return "votes" if values.min() >= 0 and np.allclose(sums, sums[0]) else "logits"
 
 
 def _from_rows(table: Any, name: str, states: States) -> Model:
@@ -169,6 +178,8 @@ def _from_rows(table: Any, name: str, states: States) -> Model:
     scale = _scale_of(values)
     if scale == "logits":
         least = values.min(where=np.isfinite(values), initial=np.inf) - 1
+    elif states.kind == "two":
+        least = SMALLEST  # Only the order of the cases matters.
     else:
         # A probability of 0 counts as half the least that occurs, as it would before rounding.
         least = max(values.min(where=values > 0, initial=1) / 2, SMALLEST)

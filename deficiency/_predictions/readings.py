@@ -8,8 +8,17 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from deficiency._core.errors import InputError
+from deficiency._core.labels import name_at
 from deficiency._core.types import Array
-from deficiency._predictions.adapters import Adapter, Chain, Method, as_issued, guesser, methods_for
+from deficiency._predictions.adapters import (
+    Adapter,
+    Chain,
+    Method,
+    as_issued,
+    guesser,
+    methods_for,
+    relabelling,
+)
 from deficiency._predictions.decisions import Family
 from deficiency._predictions.logits import imitation
 from deficiency._predictions.outputs import Model
@@ -20,15 +29,17 @@ from deficiency._predictions.states import States
 _CASES_TO_LEARN_A_COLUMN = 50
 # Columns are out of order if relabelled guesses are right this many times as often as the guesses.
 _GAIN_OF_RELABELLING = 2
+_NOISE_IN_ERRORS = 5
 
-Kind = Literal["as issued", "out of fold", "in hindsight"]
+Kind = Literal["as issued", "out of fold", "in hindsight", "memorised"]
 
 
 class Reading(NamedTuple):
     """A model and an adapter.
 
     Attributes:
-        kind: One `"in hindsight"` was fitted on the very cases that score it, so it flatters.
+        kind: One `"in hindsight"` was fitted on the very cases that score it, so it flatters. So
+            does a table of labels, but with no limit if they are many: it is `"memorised"`.
         earnings: In each decision, on each unit.
         error: Its mean squared error, by which the best adapter is chosen.
         adapters: The adapter that was used on each fold.
@@ -40,6 +51,10 @@ class Reading(NamedTuple):
     error: float
     adapters: Sequence[Adapter]
     method: Method | None = None
+
+    @property
+    def flatters(self) -> bool:
+        return self.kind in ("in hindsight", "memorised")
 
 
 class Reader(NamedTuple):
@@ -56,12 +71,21 @@ class Reader(NamedTuple):
             readings.append(self._read(model, "out of fold", fitted, method))
             if method.in_hindsight:
                 fitted = [method.in_hindsight(everything)] * N_FOLDS
-                readings.append(self._in_hindsight(model, fitted, readings[-1]))
+                if model.form.kind == "labels":
+                    readings.append(self._read(model, "memorised", fitted))
+                else:
+                    readings.append(self._in_hindsight(model, fitted, readings[-1]))
         return readings
 
     def imitations(self, model: Model, other: Model, others: list[Reading]) -> list[Reading]:
-        """The model's logits are mapped to the other's, and then read as the other's are."""
-        if self.states.kind != "classes" or {model.form.kind, other.form.kind} != {"rows"}:
+        """The model's outputs are mapped to the other's, and then read as the other's are."""
+        kinds = {model.form.kind, other.form.kind}
+        if kinds == {"labels"}:
+            known_cases = map(self.sample.outside, range(N_FOLDS))
+            renamings = [relabelling(model, other, cases) for cases in known_cases]
+            chains = [Chain(steps) for steps in zip(renamings, others[-1].adapters, strict=True)]
+            return [self._read(model, "in hindsight", chains)]
+        if self.states.kind != "classes" or kinds != {"rows"}:
             return []
         known = map(self.sample.outside, range(N_FOLDS))
         maps = [imitation(model.values[cases], other.values[cases]) for cases in known]
@@ -101,13 +125,15 @@ class Reader(NamedTuple):
 
 def best_adapter(readings: list[Reading], n_cases: int) -> Adapter:
     """The one of least error out of fold, fitted again on all the cases if it has a method."""
-    best = min((each for each in readings if each.kind != "in hindsight"), key=lambda r: r.error)
+    best = min((each for each in readings if not each.flatters), key=lambda r: r.error)
     return best.method.fit(np.arange(n_cases)) if best.method else best.adapters[0]
 
 
 def check_columns_are_in_order(model: Model, states: States, sample: Sample) -> None:
     """With few cases for each class no adapter can find their order, and the model would lose."""
     n_cases, n_classes = states.events.shape
+    if states.kind == "tags":
+        _check_tags_are_in_order(model, states)
     is_small = n_cases < _CASES_TO_LEARN_A_COLUMN * n_classes
     if not (is_small and states.kind == "classes" and model.form.kind == "rows"):
         return
@@ -122,4 +148,26 @@ def check_columns_are_in_order(model: Model, states: States, sample: Sample) -> 
             f"{model.name}'s columns seem to be in another order than the states: of "
             f"{len(truth):,} guesses {right:,} are right, and {relabelled:,} once relabelled",
             "Name the columns by class, or put them in the states' sorted order",
+        )
+
+
+def _check_tags_are_in_order(model: Model, states: States) -> None:
+    """A label's adapter sees its own column alone."""
+    from scipy.stats import rankdata
+
+    ranks, events = (
+        each - each.mean(axis=0) for each in (rankdata(model.values, axis=0), states.events)
+    )
+    sizes = np.outer(np.linalg.norm(ranks, axis=0), np.linalg.norm(events, axis=0))
+    links = np.abs(ranks.T @ events) / np.where(sizes > 0, sizes, 1)
+    noise = _NOISE_IN_ERRORS / np.sqrt(len(events))
+    # A column that is out of place serves another label better, which in turn prefers it.
+    is_best = (links == links.max(axis=0)) & (links == links.max(axis=1, keepdims=True))
+    own = np.maximum.outer(links.diagonal(), links.diagonal())
+    if (misplaced := is_best & (links > _GAIN_OF_RELABELLING * own + noise)).any():
+        column, label = (name_at(states.labels, i) for i in np.argwhere(misplaced)[0])
+        raise InputError(
+            f"{model.name}'s columns seem to be in another order than the labels: that for "
+            f"{column!r} predicts {label!r}",
+            "Name the columns by label, or put them in the order of the states' columns",
         )

@@ -30,11 +30,11 @@ class Steps:
         return self.chances[self.step_of(scores)]
 
 
-def area_under_roc(scores: Array, events: Any, weights: Any = 1.0) -> float:
+def area_under_roc(scores: Array, events: Any, weights: Any = 1.0) -> Any:
     ties = np.unique(scores, return_inverse=True)[1]
     absent, present = np.bincount(ties, weights * ~events), np.bincount(ties, weights * events)
     pairs = absent.sum() * present.sum()
-    return float(present @ (absent.cumsum() - absent / 2) / pairs) if pairs else math.nan
+    return float(present @ (absent.cumsum() - absent / 2) / pairs) if pairs else None
 
 
 def fitted_steps(levels: Array, masses: Array, hits: Array) -> Steps:
@@ -124,7 +124,8 @@ def from_scores(states: Any, scores: Any) -> tuple[Labelled, Labelled]:
             f"scores has shape {values.shape}", "Pass one number a case: the later state's column"
         )
     levels, ties, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    steps = fitted_steps(levels, 1.0 * sizes, 1.0 * np.bincount(ties, numbers))
+    hits = np.bincount(ties, numbers).astype(np.float64)
+    steps = fitted_steps(levels, sizes.astype(np.float64), hits)
     greatest = np.append(levels[np.searchsorted(levels, steps.cuts) - 1], levels[-1])
     ranges = pandas.IntervalIndex.from_arrays(np.append(levels[0], steps.cuts), greatest, "both")
     counts = counted(numbers, steps.step_of(values), (2, len(ranges)))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from deficiency._core.errors import InputError
 from deficiency._core.labels import as_pandas, attach, axis_labels
 from deficiency._core.types import Array, Labelled, Labels
 from deficiency._predictions.adapters import Adapter, as_issued
@@ -45,9 +46,13 @@ class Adapted:
     form: Form
     adapter: Adapter
     columns: Labels
+    ndim: int
 
     def __call__(self, rows: Any) -> Labelled:
         table = as_table(rows, "rows")
+        if table.ndim != self.ndim or not len(table):
+            entry = "a value" if self.ndim == 1 else "a row"
+            raise InputError(f"rows has shape {table.shape}", f"Give {entry} for each case")
         check_complete(table, "rows")
         chances = self.adapter(self.form.numbers(table, "rows")).astype(np.float64)
         if chances.shape[1] < len(self.columns):

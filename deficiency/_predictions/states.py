@@ -59,7 +59,7 @@ def read_states(states: Any, outputs: Mapping[str, Any]) -> States:
         return _measured(as_numbers(states, "states"), labels.name or "the state")
     for name, table in outputs.items():
         if table.ndim == 2:
-            classes = _with_absent_classes(labels, table, name)
+            classes = _with_absent_classes(labels, numbers, table, name)
             numbers, labels = classes.get_indexer(labels)[numbers], classes
     positions = np.arange(len(labels)) if len(labels) > 2 else np.array([1])
     names = [f"{labels.name or 'the state'} is {name_at(labels, int(i))!r}" for i in positions]
@@ -127,7 +127,7 @@ def _own_names(table: Any, axis: int, name: str) -> Labels:
     return None if names is None or names.equals(pandas.RangeIndex(len(names))) else names
 
 
-def _with_absent_classes(seen: Labels, table: Any, name: str) -> Labels:
+def _with_absent_classes(seen: Labels, numbers: Indices, table: Any, name: str) -> Labels:
     """The classes that occur, and any others for which `table` has a column."""
     import pandas
 
@@ -135,13 +135,18 @@ def _with_absent_classes(seen: Labels, table: Any, name: str) -> Labels:
     if width <= len(seen):
         return seen
     if names is None:
-        numbered = pandas.RangeIndex(width, name=seen.name)
-        are_positions = len(seen) > 2 and seen.astype(object).isin(numbered).all()
-        return numbered if are_positions else seen
+        # Whole numbers may count from 0 or from 1, and the model's guesses show which.
+        ranges = [pandas.RangeIndex(start, start + width, name=seen.name) for start in (0, 1)]
+        ranges = [each for each in ranges if seen.astype(object).isin(each).all()]
+        if len(seen) == 2 or not ranges:
+            return seen
+        guesses, truth = as_numbers(table, name).argmax(axis=1), np.asarray(seen)[numbers]
+        return max(ranges, key=lambda each: (guesses + each.start == truth).sum())
     places = _places_by_name(names, seen)
     if (places < 0).any() or np.allclose(as_numbers(table.iloc[:, places], name).sum(axis=1), 1):
         return seen
-    return pandas.Index([*seen, *names.delete(places)], name=seen.name)
+    classes = pandas.Index([*seen, *names.delete(places)], name=seen.name)
+    return classes if classes.inferred_type.startswith("mixed") else classes.sort_values()
 
 
 def class_places(table: Any, axis: int, name: str, classes: Labels) -> Indices:

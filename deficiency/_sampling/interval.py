@@ -18,7 +18,7 @@ from deficiency._core.labels import attach, axis_labels
 from deficiency._core.types import Array, Labels
 from deficiency._sampling.counts import as_counts, from_posterior, resampled
 from deficiency._sampling.replicates import replicates
-from deficiency._sampling.sparsity import warn_if_sparse
+from deficiency._sampling.sparsity import can_resample
 
 _Table = tuple[Array, Labels, Labels]
 # The bootstrap underrates the bias of a thin table, so the interval allows for up to this multiple.
@@ -86,8 +86,8 @@ def confidence_interval(
     bias, which resamples underrate. Quantiles under a Dirichlet posterior allow for cells that are
     nearly empty, and for weak dependence.
 
-    A sparse table gets a `SparseTableWarning`. Where the statistic is not finite on some resample,
-    the interval is the whole line, with a warning.
+    For a sparse table, or where the statistic is not finite on some resample, the interval is all
+    of `bounds`, with a warning. For the first it is a `SparseTableWarning`.
 
     Args:
         statistic: Takes one table for each of `counts`, labelled alike, and returns a number, a
@@ -113,17 +113,19 @@ def confidence_interval(
     level = as_level(level)
     if len(bounds) != 2 or not np.less_equal(*bounds).all():
         raise InputError(f"bounds is {bounds!r}", "Pass the least value and then the greatest")
-    tables = []
-    for i, table in enumerate(counts):
-        name = f"counts[{i}]" if len(counts) > 1 else "the table"
-        tables.append((as_counts(table, name), axis_labels(table, 0), axis_labels(table, 1)))
-        warn_if_sparse(tables[-1][0], name)
+    names = [f"counts[{i}]" for i in range(len(counts))] if len(counts) > 1 else ["the table"]
+    checked = {name: as_counts(table, name) for name, table in zip(names, counts, strict=True)}
+    tables = [
+        (values, axis_labels(table, 0), axis_labels(table, 1))
+        for values, table in zip(checked.values(), counts, strict=True)
+    ]
     estimate = _evaluated(statistic, tables)
     replicate = partial(_replicate, statistic, tables, by_row)
     draws = np.array(replicates(replicate, n_resamples, seed, workers, progress))
     finite = np.isfinite(draws).all(axis=(0, 1)) & np.isfinite(estimate)
     if not finite.all():
         warnings.warn("the statistic is not always finite, so it has no interval", stacklevel=2)
+    finite &= can_resample(checked, "the interval is the whole range")
     errors, beliefs = (np.where(finite, draws, 0) - np.where(finite, estimate, 0)).swapaxes(0, 1)
     tails = [(1 - level) / 2, (1 + level) / 2]
     bias, basic = errors.mean(axis=0), -np.quantile(errors, tails, axis=0)

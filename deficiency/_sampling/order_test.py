@@ -15,7 +15,7 @@ from deficiency._orders.le_cam.solve import solve
 from deficiency._orders.pair import Pair, checked_pair
 from deficiency._sampling.counts import as_counts, check_rows_observed, drawn_by_row
 from deficiency._sampling.replicates import replicates
-from deficiency._sampling.sparsity import warn_if_sparse
+from deficiency._sampling.sparsity import can_resample
 
 # Far below the sampling error of any table that could be gathered.
 _TOL = 1e-7
@@ -90,7 +90,8 @@ def blackwell_test(
     likeliest ordered pair, and asks how often samples of that pair, with the same row totals, have
     as large a deficiency. A large p-value does not show that the order holds. The tables must be
     independent samples: for two models on one test set, `compare_predictions` is far more
-    sensitive. Other arguments are those of `confidence_interval`.
+    sensitive. A sparse table gets a p-value of 1, with a warning. Other arguments are those of
+    `confidence_interval`.
 
     Examples:
         >>> import deficiency as dfc
@@ -104,12 +105,12 @@ def blackwell_test(
     for name, table in zip(names, (given_counts, target_counts), strict=True):
         tables.append(as_counts(table, name))
         check_rows_observed(tables[-1], table, name)
-        warn_if_sparse(tables[-1], name)
     given, target = tables
     observed = solve(
         checked_pair(normalised(given), normalised(target), "worst", side, names), _TOL
     )
-    if observed.upper <= _TOL:
+    is_sparse = not can_resample(dict(zip(names, tables, strict=True)), "the p-value is 1")
+    if is_sparse or observed.upper <= _TOL:
         return OrderTest(1.0, observed.upper, n_resamples)
     sizes = [table.sum(axis=1) for table in tables]
 

@@ -6,8 +6,8 @@ once it passes the sampling error.
 """
 
 import math
-import warnings
 
+from deficiency._core.errors import warn
 from deficiency._core.types import Array
 from deficiency._sampling.errors import information_error
 
@@ -15,7 +15,7 @@ _LEAST_OBSERVATIONS = 50
 
 
 class SparseTableWarning(UserWarning):
-    """A table has too few counts for an interval or a p-value to be reliable."""
+    """A table has too few counts to be resampled, so an interval or a p-value rules nothing out."""
 
 
 def _sampling_error(counts: Array) -> float:
@@ -30,12 +30,20 @@ def _sampling_error(counts: Array) -> float:
     return min(of_a_share, information_error(observed, uniform=False))
 
 
-def warn_if_sparse(counts: Array, name: str) -> None:
-    size, lone = int(counts.sum()), int((counts == 1).sum())
-    if size < _LEAST_OBSERVATIONS or lone / size > _sampling_error(counts):
-        warnings.warn(
-            f"{name} is sparse, with {size:,} observations and {lone:,} cells seen once, so its "
-            "sampling error is unreliable. Merge rare rows or columns, or gather more",
-            SparseTableWarning,
-            stacklevel=3,
-        )
+def is_sparse(counts: Array) -> bool:
+    size = counts.sum()
+    return bool(size < _LEAST_OBSERVATIONS or (counts == 1).sum() / size > _sampling_error(counts))
+
+
+def can_resample(tables: dict[str, Array], otherwise: str) -> bool:
+    """Whether no table is sparse. If one is, a warning says what is given `otherwise`."""
+    for name, counts in tables.items():
+        if is_sparse(counts):
+            warn(
+                f"{name} is sparse, with {counts.sum():,.0f} observations and "
+                f"{(counts == 1).sum():,} cells seen once, so {otherwise}. Merge rare rows or "
+                "columns, or gather more",
+                SparseTableWarning,
+            )
+            return False
+    return True

@@ -15,17 +15,29 @@ from typing import Any
 import click
 
 from deficiency._core.bracket import SolverError
+from deficiency.commands._files import (
+    RUN_FILES,
+    SWEEP_FILES,
+    check_outputs,
+    sole_writer,
+    write_whole,
+)
 from deficiency.commands._reading import account, describe_columns, table_options
 
 __all__ = [
+    "RUN_FILES",
+    "SWEEP_FILES",
     "as_text",
+    "check_outputs",
     "echo",
     "print_json",
     "print_table",
     "read_input",
     "run",
     "save_figure",
+    "sole_writer",
     "table_options",
+    "write_whole",
 ]
 
 # In a library's message: `name`, `name`=True, `name`='text' or `name`=['a', 'b'].
@@ -117,7 +129,7 @@ def print_json(report: Any, path: Path | None = None) -> None:
     if path is None:
         click.echo(text)
     else:
-        path.write_text(text + "\n")
+        write_whole({path: text + "\n"})
 
 
 def print_table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -154,9 +166,9 @@ def save_figure(figure: Any, path: Path) -> None:
     """
     import matplotlib.pyplot as plt
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, dpi=120)
+    figure.savefig(picture := io.BytesIO(), dpi=120, format=path.suffix[1:].lower() or "png")
     plt.close(figure)
+    write_whole({path: picture.getvalue()})
 
 
 def _as_flag(match: re.Match[str]) -> str:

@@ -1,8 +1,8 @@
 """Can a network's int8 copy replace it? Can a different model?
 
 A small network is trained on half of the digits, and its weights and activations are rounded to
-eight bits. Its rival, five nearest neighbours, is about as accurate. The copy can stand in. The
-neighbours often give the true digit no chance at all, and say less of how sure they are.
+eight bits. Its rival, a vote of five nearest neighbours, is about as accurate. These 899 images
+show no loss by either swap, and bound the copy's more tightly, since its errors are the network's.
 """
 
 import matplotlib.pyplot as plt
@@ -32,7 +32,7 @@ def logits(rounded):
 
 rivals = {
     "its int8 copy": logits(in_int8),
-    "the neighbours": KNeighborsClassifier(5).fit(train, known).predict_proba(test),
+    "the vote": KNeighborsClassifier(5).fit(train, known).predict_proba(test),
 }
 figure, axes = plt.subplots(1, 2, figsize=(11, 4.4), layout="constrained")
 for ax, (name, outputs) in zip(axes, rivals.items(), strict=True):

@@ -9,9 +9,11 @@ import click
 import pandas as pd
 
 from deficiency import InputError
-from deficiency.commands import as_text, echo, print_json, print_table, save_figure
+from deficiency.commands import echo, print_json, print_table, save_figure, sole_writer, write_whole
+from neural._experiments.data import own_file
 from neural._experiments.plan import read_plan
 from neural._experiments.summaries import finished_runs, over_seeds
+from neural._experiments.sweep import as_csv, claimed
 from neural._experiments.sweep import sweep as run_sweep
 
 
@@ -50,7 +52,7 @@ def _present(folder: Path, names: Any, as_json: bool) -> dict[str, Any]:
     """Write the summary and the figures beside a sweep's tables."""
     runs, pictures = finished_runs(folder), []
     summary = over_seeds(runs)
-    summary.map(as_text).to_csv(folder / "summary.csv", index=False, float_format="%.6g")
+    write_whole({folder / "summary.csv": as_csv(summary)})
     literal = runs.assign(name=runs["name"].str.replace("$", r"\$"))  # Names are not mathematics.
     for name, draw in _checked_figures(names).items():
         pictures.append(str(folder / f"{name}.png"))
@@ -116,11 +118,12 @@ def sweep(
     """
     plan = read_plan(config, preset, overrides)
     _checked_figures(plan.figures)
-    table, skipped = run_sweep(plan, out, data, workers, device, cluster)
-    failed = table[table["status"] == "failed"]
-    for row in failed.to_dict("records"):
-        echo(f"failed: run {row['run']}: {row['message']}", err=True)
-    report = _present(out, plan.figures, as_json) if len(failed) < len(table) else {}
+    with claimed(out, plan, [config, *(own_file(job, data) for job in plan.jobs)]):
+        table, skipped = run_sweep(plan, out, data, workers, device, cluster)
+        failed = table[table["status"] == "failed"]
+        for row in failed.to_dict("records"):
+            echo(f"failed: run {row['run']}: {row['message']}", err=True)
+        report = _present(out, plan.figures, as_json) if len(failed) < len(table) else {}
     if as_json:
         print_json(report | {"runs": len(table), "skipped": skipped, "failed": len(failed)})
     else:
@@ -142,8 +145,8 @@ def plot(folder: Path, names: tuple[str, ...], as_json: bool) -> None:
     """Draw the figures of the sweep in FOLDER from its saved tables."""
     if not (folder / "sweep.json").exists():
         raise InputError(f"{folder} has no sweep.json", "Name the --out folder of a sweep")
-    report = _present(
-        folder, names or json.loads((folder / "sweep.json").read_bytes())["figures"], as_json
-    )
+    names = names or json.loads((folder / "sweep.json").read_bytes())["figures"]
+    with sole_writer(folder):
+        report = _present(folder, names, as_json)
     if as_json:
         print_json(report)

@@ -11,7 +11,16 @@ import pandas as pd
 
 import neural
 from deficiency import InputError
-from deficiency.commands import as_text, echo, print_json, print_table, table_options
+from deficiency.commands import (
+    RUN_FILES,
+    as_text,
+    check_outputs,
+    echo,
+    print_json,
+    print_table,
+    table_options,
+    write_whole,
+)
 from neural._core.runtime import chosen_device
 from neural._data.labels import majority_error
 from neural._data.schema import Schema
@@ -178,6 +187,7 @@ def train(
     **options: Any,
 ) -> None:
     """Train on DATA, an .npz or a table. The same command resumes a run, or extends it."""
+    check_outputs([data, held_out], [out / name for name in RUN_FILES], own_folder=True)
     reading = {key: options.pop(key) for key in _READING}
     columns = {key: options.pop(key) for key in ("use", "ignore", "categorical")}
     own = read_examples(data, label, task, **columns, **reading)
@@ -212,8 +222,8 @@ def _save_predictions(found: neural.Prediction, data: OwnData, path: Path) -> No
     labels = found.labels.ravel().tolist()
     table.insert(0, "predicted", [classes[i] for i in labels] if classes else labels)
     table = pd.concat([data.identifiers.reset_index(drop=True), table], axis=1)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    table.map(as_text).rename(columns=as_text).to_csv(path, index=False, float_format="%.8g")
+    table = table.map(as_text).rename(columns=as_text)
+    write_whole({path: table.to_csv(index=False, float_format="%.8g")})
 
 
 @click.command()
@@ -244,8 +254,7 @@ def evaluate(
     **reading: Any,
 ) -> None:
     """Measure the model in the folder RUN on DATA, or predict for unlabelled DATA."""
-    if predictions and predictions.resolve() == data.resolve():
-        raise InputError(f"--predictions would overwrite {data}", "Choose another name")
+    check_outputs([data], [predictions])
     saved = neural.load_run(run)
     if not saved.finished:
         echo(f"note: {run} is unfinished; this is epoch {len(saved.history)}", err=True)

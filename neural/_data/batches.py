@@ -17,8 +17,9 @@ class Batches:
 
     def __init__(self, data: Any, device: torch.device, dtype: torch.dtype) -> None:
         self.device, self.dtype = device, dtype
+        # What a trial of the model on these examples finds. Tags are several labels for an input.
         self.n_classes: int | None = None
-        self.floats_only = False
+        self.floats_only = self.pools_codes = self.predicts_tags = False
         self.stream: loaders.Stream | None = None
         self.resident: Examples | None = None
         self._checked: Callable[[Examples], Examples] | None = None
@@ -89,7 +90,10 @@ class Batches:
                 items = stream.for_training(size, epoch)
             else:
                 items = stream.for_measuring(size, at_random=most is not None)
-            batches = _up_to(most, map(self._collated, items))
+            batches = map(self._collated, items)
+            if most is not None and not shuffle and not stream.is_shuffled:
+                return _at_random(most, batches)
+            batches = _up_to(most, batches)
             return _without_a_last_single(batches) if shuffle else batches
         count = self.resident.size
         if shuffle or (most is not None and most < count):
@@ -112,6 +116,23 @@ def _up_to(most: int | None, batches: Iterator[Examples]) -> Iterator[Examples]:
         seen += batch.size
         if most is not None and seen >= most:
             return
+
+
+def _at_random(most: int, batches: Iterator[Examples]) -> Iterator[Examples]:
+    """A fair sample of a stream in any order: the examples with the least random keys."""
+    kept: list[tuple[Examples, Tensor]] = []
+
+    def pruned() -> list[tuple[Examples, Tensor]]:
+        limit = torch.cat([keys for _, keys in kept]).sort().values[:most][-1]
+        chosen = ((batch, keys, keys <= limit) for batch, keys in kept)
+        return [(batch.rows(rows), keys[rows]) for batch, keys, rows in chosen if rows.any()]
+
+    size = 0
+    for batch in batches:
+        kept.append((batch, torch.rand(batch.size, dtype=torch.float64)))
+        if (size := size + batch.size) > 2 * most:
+            kept, size = pruned(), most
+    return (batch for batch, _ in pruned())
 
 
 def _without_a_last_single(batches: Iterator[Examples]) -> Iterator[Examples]:

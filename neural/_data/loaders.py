@@ -5,7 +5,7 @@ from itertools import chain, islice
 from typing import Any
 
 import torch
-from torch.utils.data import DataLoader, Dataset, IterableDataset, default_collate
+from torch.utils.data import DataLoader, Dataset, IterableDataset, RandomSampler, default_collate
 
 from deficiency import InputError
 
@@ -16,6 +16,8 @@ class Stream:
     def __init__(self, source: Dataset | DataLoader) -> None:
         self.source: Any = source
         self.has_own_order = isinstance(source, DataLoader | IterableDataset)
+        sampler = getattr(source, "sampler", None)
+        self.is_shuffled = not self.has_own_order or isinstance(sampler, RandomSampler)
         self._is_iterable = isinstance(getattr(source, "dataset", source), IterableDataset)
         self._peeked: Any = None
         # The reading that `peek` began. An iterable may have no second one.

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import torch
-from scipy.special import rel_entr
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
@@ -93,7 +92,12 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     # Earlier releases' pickles lack these.
     missing: str | None = None
     _columns: Sequence[Any] = ()
-    _mean_code: np.ndarray | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # An earlier release kept the mean code here, and not in the model.
+        if (mean_code := state.pop("_mean_code", None)) is not None:
+            state["model_"].mean_code = torch.tensor(mean_code)
+        super().__setstate__(state)
 
     def _keep(self, parameters: dict[str, Any]) -> None:
         for name in self._get_param_names():
@@ -192,9 +196,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         model, self.history_ = self._trained(schema, train, held_out, epochs, patience)
         # In float64 a row's result does not depend, even by rounding, on the batch around it.
         self.model_: Any = model.to("cpu", torch.float64).eval()
-        self._n_features_out, self._mean_code = int(self.code_size), None
-        if self.code == "categorical":
-            self._mean_code = np.average(self._codes(train.inputs), 0, train.weights)
+        self._n_features_out = int(self.code_size)
         return self
 
     def _trained(
@@ -231,6 +233,4 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         r is N(0, I) or, for a categorical code, the mean code of the training rows.
         """
         inputs = self._inputs(X)
-        if self._mean_code is None:
-            return rates(self.model_, inputs, seed=self._seed).numpy()
-        return rel_entr(self._codes(inputs).numpy(), self._mean_code).sum(axis=1)
+        return rates(self.model_, inputs, seed=self._seed).numpy()

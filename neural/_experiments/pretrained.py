@@ -9,7 +9,7 @@ from filelock import FileLock
 from torch import Tensor
 
 from deficiency import InputError
-from neural._core.files import write_atomically
+from deficiency.commands import write_whole
 from neural._core.runtime import chosen_device, generator_at
 from neural._data.sources import cache_folder
 from neural._training.identity import checksum
@@ -57,5 +57,5 @@ def features(name: str, images: Tensor) -> Tensor:
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
-            write_atomically(path, safetensors.torch.save({"features": _computed(name, images)}))
+            write_whole({path: safetensors.torch.save({"features": _computed(name, images)})})
     return safetensors.torch.load(path.read_bytes())["features"]

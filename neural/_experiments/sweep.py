@@ -3,7 +3,8 @@
 import json
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from operator import attrgetter
 from pathlib import Path
@@ -14,8 +15,7 @@ import torch
 from tqdm import tqdm
 
 from deficiency import InputError
-from deficiency.commands import as_text
-from neural._core.files import write_atomically
+from deficiency.commands import SWEEP_FILES, as_text, check_outputs, sole_writer, write_whole
 from neural._core.runtime import chosen_device
 from neural._data.examples import Examples
 from neural._data.schema import comparable
@@ -28,8 +28,19 @@ from neural._training.identity import array_checksum
 from neural._training.runs import RunError, RunFolder
 
 
-def _write(frame: pd.DataFrame, path: Path) -> None:
-    write_atomically(path, frame.map(as_text).to_csv(index=False, float_format="%.6g"))
+def as_csv(frame: pd.DataFrame) -> str:
+    return frame.map(as_text).to_csv(index=False, float_format="%.6g")
+
+
+@contextmanager
+def claimed(out: Path, plan: Plan, inputs: list[Path | None]) -> Iterator[None]:
+    """Hold the folder for one sweep. Only a sweep.json shows that the files in it are a sweep's."""
+    own = [out / name for name in (*SWEEP_FILES, *(f"{name}.png" for name in plan.figures))]
+    check_outputs(inputs, own, own_folder=True)
+    if "figures" not in (_stored(own[0]) or {}) and (found := [p for p in own if p.exists()]):
+        raise InputError(f"{out} is no sweep's folder, and holds {found[0].name}", "Name another")
+    with sole_writer(out):
+        yield
 
 
 def _stored(path: Path) -> dict[str, Any] | None:
@@ -101,6 +112,8 @@ def sweep(
     if waiting and not cluster:
         chosen_device(device)
         _check_data_is_there(waiting, data, {name for pair in plan.comparisons for name in pair})
+    marker = {"format_version": 1, "figures": plan.figures}
+    write_whole({out / "sweep.json": json.dumps(marker) + "\n"})
     threads = None if cluster else _threads(workers)
     calls = [(job, data and data.resolve(), folders[job], device, threads) for job in waiting]
     outcomes = (
@@ -112,8 +125,7 @@ def sweep(
         if isinstance(outcome, BaseException):
             errors[job] = " ".join(f"{type(outcome).__name__}: {outcome}".split())
             continue
-        folders[job].mkdir(parents=True, exist_ok=True)
-        write_atomically(folders[job] / "result.json", text := json.dumps(outcome))
+        write_whole({folders[job] / "result.json": (text := json.dumps(outcome))})
         results[job] = json.loads(text)
         notes.update(outcome["notes"])
     for note in sorted(notes):
@@ -133,14 +145,11 @@ def _gather(plan: Plan, results: dict[Job, Any], errors: dict[Job, str], out: Pa
         rows.append({"run": run, "status": "done", **row, "folder": job.name})
         for name, records in result["tables"].items():
             details.setdefault(name, []).extend({"run": run, **record} for record in records)
-    out.mkdir(parents=True, exist_ok=True)
-    table = pd.DataFrame(rows)
-    _write(table, out / "results.csv")
-    for name, records in details.items():
-        _write(pd.DataFrame(records), out / f"{name}.csv")
+    tables = {"results": pd.DataFrame(rows)} | {k: pd.DataFrame(v) for k, v in details.items()}
     if plan.comparisons:
-        _write(differences(results, plan.comparisons), out / "differences.csv")
-    write_atomically(
-        out / "sweep.json", json.dumps({"format_version": 1, "figures": plan.figures}) + "\n"
-    )
-    return table
+        tables["differences"] = differences(results, plan.comparisons)
+    write_whole({out / f"{name}.csv": as_csv(table) for name, table in tables.items()})
+    for path in (out / name for name in SWEEP_FILES if name.endswith(".csv")):
+        if path.stem not in tables:  # It is from an earlier grid.
+            path.unlink(missing_ok=True)
+    return tables["results"]

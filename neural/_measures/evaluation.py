@@ -36,7 +36,8 @@ class Evaluation:
     """Means over a data set, in nats, each with its standard error (`_se`).
 
     Attributes:
-        error: The fraction misclassified; NaN without class labels.
+        error: The fraction misclassified, which for several labels is of all those. NaN for real
+            targets or an autoencoder.
         sufficiency: H(Y) − log_loss, with H(Y) from these labels; NaN without class labels.
         rate: The mean of D(e(Z|x) ‖ r(Z)), an upper bound on I(X;Z).
         log_loss: The mean of −log (1/M) Σⱼ d(y|zⱼ).
@@ -110,6 +111,17 @@ def _log_prediction(
     return (by_code + (weights[..., None] if targets is None else weights)).logsumexp(0)
 
 
+def _tag_errors(model: Bottleneck, code: Any, n_samples: int | None, tags: Tensor) -> Tensor:
+    """The share of each example's labels that are predicted wrongly."""
+    if n_samples is None:
+        by_code = model.decode(code.enumerate_support(expand=False)).mean[:, 0]
+        chances = torch.tensordot(code.probs.to(by_code), by_code, dims=1)
+    else:
+        counts = map(len, in_parts(n_samples, len(tags)))
+        chances = sum(model.decode(code.sample((n,))).mean.sum(0) for n in counts) / n_samples
+    return torch.where(chances > 1 / 2, 1 - tags, tags).reshape(len(tags), -1).mean(1)
+
+
 def _class_scores(logs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     """Each example's log loss and mistake: their expectations, for soft labels."""
     if labels.ndim == 1:
@@ -150,17 +162,19 @@ class Scores(NamedTuple):
 def scores(
     model: Bottleneck, batches: Batches, n_samples: int | None, seed: int, most: int | None = None
 ) -> Scores:
-    parts = []
+    # A categorical code that has no marginal is measured against its mean over all the batches.
+    parts, pooled = [], batches.pools_codes and model.mean_code is None
     with in_mode(model, training=False), seeded(batches.device, seed):
         for inputs, labels, weights in batches.each(BATCH, most=most):
             inputs = batches.as_model_input(inputs)
             code, targets = model.encode(inputs), batches.as_targets(inputs, labels)
-            # A categorical code's default marginal is the mean over all the batches.
-            pooled = model.marginal is None and codes.is_finite(code)
             rates = codes.finite_log_weights(code) if pooled else model.rate(code)
             if batches.n_classes is None:
                 losses = -_log_prediction(model, code, n_samples, targets)
-                parts.append(Scores(losses, rates, weights))
+                mistakes = (
+                    _tag_errors(model, code, n_samples, targets) if batches.predicts_tags else None
+                )
+                parts.append(Scores(losses, rates, weights, mistakes=mistakes))
             else:
                 logs = _log_prediction(model, code, n_samples, None)
                 losses, mistakes = _class_scores(logs, targets)
@@ -180,8 +194,9 @@ def measure(
     )
     error = sufficiency = Estimate(math.nan, math.nan)
     calibration = math.nan
-    if labels is not None and mistakes is not None and confidences is not None:
+    if mistakes is not None:
         error = estimate(mistakes, weights)
+    if labels is not None and mistakes is not None and confidences is not None:
         sufficiency = estimate(_surprise(labels, weights) - losses, weights)
         calibration = _calibration_error(confidences, mistakes, weights)
     figures = *error, *sufficiency, *estimate(rates, weights), *estimate(losses, weights)

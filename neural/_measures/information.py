@@ -1,7 +1,6 @@
 """Lower and upper estimates of I(X;Z) for a trained encoder (Poole et al. 2019)."""
 
 import math
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -37,8 +36,8 @@ class InformationBounds:
         lower_se: The standard error of `lower`.
         upper_se: The standard error of `upper`.
         leave_one_out: As `lower`, without j = i.
-        rate: The model's own rate or, for a categorical code with no marginal, that against the
-            uniform one.
+        rate: The model's own rate. A categorical code with no marginal and no `mean_code` is
+            measured against the uniform one.
         ceiling: log `size`.
         size: The number of inputs.
         capped: Whether `lower` is within a nat of `ceiling`, so that I(X;Z) may be far above it.
@@ -112,16 +111,12 @@ def information_bounds(
         if (size := len(own)) < 2:
             raise InputError("there is one input, and I(X;Z) needs at least two")
         others = torch.cat(list(_sums_over_others(blocks, drawn)))
-        if model.marginal is None and codes.is_finite(blocks[0]):
+        if batches.pools_codes and model.mean_code is None:
             # A marginal pooled from these same inputs would bound nothing, so take the uniform.
             entropies = torch.cat([code.entropy() for code in blocks])
             rates = math.log(codes.finite_log_weights(blocks[0]).shape[1]) - entropies
         else:
             rates = torch.cat([model.rate(code) for code in blocks])
-    if batches.stream is not None and batches.stream.has_own_order and size >= max_inputs:
-        warnings.warn(
-            f"took the first {size:,} inputs, which must be in random order", stacklevel=2
-        )
     ceiling = math.log(size)
     lower = estimate(own - torch.logaddexp(own, others) + ceiling)
     left_out, rate = estimate(own - others + math.log(size - 1)), estimate(rates)

@@ -22,7 +22,8 @@ from neural._models.probe import input_batches
 class Prediction(NamedTuple):
     """The most probable class of each input, and every class's probability.
 
-    For real targets `labels` holds the predicted means, and `probabilities` has no columns.
+    For several labels, both have an entry for each. For real targets `labels` holds the predicted
+    means, and `probabilities` has no columns.
     """
 
     labels: Tensor
@@ -121,6 +122,8 @@ def predict(
     with in_mode(model, training=False), seeded(batches.device, seed):
         parts = (batches.as_model_input(batch.inputs) for batch in batches.each(BATCH))
         means = torch.cat([_mean_output(model, part, n_samples, seed) for part in parts]).cpu()
+    if batches.predicts_tags:
+        return Prediction((means > 1 / 2).long(), means)
     if batches.n_classes is None:
         return Prediction(means, means.new_empty(len(means), 0))
     return Prediction(means.argmax(1), means)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
+import math
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from deficiency import InputError
 from neural._core.checks import check_count
 from neural._core.runtime import copied, unchecked_distributions
 from neural._data.examples import Inputs, mapped
@@ -30,17 +31,27 @@ class Predictor(nn.Module):
         self.model, self.n_samples, self.seed = model, n_samples, seed
 
     def forward(self, inputs: Inputs) -> Tensor:
-        # The switch belongs to the whole process, so it is left alone when serving.
-        with unchecked_distributions() if torch.compiler.is_compiling() else nullcontext():
-            return self._mean_output(mapped(_as_float32, inputs))
+        if torch.compiler.is_compiling() and not getattr(self.model.decoder, "checked", True):
+            raise InputError("this network is not yet checked", "Call it once before the export")
+        inputs = mapped(_as_float32, inputs)
+        # A user's own distributions may check values, which a tracing export cannot. The switch
+        # belongs to the whole process, so it is left alone when serving.
+        if torch.compiler.is_compiling() and not torch.compiler.is_dynamo_compiling():
+            with unchecked_distributions():
+                return self._mean_output(inputs)
+        return self._mean_output(inputs)
 
     def _mean_output(self, inputs: Inputs) -> Tensor:
-        code: Any = self.model.encode(inputs)
+        code: Any
+        try:
+            code = self.model.encode(inputs)
+        except RuntimeError:  # Any integers are features, as `predict` finds too.
+            code = self.model.encode(mapped(Tensor.float, inputs))
         if codes.is_finite(code):
             by_code = mean_outputs(self.model, code.enumerate_support(expand=False))[:, 0]
             return torch.tensordot(code.probs, by_code, dims=1)
         if codes.is_gaussian(code):
-            noise = codes.fixed_noise(self.n_samples, code.event_shape.numel(), self.seed)
+            noise = codes.fixed_noise(self.n_samples, math.prod(code.event_shape), self.seed)
             samples = codes.at_noise(code, noise)
         else:
             samples = code.sample((self.n_samples,))

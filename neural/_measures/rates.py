@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch import distributions as td
 
+from deficiency import InputError
 from neural._core.runtime import in_mode, seeded
+from neural._data.batches import Batches
 from neural._measures.evaluation import BATCH, in_parts
 from neural._models import codes, marginals
 from neural._models.bottleneck import Bottleneck
@@ -17,6 +18,18 @@ from neural._models.probe import input_batches
 
 # Samples of the code for a rate that has no closed form.
 _SAMPLES = 256
+
+
+def mean_code(model: Bottleneck, batches: Batches, most: int | None = None) -> Tensor | None:
+    """For a categorical code with no marginal of its own, the best one on these examples."""
+    if not batches.pools_codes:
+        return None
+    total = torch.zeros((), dtype=torch.float64)
+    with in_mode(model, training=False), seeded(batches.device, 0):
+        for inputs, _, weights in batches.each(BATCH, most=most):
+            shares = codes.finite_log_weights(model.encode(batches.as_model_input(inputs))).exp()
+            total = total + (shares if weights is None else weights[:, None] * shares).sum(0).cpu()
+    return total / total.sum()
 
 
 def _rate(model: Bottleneck, code: td.Distribution, seed: int) -> Tensor:
@@ -36,17 +49,6 @@ def _rate(model: Bottleneck, code: td.Distribution, seed: int) -> Tensor:
     return total / _SAMPLES
 
 
-def _by_batch(model: Bottleneck, inputs: Any, seed: int) -> Tensor:
-    """The rates or, where the marginal is still to be pooled, each row's log e(z|x)."""
-    batches, found = input_batches(model, inputs), []
-    with in_mode(model, training=False), seeded(batches.device, seed):
-        for batch in batches.each(BATCH):
-            code = model.encode(batches.as_model_input(batch.inputs))
-            pooled = model.marginal is None and codes.is_finite(code)
-            found.append(codes.finite_log_weights(code) if pooled else _rate(model, code, seed))
-    return torch.cat(found).cpu()
-
-
 def rates(model: Bottleneck, inputs: Any, *, reference: Any = None, seed: int = 0) -> Tensor:
     """D(e(Z|x) ‖ r(Z)) for each input x, in nats. `evaluate` gives their mean.
 
@@ -54,8 +56,7 @@ def rates(model: Bottleneck, inputs: Any, *, reference: Any = None, seed: int = 
         model: The encoder e and the marginal r.
         inputs: As for `predict`.
         reference: For a categorical code with no marginal of its own, r is the mean of e over
-            these inputs. Give the training inputs, or else r is the mean over `inputs`, and a
-            row's rate depends on the other rows.
+            these inputs. By default it is the model's `mean_code`, which `fit` leaves.
         seed: For a rate with no closed form, which is a mean over 256 samples of the code.
 
     Examples:
@@ -66,15 +67,19 @@ def rates(model: Bottleneck, inputs: Any, *, reference: Any = None, seed: int = 
         >>> [round(rate, 1) for rate in found.tolist()]
         [9.6, 9.7]
     """
-    found = _by_batch(model, inputs, seed)
-    if found.ndim == 1:
-        return found
-    if reference is None:
-        warnings.warn(
-            "a categorical code's rates are measured against the mean code of these inputs, so "
-            "each depends on the others. Pass the training inputs as reference=",
-            stacklevel=2,
+    batches, pooled, found = input_batches(model, inputs), model.mean_code, []
+    if reference is not None:
+        pooled = mean_code(model, input_batches(model, reference))
+    if batches.pools_codes and pooled is None:
+        raise InputError(
+            "the rates of a categorical code need its mean in training, which this model lacks",
+            "Pass the training inputs as reference=",
         )
-    pool = found if reference is None else _by_batch(model, reference, seed)
-    log_marginal = pool.log_softmax(1).logsumexp(0).log_softmax(0)
-    return (found.exp() * (found - log_marginal)).sum(1)
+    with in_mode(model, training=False), seeded(batches.device, seed):
+        for batch in batches.each(BATCH):
+            code = model.encode(batches.as_model_input(batch.inputs))
+            if pooled is None:
+                found.append(_rate(model, code, seed))
+            else:
+                found.append(codes.rate_against(codes.finite_log_weights(code), pooled))
+    return torch.cat(found).cpu()

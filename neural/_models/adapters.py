@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -12,17 +11,27 @@ from torch import distributions as td
 
 from deficiency import InputError
 from neural._core.checks import check_choice
-from neural._data.examples import Inputs
+from neural._core.runtime import copied, in_mode, placement, seeded
+from neural._data.examples import Inputs, mapped
 from neural._models.bottleneck import Bottleneck
 from neural._models.losses import widened
 
+# An output that stays in its range under this many random weights is held there by its last layer.
+_TRIALS = 24
+
 
 class Adapter(nn.Module):
-    """Holds the module that owns a function, so that its weights are trained, moved and copied."""
+    """Holds the module that owns a function, so that its weights are trained, moved and copied.
 
-    def __init__(self, function: Any, name: str, spread: str) -> None:
+    Its first call checks what the function returns, whichever function of `neural` makes it.
+    """
+
+    # Earlier releases' pickles lack these.
+    checked, single_logit = True, True
+
+    def __init__(self, function: Any, name: str, spread: str | None) -> None:
         super().__init__()
-        self.spread = spread
+        self.spread, self.checked = spread, False
         if isinstance(function, nn.Module):
             self.owner, self.method = function, "__call__"
         elif isinstance(getattr(function, "__self__", None), nn.Module):
@@ -34,11 +43,41 @@ class Adapter(nn.Module):
             )
 
     def call(self, argument: Any) -> Any:
+        if not self.checked:
+            self._check_once(argument)
         return getattr(self.owner, self.method)(argument)
 
-    def check(self, argument: Any) -> None:
-        """Check what `forward` cannot, since under `vmap` or export it may not branch on values."""
+    @torch.compiler.disable
+    def _check_once(self, argument: Any) -> None:
+        self.check(lambda: self._under_other_weights(argument))
+        self.checked = True
+
+    def check(self, outputs: Callable[[], Iterator[Any]]) -> None:
         raise NotImplementedError
+
+    def _under_other_weights(self, argument: Any) -> Iterator[Any]:
+        """The function's outputs, and then those of a copy whose weights have random signs."""
+        argument = mapped(lambda part: part[:8].detach(), argument)
+        owner, device = self.owner, placement(self.owner)[0]
+        for trial in range(_TRIALS):
+            with in_mode(owner, training=False), seeded(device, trial):
+                for weight in owner.parameters() if trial else ():
+                    weight.copy_((weight.abs() + 1e-3) * torch.randn_like(weight).sign())
+                outputs = getattr(owner, self.method)(argument)
+            yield outputs
+            owner = copied(owner) if trial == 0 else owner
+
+    def check_spread(self, outputs: Callable[[], Iterator[Any]], name: str) -> None:
+        if self.spread == "std" and (next(outputs())[1] < 0).any():
+            raise InputError(
+                f"{name} returned a negative standard deviation",
+                "If it is a log variance, pass spread='log_variance'",
+            )
+        if self.spread is None and not any((spread < 0).any() for _, spread in outputs()):
+            raise InputError(
+                f"the spread that {name} returns is never negative, unlike a log variance",
+                "Say which it is: pass spread='std' or spread='log_variance'",
+            )
 
     def gaussian(self, mean: Tensor, spread: Tensor) -> td.Normal:
         spread = widened(spread)
@@ -58,19 +97,14 @@ def _described(outputs: Any) -> str:
 
 class EncodeAdapter(Adapter):
     def forward(self, inputs: Inputs) -> td.Distribution:
-        outputs = self.call(inputs)
-        if not _is_pair(outputs):
-            raise InputError(
-                f"encode returned {_described(outputs)}", "It must return tensors (mean, spread)"
-            )
-        return self.gaussian(*outputs)
+        return self.gaussian(*self.call(inputs))
 
-    def check(self, inputs: Inputs) -> None:
-        if self.spread == "std" and (self.call(inputs)[1] < 0).any():
+    def check(self, outputs: Callable[[], Iterator[Any]]) -> None:
+        if not _is_pair(found := next(outputs())):
             raise InputError(
-                "encode returned a negative standard deviation",
-                "If it is a log variance, pass spread='log_variance'",
+                f"encode returned {_described(found)}", "It must return tensors (mean, spread)"
             )
+        self.check_spread(outputs, "encode")
 
 
 class DecodeAdapter(Adapter):
@@ -80,38 +114,46 @@ class DecodeAdapter(Adapter):
         if _is_pair(outputs):
             parts = torch.broadcast_tensors(*outputs)
             return self.gaussian(*(part.unflatten(0, batch_axes) for part in parts))
-        if not isinstance(outputs, Tensor):
-            raise InputError(
-                f"decode returned {_described(outputs)}",
-                "It must return logits or, for real targets, (mean, spread)",
-            )
         logits = widened(outputs[:, None] if outputs.ndim == 1 else outputs)
         if logits.shape[-1] == 1:
             logits = torch.cat([torch.zeros_like(logits), logits], dim=-1)
         return td.Categorical(logits=logits.unflatten(0, batch_axes), validate_args=False)
 
-    def check(self, codes: Tensor) -> None:
-        outputs = self.call(codes.flatten(0, 1))
-        if isinstance(outputs, Tensor) and outputs.ndim == 2 and outputs.min() >= 0:
-            totals = outputs.sum(1)
-            if torch.allclose(totals, torch.ones_like(totals), atol=1e-4):
-                warnings.warn(
-                    "decode returns rows that sum to 1, but they are read as logits. "
-                    "If they are probabilities, leave out the softmax",
-                    stacklevel=2,
-                )
+    def check(self, outputs: Callable[[], Iterator[Any]]) -> None:
+        if _is_pair(found := next(outputs())):
+            self.check_spread(outputs, "decode")
+        elif not isinstance(found, Tensor):
+            raise InputError(
+                f"decode returned {_described(found)}",
+                "It must return logits or, for real targets, (mean, spread)",
+            )
+        elif not any(((each < 0) | (each > 1)).any() for each in outputs()):
+            raise InputError(
+                "decode's outputs always lie between 0 and 1, but they must be logits",
+                "Leave out the softmax or the sigmoid",
+            )
+        elif found[0].numel() == 1 and not self.single_logit:
+            raise InputError(
+                "decode returns one number, which may be a logit or a real target's mean",
+                "For a logit, pass single_logit=True; for a mean, return (mean, spread)",
+            )
 
 
-def from_torch(encode: Callable, decode: Callable, *, spread: str = "log_variance") -> Bottleneck:
+def from_torch(
+    encode: Callable, decode: Callable, *, spread: str | None = None, single_logit: bool = False
+) -> Bottleneck:
     """A network in plain torch as a `Bottleneck`, with a Gaussian code and the marginal N(0, I).
 
-    The two share their weights, so `fit` trains your own modules.
+    The two share their weights, so `fit` trains your own modules. Their outputs are checked at the
+    first call, and any that could be misread are refused.
 
     Args:
         encode: A module, or a module's method, that maps a batch of inputs to `(mean, spread)`.
-        decode: Likewise, from a batch of codes to logits. A single logit is that of the second
-            of two classes. For real targets it returns a Gaussian's `(mean, spread)`.
-        spread: What a spread is: `"log_variance"`, or `"std"` for a standard deviation.
+        decode: Likewise, from a batch of codes to logits. For real targets it returns a Gaussian's
+            `(mean, spread)`.
+        spread: What a spread is: `"log_variance"`, or `"std"` for a standard deviation. It can be
+            left out for a log variance that may be negative.
+        single_logit: `decode` returns one number: the logit of the second of two classes.
 
     Examples:
         >>> import torch
@@ -127,7 +169,7 @@ def from_torch(encode: Callable, decode: Callable, *, spread: str = "log_varianc
         >>> neural.rates(model, torch.eye(2)).shape
         torch.Size([2])
     """
-    check_choice(spread, "spread", ("log_variance", "std"))
-    return Bottleneck(
-        EncodeAdapter(encode, "encode", spread), DecodeAdapter(decode, "decode", spread)
-    )
+    check_choice(spread or "std", "spread", ("log_variance", "std"))
+    decoder = DecodeAdapter(decode, "decode", spread)
+    decoder.single_logit = single_logit
+    return Bottleneck(EncodeAdapter(encode, "encode", spread), decoder)

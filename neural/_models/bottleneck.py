@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -15,9 +15,18 @@ from neural._core.checks import check_choice
 from neural._data.examples import Inputs
 from neural._data.schema import Schema
 from neural._models import codes, marginals
-from neural._models.losses import check_beta, expected_log_mean, log_mean_exp, widened
+from neural._models.losses import check_beta, expected_log_mean, log_mean_exp, two_rows, widened
 
 OBJECTIVES = ("vdb", "vib", "vae", "iwae")
+
+
+class Objective(NamedTuple):
+    """What `fit` minimised. `n_samples` is M, which is 1 for the VIB and None for ∞."""
+
+    name: str
+    n_samples: int | None
+    beta: float
+    has_labels: bool
 
 
 class Bottleneck(nn.Module):
@@ -27,14 +36,20 @@ class Bottleneck(nn.Module):
         encoder: Maps a batch of inputs to a torch distribution over codes.
         decoder: Maps codes of shape (samples, batch, ...) to a distribution over labels.
         marginal: r(z): a distribution, or a module that returns one when called with no arguments.
-            By default it is N(0, I) for a Gaussian code, and the mean of the batch's
-            distributions for a categorical one.
+            By default it is N(0, I) for a Gaussian code. For a categorical one it is the mean of the
+            batch's distributions in training, and `mean_code` afterwards.
 
     Attributes:
         schema: The names of its columns and classes, if it was trained on a table; else None.
+        trained_for: The objective's `name`, `n_samples` and `beta`, if `fit` trained it; else None.
+        mean_code: A categorical code's mean over the training data, if `fit` trained it.
     """
 
     schema: Schema | None = None
+    trained_for: Objective | None = None
+    mean_code: Tensor | None = None
+    # `fit` sets this where a batch's mean code says little of the data's.
+    holds_mean_code = False
 
     def __init__(self, encoder: nn.Module, decoder: nn.Module, marginal: Any = None) -> None:
         super().__init__()
@@ -66,22 +81,25 @@ class Bottleneck(nn.Module):
             if rate is None:
                 return marginals.sampled_rate(code, marginal, training=self._learning())
             return rate
-        if codes.is_finite(code):
-            prior = None if weights is None else weights / weights.sum().clamp(min=1e-30)
-            return codes.pooled_rate(codes.finite_log_weights(code), prior)
-        return codes.standard_rate(code)
+        if not codes.is_finite(code):
+            return codes.standard_rate(code)
+        if self.mean_code is not None and self._learning() and not self.holds_mean_code:
+            self.mean_code = None  # The weights are about to change.
+        if self.mean_code is not None:
+            return codes.rate_against(codes.finite_log_weights(code), self.mean_code)
+        prior = None if weights is None else weights / weights.sum().clamp(min=1e-30)
+        return codes.pooled_rate(codes.finite_log_weights(code), prior)
 
     def forward(
         self, inputs: Inputs, labels: Tensor, n_samples: int | None = 1
     ) -> tuple[Tensor, Tensor]:
         """`(log_likelihood, rate)` for `vdb_loss` or `vib_loss`. The encoder runs once.
 
-        For a categorical code, which is summed and not sampled, and for soft labels,
-        `log_likelihood` is one row: the expected log of the mean of `n_samples` likelihoods. Pass
-        1 for the VIB, and None for M = ∞.
+        A categorical code is summed and not sampled, with None for M = ∞. For such a code, and for
+        soft labels, `log_likelihood` has two rows that stand for all M: either loss is right on it.
         """
         code = self.encode(inputs)
-        return self._log_likelihood(code, labels, n_samples, "vdb"), self.rate(code)
+        return self._log_likelihood(code, labels, n_samples, ("vdb", "vib")), self.rate(code)
 
     def loss(
         self,
@@ -103,7 +121,7 @@ class Bottleneck(nn.Module):
         if objective == "iwae":
             losses = -log_mean_exp(self.log_weights(code, labels, n_samples, beta))
         else:
-            logs = widened(self._log_likelihood(code, labels, n_samples, objective))
+            logs = widened(self._log_likelihood(code, labels, n_samples, (objective,)))
             fit = log_mean_exp(logs) if objective == "vdb" else logs.mean(0)
             rate = self.rate(code) if weights is None else self.rate(code, weights)
             losses = beta * widened(rate) - fit
@@ -140,8 +158,13 @@ class Bottleneck(nn.Module):
         return codes.draw(code, n_samples, training=self._learning())
 
     def _log_likelihood(
-        self, code: td.Distribution, labels: Tensor, n_samples: int | None, objective: str
+        self,
+        code: td.Distribution,
+        labels: Tensor,
+        n_samples: int | None,
+        objectives: tuple[str, ...],
     ) -> Tensor:
+        """Rows on which each of these objectives' losses is right."""
         finite, batch = codes.is_finite(code), code.batch_shape[0]
         samples = code.enumerate_support(expand=False) if finite else self._draw(code, n_samples)
         prediction: Any = self.decode(samples)
@@ -152,14 +175,23 @@ class Bottleneck(nn.Module):
             if soft
             else prediction.log_prob(_shaped_for(prediction, labels, batch))
         )
-        if finite:
-            log_weights = codes.finite_log_weights(code).T
-            count = n_samples if objective == "vdb" else 1
-            log_weights = log_weights[..., None] if soft else log_weights
-            scores = expected_log_mean(log_weights, widened(scores), count)[None]
-        elif soft and objective == "vdb":
-            scores = log_mean_exp(scores)[None]
-        return (labels * torch.where(labels > 0, scores, 0)).sum(-1) if soft else scores
+        if not (finite or soft):
+            return scores
+
+        def fit(objective: str) -> Tensor:
+            if finite:
+                weights = codes.finite_log_weights(code).T
+                count = n_samples if objective == "vdb" else 1
+                logs = expected_log_mean(
+                    weights[..., None] if soft else weights, widened(scores), count
+                )
+            else:
+                logs = log_mean_exp(scores) if objective == "vdb" else widened(scores).mean(0)
+            return (labels * torch.where(labels > 0, logs, 0)).sum(-1) if soft else logs
+
+        if len(objectives) == 1 or n_samples == 1:
+            return fit(objectives[0])[None]
+        return two_rows(fit("vdb"), fit("vib"))
 
 
 def _are_soft(labels: Tensor, prediction: td.Distribution, batch: int) -> bool:

@@ -72,6 +72,7 @@ def _sobol_normals(count: int, size: int, seed: int) -> np.ndarray:
     return points / points.std(axis=0) if half else points
 
 
+@torch.compiler.assume_constant_result
 def fixed_noise(count: int, size: int, seed: int = 0) -> Tensor:
     """Quasi-random points of N(0, I), with mean 0 and variance 1. An export keeps them as data."""
     return torch.tensor(_sobol_normals(count, size, seed))
@@ -109,6 +110,10 @@ def finite_log_weights(code: Any) -> Tensor:
 
 def pooled_rate(log_weights: Tensor, prior: Tensor | None = None) -> Tensor:
     """D(e(·|x) ‖ r) for each input, with r the mean of the rows: the best marginal for them."""
-    weights = log_weights.exp()
-    marginal = (weights.mean(0) if prior is None else prior @ weights).detach()
-    return (weights * (log_weights - marginal.clamp(min=1e-37).log())).sum(1)
+    weights = log_weights.detach().exp()
+    return rate_against(log_weights, weights.mean(0) if prior is None else prior @ weights)
+
+
+def rate_against(log_weights: Tensor, marginal: Tensor) -> Tensor:
+    logs = marginal.to(log_weights).clamp(min=1e-37).log()
+    return (log_weights.exp() * (log_weights - logs)).sum(1)

@@ -23,6 +23,14 @@ def log_mean_exp(values: Tensor) -> Tensor:
     return values[0] if len(values) == 1 else values.logsumexp(0) - math.log(len(values))
 
 
+def two_rows(log_of_mean: Tensor, mean_of_logs: Tensor) -> Tensor:
+    """m ± d, whose mean is m and whose `log_mean_exp` is m + log cosh d."""
+    high, mean = log_of_mean.double(), mean_of_logs.double().clamp(min=-1e6)
+    gap = (high - mean).clamp(min=1e-12)  # At 0, the slope of arccosh is infinite.
+    distance = gap + torch.log1p((-torch.expm1(-2 * gap)).sqrt())  # It is arccosh(exp(gap)).
+    return torch.stack([mean + distance, mean - distance])
+
+
 def _with_rate(fit: Tensor, rate: Tensor, beta: float) -> Tensor:
     return torch.add(beta * widened(rate), fit, alpha=-1).mean()
 

@@ -12,6 +12,7 @@ from neural._core.runtime import in_mode, kept_buffers, placement, seeded
 from neural._data.batches import Batches
 from neural._data.examples import Examples, Inputs, class_labels, mapped
 from neural._data.schema import has_names
+from neural._models import codes
 from neural._models.adapters import Adapter
 from neural._models.bottleneck import Bottleneck
 
@@ -58,9 +59,8 @@ def _prediction(model: Bottleneck, code: td.Distribution) -> td.Distribution:
 def _tried(model: Bottleneck, batches: Batches, inputs: Inputs) -> td.Distribution:
     try:
         code = _code(model, batches, inputs)
-        if isinstance(model.encoder, Adapter):
-            model.encoder.check(batches.as_model_input(inputs))
-        prediction = _prediction(model, code)
+        batches.pools_codes = model.marginal is None and codes.is_finite(code)
+        return _prediction(model, code)
     except ValueError as error:
         if batches.dtype.itemsize < 4 and "dtype" in str(error):
             raise InputError(
@@ -68,9 +68,6 @@ def _tried(model: Bottleneck, batches: Batches, inputs: Inputs) -> td.Distributi
                 "Call model.float(). To multiply in bfloat16, pass precision='bfloat16' to fit",
             ) from error
         raise
-    if isinstance(model.decoder, Adapter):
-        model.decoder.check(code.sample((3,)))
-    return prediction
 
 
 def _with_classes(n_classes: int, batch: Examples) -> Examples:
@@ -116,10 +113,15 @@ def fitted_batches(model: Bottleneck, data: Any, *, labelled: bool = True) -> Ba
         prediction = _tried(model, batches, batches.first_two().inputs)
     if isinstance(prediction, td.Categorical):
         batches.n_classes = prediction.param_shape[-1]
+    binary = isinstance(getattr(prediction, "base_dist", prediction), td.Bernoulli)
+    if binary:
+        inputs = batches.first_two().inputs
+        is_like_inputs = isinstance(inputs, Tensor) and inputs.shape[1:] == prediction.event_shape
+        has_labels = model.trained_for.has_labels if model.trained_for else not is_like_inputs
+        batches.predicts_tags = has_labels or (labelled and batches.first_two().labels is not None)
     if labelled and batches.n_classes:
         batches.expect(partial(_with_classes, batches.n_classes))
     elif labelled:
-        binary = isinstance(getattr(prediction, "base_dist", prediction), td.Bernoulli)
         batches.expect(partial(_with_targets, prediction.event_shape, binary))
     return batches
 

@@ -29,7 +29,7 @@ from neural._training.settings import Settings
 from neural._training.stack import NotStackable, Stack, StackPlan, plan_stack
 from neural._training.step import decoder_names, loss_of
 from neural._training.trained_curve import TrainedCurve
-from neural._training.trainer import NonFiniteLossError, Trainer
+from neural._training.trainer import NonFiniteLossError, Trainer, needs_held_marginal
 
 # By default a stack has as many members as fit in this many bytes.
 _GROUP_BYTES = 512 * 2**20
@@ -124,6 +124,7 @@ def _train_group(members: list[Monitor], plan: StackPlan, options: dict[str, Any
     for member, loss in zip(members, last, strict=True):
         if member.best and not math.isnan(loss):
             copy_into(float_tensors(member.model), member.best)
+        member.conclude()
     return last
 
 
@@ -183,6 +184,8 @@ def fit_curve(
     _check_independent(model, start, batch, settings)
     models, notes = [copied(start) for _ in prices], []
     try:
+        if needs_held_marginal(batches, settings):
+            raise NotStackable("small or ordered batches need a marginal for each model")
         plan = _plan(start, batch, settings, options)
     except NotStackable as reason:
         notes.append(f"The models are trained in turn, since {reason}")

@@ -137,7 +137,7 @@ def fit(
     folder = None if run is None else RunFolder(run)
     with ExitStack() as held:
         if folder:
-            held.enter_context(folder.claimed(run_config(monitor, metadata), overwrite))
+            held.enter_context(folder.claimed(run_config(monitor, augment, metadata), overwrite))
             _resume(trainer, monitor, folder)
         done, quiet = len(monitor.history), None if progress else True
         bar = held.enter_context(tqdm(total=epochs, initial=done, unit=" epochs", disable=quiet))
@@ -153,6 +153,7 @@ def fit(
                 break
     if final := trainer.result(monitor):
         copy_into(float_tensors(model), final)
+    monitor.conclude()
     return monitor.history
 
 
@@ -168,6 +169,7 @@ def prepare(
         raise InputError("patience needs held_out data to watch")
     model.to(chosen_device(options["device"]))
     learn_columns(model, data)
+    model.trained_for = model.mean_code = None
     batches = fitted_batches(model, data)
     return batches, None if held_out is None else fitted_batches(model, held_out)
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import torch
 
+from deficiency import InputError
 from neural._core.checks import check_number
 from neural._core.runtime import chosen_device
 from neural._measures.evaluation import Estimate, estimate, scores
@@ -70,9 +70,8 @@ def estimate_deficiency(
         entropies = torch.special.entr(scored.labels).sum(1)
     found = estimate(scored.losses - entropies, scored.weights)
     if found.value + _SIGMAS * found.standard_error < -_ROUNDING:
-        warnings.warn(
-            f"the estimate is {found.value:.3g}, but a deficiency cannot be negative. "
+        raise InputError(
+            f"the estimate is {found.value:.3g}, but a deficiency cannot be negative",
             "Give conditional_entropy as H(Y|X) in nats, and keep held_out apart from data",
-            stacklevel=2,
         )
     return found

@@ -1,15 +1,18 @@
 """What makes two runs the same run, so that one may go on from the other's checkpoint."""
 
+import inspect
 import json
 import math
 import warnings
 import zlib
 from collections.abc import Iterator
 from dataclasses import MISSING, asdict, fields
+from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch import distributions as td
 
 from deficiency import InputError
 from neural._core.runtime import seeded
@@ -17,17 +20,20 @@ from neural._data.batches import Batches
 from neural._data.examples import Examples, tensors
 from neural._data.schema import Schema, comparable
 from neural._models.architecture import Architecture
+from neural._models.heads import TableDecoder
 from neural._training.monitor import Monitor
 from neural._training.settings import Settings
 
 _STREAMED = 10_000
 _PARTS = ("inputs", "labels")
+# Attributes of a module that change as it is used.
+_STATE = ("training", "checked", "schema", "trained_for", "mean_code", "holds_mean_code")
 
 
 def checksum(named: dict[str, Tensor], text: str = "") -> str:
     total = zlib.crc32(text.encode())
     for name in sorted(named):
-        tensor = named[name].cpu().contiguous()
+        tensor = named[name].detach().cpu().contiguous()
         total = zlib.crc32(f"{name}{tuple(tensor.shape)}{tensor.dtype}".encode(), total)
         total = zlib.crc32(tensor.reshape(-1).view(torch.uint8).numpy().data, total)
     return f"{total:08x}"
@@ -52,7 +58,48 @@ def stream_checksums(batches: Batches | None) -> dict[str, str]:
     return {f"the checksum of the {k}": v for k, v in sorted(read().items() & read().items())}
 
 
-def run_config(monitor: Monitor, metadata: Any) -> dict[str, Any]:
+def layers_of(model: nn.Module) -> dict[str, str]:
+    return {name: type(part).__name__ for name, part in model.named_modules() if name}
+
+
+def _described(value: Any) -> Any:
+    """A setting as JSON, a function by its name, and anything else as None."""
+    if isinstance(value, tuple | list):
+        return [_described(each) for each in value]
+    if isinstance(value, partial):
+        return [_described(value.func), *map(_described, (*value.args, *value.keywords.values()))]
+    if isinstance(value, td.Distribution):
+        parts = (getattr(value, "base_dist", None), *map(vars(value).get, value.arg_constraints))
+        return [
+            type(value).__name__,
+            *(_described(getattr(p, "tolist", lambda p=p: p)()) for p in parts),
+        ]
+    return value if isinstance(value, int | float | str) else getattr(value, "__name__", None)
+
+
+def _design(model: nn.Module) -> dict[str, Any]:
+    """What makes a model, beside the weights that training changes."""
+    design: dict[str, Any] = {}
+    for name, part in model.named_modules(prefix="model"):
+        for key, value in vars(part).items():
+            if not key.startswith("_") and key not in _STATE:
+                design[f"{name}.{key}"] = _described(value)
+        # A user's own class may name its activation only in its code.
+        if type(part).__module__.partition(".")[0] not in ("torch", "neural"):
+            methods = [
+                each.__code__ for each in vars(type(part)).values() if inspect.isfunction(each)
+            ]
+            words = {word for code in methods for word in code.co_names}
+            numbers = {repr(c) for code in methods for c in code.co_consts if isinstance(c, float)}
+            design[f"the code of {name}"] = checksum({}, " ".join(sorted(words | numbers)))
+    fixed = {name: weight for name, weight in model.named_parameters() if not weight.requires_grad}
+    fixed |= {
+        name: part.logits for name, part in model.named_modules() if isinstance(part, TableDecoder)
+    }
+    return design | {"the frozen weights": checksum(fixed)}
+
+
+def run_config(monitor: Monitor, augment: Any, metadata: Any) -> dict[str, Any]:
     """What must match for a run to resume."""
     state, held_out = monitor.model.state_dict(), monitor.held_out
     for name, value in state.items():
@@ -71,6 +118,9 @@ def run_config(monitor: Monitor, metadata: Any) -> dict[str, Any]:
     return {
         "settings": asdict(monitor.settings),
         "weights": {name: list(value.shape) for name, value in state.items()},
+        "layers": layers_of(monitor.model),
+        "design": _design(monitor.model) | {"augment": _described(augment)},
+        "has_labels": monitor.batches.first_two().labels is not None,
         "data_checksum": array_checksum(monitor.batches.resident),
         "held_out_checksum": held_out and array_checksum(held_out.resident),
         "data_stream": stream,
@@ -113,8 +163,8 @@ def changes(stored: dict[str, Any], config: dict[str, Any]) -> list[str]:
     old = _with_defaults(stored)
     # A whole section that an older release did not record cannot be compared.
     new = {name: section for name, section in _with_defaults(config).items() if name in old}
-    for name in {"data_stream", "held_out_stream"} & new.keys():
-        # Nor can a part of a stream that varied between that run's readings.
+    for name in {"data_stream", "held_out_stream", "design"} & new.keys():
+        # Nor can a part of a stream that varied between that run's readings, or a new attribute.
         new[name] = {part: value for part, value in new[name].items() if part in old[name]}
     for ours, theirs in ((new, old), (new["metadata"], old["metadata"])):
         if "schema" in ours:

@@ -7,6 +7,7 @@ from torch import Tensor
 from neural._core.runtime import mixed_precision
 from neural._data.batches import Batches
 from neural._measures.evaluation import measure
+from neural._measures.rates import mean_code
 from neural._models.bottleneck import Bottleneck
 from neural._training.average import float_tensors
 from neural._training.history import History
@@ -26,6 +27,7 @@ class Monitor:
     def record(self, loss: float) -> None:
         """Add an epoch to the history, given its mean training loss."""
         past, how = self.history, (self.settings.eval_samples, self.settings.seed)
+        self.model.mean_code = mean_code(self.model, self.batches, _MONITORED)
         with mixed_precision(self.model, self.settings.precision)():
             train = measure(self.model, self.batches, *how, most=_MONITORED)
             unseen = () if self.held_out is None else (measure(self.model, self.held_out, *how),)
@@ -43,6 +45,13 @@ class Monitor:
             best, self.best = len(scores), [value.clone() for value in float_tensors(self.model)]
         stopped = len(scores) - best >= patience
         self.history = replace(self.history, best_epoch=best, stopped=stopped)
+
+    def conclude(self) -> None:
+        """Leave with the model what it was trained for, and its mean code."""
+        self.model.trained_for = self.settings.trained_for(
+            self.batches.first_two().labels is not None
+        )
+        self.model.mean_code = mean_code(self.model, self.batches)
 
     @property
     def finished(self) -> bool:

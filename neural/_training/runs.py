@@ -6,25 +6,25 @@ import json
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import asdict, dataclass, is_dataclass
 from pathlib import Path
 from typing import Any
 
-import filelock
 import safetensors
 import safetensors.torch
 from torch import Tensor
 
 from deficiency import InputError
-from neural._core.files import write_atomically
+from deficiency.commands import sole_writer, write_whole
 from neural._data.schema import Schema
 from neural._measures.evaluation import Evaluation
 from neural._models.architecture import Architecture
 from neural._models.bottleneck import Bottleneck
 from neural._training.average import copy_into, float_tensors
 from neural._training.history import History
-from neural._training.identity import changes, checksum
+from neural._training.identity import changes, checksum, layers_of
+from neural._training.settings import Settings
 from neural._training.trainer import section
 
 FORMAT_VERSION = 1
@@ -44,41 +44,41 @@ class RunFolder:
         self.config, self.metrics = self.path / "config.json", self.path / "metrics.csv"
         self.checkpoint = self.path / "checkpoint.safetensors"
         self.previous = self.path / "previous.safetensors"
+        self.files = self.config, self.metrics, self.previous, self.checkpoint
         self.extended = False
 
     @contextmanager
     def claimed(self, config: dict[str, Any], overwrite: bool) -> Iterator[None]:
         """Hold the folder for one run: a new one, or the same one resumed."""
         text = json.dumps({"format_version": FORMAT_VERSION, **config}, indent=2, default=_plain)
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
-        except filelock.Timeout:
-            raise RunError(f"another process is training in {self.path}") from None
-        with lock:
-            stored = self.read_config() if self.config.exists() else None
+        with ExitStack() as held:
+            try:
+                held.enter_context(sole_writer(self.path))
+            except InputError:
+                raise RunError(f"another process is training in {self.path}") from None
             saved = [path for path in (self.previous, self.checkpoint) if path.exists()]
+            # Only a configuration shows that the other files are a run's, and not the user's.
+            stored = self.read_config() if any(path.exists() for path in self.files) else None
             if overwrite:
-                for path in saved:
-                    path.unlink()
-                with suppress(OSError):
-                    self.metrics.unlink()
-            elif saved or (stored is None and self.metrics.exists()):
-                if found := changes(stored or self.read_config(), json.loads(text)):
+                for path in self.files[1:]:
+                    with suppress(OSError) if path == self.metrics else nullcontext():
+                        path.unlink(missing_ok=True)
+            elif stored and saved:
+                if found := changes(stored, json.loads(text)):
                     raise RunError(
                         f"{self.path} holds a different run: {'; '.join(found[:3])}",
                         "Choose another folder, or pass `overwrite`",
                     )
-                self.extended = (
-                    config["settings"]["epochs"] > self.read_config()["settings"]["epochs"]
-                )
-            write_atomically(self.config, text + "\n")
+                self.extended = config["settings"]["epochs"] > stored["settings"]["epochs"]
+            write_whole({self.config: text + "\n"})
             yield
 
     def read_config(self) -> dict[str, Any]:
         try:
             config = json.loads(self.config.read_bytes())
             version = int(config["format_version"])
+            if version <= FORMAT_VERSION:
+                dict(config["settings"])
         except (FileNotFoundError, NotADirectoryError):
             raise RunError(f"{self.path} is not a run folder: it has no config.json") from None
         except (ValueError, KeyError, TypeError):
@@ -97,14 +97,13 @@ class RunFolder:
         notes = {"format_version": str(FORMAT_VERSION), "history": text}
         content = safetensors.torch.save(tensors, notes | {"checksum": checksum(tensors, text)})
         try:
-            write_atomically(self.metrics, history.to_frame().to_csv(index=False))
+            write_whole({self.metrics: history.to_frame().to_csv(index=False)})
         except OSError as error:  # A spreadsheet locks what it has open.
             message = f"{self.metrics} is out of date ({error.strerror}). The checkpoint has it all"
             warnings.warn(message, stacklevel=2)
         # The old checkpoint is copied, not moved, so that a reader always finds a whole one.
-        if self.checkpoint.exists():
-            write_atomically(self.previous, self.checkpoint.read_bytes())
-        write_atomically(self.checkpoint, content)
+        old = {self.previous: self.checkpoint.read_bytes()} if self.checkpoint.exists() else {}
+        write_whole(old | {self.checkpoint: content})
 
     def load(self) -> tuple[dict[str, Tensor], History] | None:
         path = self.checkpoint if self.checkpoint.exists() else self.previous
@@ -204,7 +203,16 @@ def load_run(folder: str | os.PathLike[str], model: Bottleneck | None = None) ->
         n: w.shape for n, w in model.state_dict().items()
     }:
         raise RunError(f"the weights in {run.path} do not have this model's names and shapes")
+    layers = layers_of(model)
+    for name, kind in config.get("layers", {}).items():
+        if layers.get(name) != kind:
+            raise RunError(f"{run.path} was trained with {kind} as {name}, unlike this model")
     model.load_state_dict(weights)
+    settings = config["settings"]
+    beta = tuple(settings["beta"]) if isinstance(settings["beta"], list) else settings["beta"]
+    has_labels = config.get("has_labels", False)
+    model.trained_for = Settings(**settings | {"beta": beta}).trained_for(has_labels)
+    model.mean_code = saved[0].get("mean_code")
     # The first release's `vdb train` kept the schema in the metadata.
     schema = config.get("schema") or config["metadata"].get("schema")
     if isinstance(schema, dict) and {"classes", "features", "label"} <= schema.keys():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from neural._core.checks import check_choice, check_count, check_number
-from neural._models.bottleneck import OBJECTIVES
+from neural._models.bottleneck import OBJECTIVES, Objective
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +60,10 @@ class Settings:
 
     def beta_at(self, epoch: int) -> float:
         return self.beta[epoch] if self.beta_varies else self.beta
+
+    def trained_for(self, has_labels: bool) -> Objective:
+        n_samples = 1 if self.objective in ("vib", "vae") else self.n_samples
+        return Objective(self.objective, n_samples, self.beta_at(self.epochs - 1), has_labels)
 
     def scheduled(self, learning_rate: float, epoch: int) -> float:
         if self.schedule == "constant":

@@ -44,14 +44,21 @@ class TrainedCurve:
     def __len__(self) -> int:
         return len(self.betas)
 
+    @property
+    def _data(self) -> str:
+        return "held out" if self.held_out else "training"
+
     def to_frame(self) -> Any:
-        """A DataFrame with a row for each β: its evaluation, `own_sufficiency` and `diverged`."""
+        """A DataFrame with a row for each β: its evaluation, `own_sufficiency` and `diverged`.
+
+        The column `data` says what was measured: `"held out"` or `"training"`.
+        """
         import pandas
 
         columns: dict[str, Any] = {"beta": self.betas}
         columns |= {name: [getattr(each, name) for each in self.evaluations] for name in _MEASURES}
         columns["own_sufficiency"] = [each.sufficiency for each in self.own_evaluations]
-        return pandas.DataFrame(columns | {"diverged": self.diverged})
+        return pandas.DataFrame(columns | {"diverged": self.diverged, "data": self._data})
 
     def at_rate(self, nats: float) -> Bottleneck:
         """Of the models whose rate is at most `nats`, the one with the least log loss."""
@@ -70,6 +77,5 @@ class TrainedCurve:
     def __repr__(self) -> str:
         rates = [each.rate for each in self.evaluations]
         failed = f", {sum(self.diverged)} diverged" if any(self.diverged) else ""
-        return (
-            f"TrainedCurve({len(self)} models, rates {min(rates):.3g} to {max(rates):.3g}{failed})"
-        )
+        span = f"rates {min(rates):.3g} to {max(rates):.3g} on {self._data} data"
+        return f"TrainedCurve({len(self)} models, {span}{failed})"

@@ -3,6 +3,8 @@
 import copy
 import math
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +12,7 @@ from torch import Tensor, nn
 from neural._core.runtime import in_mode, seeded
 from neural._data.batches import Batches
 from neural._data.examples import Examples, Inputs
+from neural._measures.rates import mean_code
 from neural._training.average import Average, copy_into, float_tensors, holding
 from neural._training.graphs import CudaRecorder, forget_autograd_nodes
 from neural._training.history import History
@@ -22,6 +25,7 @@ from neural._training.step import Step
 # over the weights.
 _AVERAGE_EVERY = 10
 _FLUSH_EVERY = 100
+_FAIR_BATCH = 20
 
 
 class NonFiniteLossError(FloatingPointError, ValueError):
@@ -34,6 +38,13 @@ def _accelerated(step: Step, device: torch.device, how: str) -> Callable[[Exampl
         return step
     forget_autograd_nodes(step.trained_weights())
     return ReplayedStep(step, CudaRecorder(device))
+
+
+def needs_held_marginal(batches: Batches, settings: Settings) -> bool:
+    """Whether a categorical code's mean over a batch may be far from that over the data."""
+    stream = batches.stream
+    size = getattr(stream and stream.source, "batch_size", None) or settings.batch_size
+    return batches.pools_codes and (size < _FAIR_BATCH or bool(stream and not stream.is_shuffled))
 
 
 class Trainer:
@@ -58,7 +69,11 @@ class Trainer:
         """The epoch's mean loss, or NaN if a weight is not finite. A stack has one a member."""
         settings, device, first = self.settings, self.batches.device, self.steps
         self.step.begin(epoch)
-        with in_mode(self.model, training=True), seeded(device, settings.seed, 1, epoch):
+        with (
+            self._held_marginal(),
+            in_mode(self.model, training=True),
+            seeded(device, settings.seed, 1, epoch),
+        ):
             for batch in self.batches.each(settings.batch_size, shuffle=True, epoch=epoch):
                 self.steps += 1
                 with_decoder = self.steps % (settings.encoder_steps or 1) == 0
@@ -75,6 +90,18 @@ class Trainer:
             finite = weight.isfinite().reshape(*total.shape, -1).all(-1)
             total = torch.where(finite, total, torch.nan)
         return total.double() / (self.steps - first)
+
+    @contextmanager
+    def _held_marginal(self) -> Iterator[None]:
+        """Where a batch is no fair sample, r(z) is the mean code at the start of the epoch."""
+        model: Any = self.model
+        if needs_held_marginal(self.batches, self.settings):
+            model.mean_code = cast(Tensor, mean_code(model, self.batches)).to(self.batches.device)
+            model.holds_mean_code = True
+        try:
+            yield
+        finally:
+            model.holds_mean_code = False
 
     def epochs(self, monitor: Monitor) -> Iterator[None]:
         """Train each epoch that is left of one model's run, and add it to the history."""
@@ -102,6 +129,8 @@ class Trainer:
         lists["live"] = float_tensors(self.model) if final else []
         with holding(self.model, final):
             state = {f"model/{k}": value.clone() for k, value in self.model.state_dict().items()}
+            if (pooled := mean_code(monitor.model, self.batches)) is not None:
+                state["mean_code"] = pooled
         state |= {f"{name}/{i}": v for name, values in lists.items() for i, v in enumerate(values)}
         state |= {f"adam/{name}": value for name, value in self.step.optimiser_state().items()}
         return state | {"steps": torch.tensor(self.steps)}

@@ -23,8 +23,8 @@ def audit(
     prior: Any = "uniform",
     *,
     beta: float,
-    objective: str = "vdb",
-    n_samples: int | None = None,
+    objective: str | None = None,
+    n_samples: Any = "trained",
     cells: Any = None,
     estimate: Evaluation | None = None,
     tolerance: float | None = None,
@@ -39,8 +39,10 @@ def audit(
         channel: P(y given x), unless a task is given.
         prior: P(x), or `"uniform"`.
         beta: The price of rate.
-        objective: `"vdb"` or `"vib"`.
-        n_samples: M for the VDB; None is M = ∞. A Gaussian task is judged at M = 1.
+        objective: `"vdb"` or `"vib"`. By default it is what `fit` trained the model for, and the
+            VDB for a model from your own loop.
+        n_samples: M for the VDB; None is M = ∞. By default it is `fit`'s, and else ∞. A Gaussian
+            task is judged at M = 1.
         cells: If a row has several inputs, the row of each. They count as a sample of its
             inputs, and share its weight equally.
         estimate: Your own `evaluate` result, to be flagged if it is better than is possible, or if
@@ -56,6 +58,12 @@ def audit(
         False
     """
     check_model(model)
+    trained = model.trained_for
+    if objective is None:
+        is_vib = trained is not None and trained.name != "vdb" and n_samples == "trained"
+        objective = "vib" if is_vib else "vdb"
+    if n_samples == "trained":
+        n_samples = trained.n_samples if trained else None
     check_count(seed, "seed", least=0)
     if tolerance is not None:
         check_number(tolerance, "tolerance")

@@ -1,7 +1,6 @@
 """Judge a model of a finite task against its exact optimum, or the best known code of its kind."""
 
 import math
-import warnings
 from typing import Any, cast
 
 import numpy as np
@@ -12,6 +11,7 @@ from deficiency import InputError
 from neural import tasks
 from neural._core.runtime import in_mode, seeded
 from neural._measures.evaluation import Estimate, Evaluation
+from neural._measures.information import NEAR_CEILING
 from neural._models import codes
 from neural._models.bottleneck import Bottleneck
 from neural._models.probe import input_batches
@@ -142,15 +142,16 @@ def judge(
     reference, allowed = reference_and_tolerance(exact)
     proved = exact.converged and not (gaussian or too_large)
     finite = found.deficiency - found.limit if too_large else 0.0
-    slack = beta * (rate - found.true_rate)
-    sampled = len(rows) > len(task.channel)
-    ceiling = dfc.entropy(prior) if sampled else math.inf
+    ceiling = dfc.entropy(prior) if len(rows) > len(task.channel) else math.inf
+    # Near the most that these inputs can show, I(X;Z) may be anywhere up to the rate.
+    true_rate = found.true_rate if found.true_rate <= ceiling - NEAR_CEILING else math.nan
+    slack = beta * (rate - true_rate)
     report = Validation(
         exact=exact,
         value=value,
         standard_error=math.hypot(found.standard_error, of_inputs),
         rate=rate,
-        true_rate=found.true_rate,
+        true_rate=true_rate,
         sufficiency=exact.sufficiency + exact.deficiency - found.deficiency,
         parts=Excess(slack, finite, value - exact.value - slack - finite),
         reference=reference,
@@ -163,12 +164,6 @@ def judge(
         decoder=decoder,
         rate_ceiling=ceiling,
     )
-    if report.true_rate_capped:
-        warnings.warn(
-            f"true_rate is {found.true_rate:.3g}, and cannot exceed {ceiling:.3g} on {len(rows)} "
-            f"inputs. I(X;Z) may be anywhere up to the rate, {rate:.3g}: give more inputs",
-            stacklevel=3,
-        )
     baseline = Baseline(
         _collapsed_value(task, n_samples, table),
         lambda other: reference_and_tolerance(exact_optimum(task, other, "vdb", n_samples, table)),

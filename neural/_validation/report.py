@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 import deficiency as dfc
-from neural._measures.information import NEAR_CEILING
 from neural._models.bottleneck import Bottleneck
 
 
@@ -43,7 +42,7 @@ class Validation:
         value: The network's deficiency at `n_samples`, plus β times `rate`.
         standard_error: Of `value`, from integrating a continuous code and from sampling inputs.
         rate: The model's own rate, which bounds `true_rate` from above.
-        true_rate: I(X;Z) on the given inputs, which cannot exceed `rate_ceiling`. On a Gaussian
+        true_rate: I(X;Z) on the given inputs, or NaN within a nat of `rate_ceiling`. On a Gaussian
             task it is exact for a linear encoder, and else an upper bound.
         sufficiency: I(X;Y) less the deficiency at `n_samples`.
         parts: The excess, split up.
@@ -94,9 +93,8 @@ class Validation:
 
     @property
     def true_rate_capped(self) -> bool:
-        """Whether `true_rate` is within a nat of its ceiling, so that I(X;Z) may be far above."""
-        nat = 1 / math.log(2) if self.exact.unit == "bits" else 1
-        return self.true_rate > self.rate_ceiling - NEAR_CEILING * nat
+        """Whether the inputs are too few to show I(X;Z), so that `true_rate` is NaN."""
+        return math.isnan(self.true_rate)
 
     @property
     def excess(self) -> float:

@@ -197,3 +197,63 @@ def test_a_gain_as_issued_is_the_difference_in_net_benefit():
     assert gain == pytest.approx(earned[1] - earned[0])
     line = dfc.plot.decisions(found).axes[0].lines[1]
     assert np.array_equal(line.get_ydata(), found.gains.gain[:-1])
+
+
+@pytest.mark.parametrize("k", [2, 10])
+def test_a_probability_of_zero_is_issued_as_zero(k):
+    states, logits, _ = calibrated_logits(1000, k)
+    votes = np.random.default_rng(0).multinomial(5, softmax(logits / 3, axis=1)) / 5
+    found = dfc.compare_predictions(states, votes, np.eye(k)[states])
+    brier = ((votes - np.eye(k)[states]) ** 2).sum(axis=1).mean() / 2
+    gains = found.as_issued.gains
+    assert gains.gain[gains.decision.str.contains("Brier")].item() == pytest.approx(brier)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_many_labels_neither_hide_a_loss_nor_make_one(seed):
+    random = np.random.default_rng(seed)
+    noise, labels = random.integers(400, size=(2, 1000))
+    states = random.random(1000) < np.where(labels % 2, 0.7, 0.3)
+    assert dfc.compare_predictions(states, noise.astype(str), labels.astype(str)).high > 0.2
+    assert dfc.compare_predictions(labels % 2, labels.astype(str), labels % 2).low == 0
+    assert dfc.compare_predictions(states, labels, labels.astype(str)).low == 0
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_weak_probability_of_a_rare_event_is_not_turned_round(seed):
+    random = np.random.default_rng(seed)
+    chances = expit(-3 + 0.1 * random.normal(size=1000))
+    states = random.random(1000) < chances
+    found = dfc.compare_predictions(states, chances, np.column_stack([1 - chances, chances]))
+    assert found.given.log_loss == pytest.approx(log_loss(states, chances))
+
+
+@pytest.mark.parametrize("changed", [np.exp, lambda t: 1000 * softmax(t, axis=1)])
+def test_odds_and_votes_are_as_good_as_their_logarithms(changed):
+    states, logits, _ = calibrated_logits(2000)
+    assert dfc.compare_predictions(states, changed(logits / 1.5), logits).low == 0
+
+
+def test_an_absent_class_does_not_shift_the_columns():
+    states, logits, _ = calibrated_logits(2000, 5)
+    names, first, last = np.array(list("abcde")), states > 0, states < 4
+    named = pd.DataFrame(logits[first], columns=names)
+    for found in (
+        dfc.compare_predictions(names[states[first]], logits[first], named),
+        dfc.compare_predictions(states[last] + 1, logits[last], logits[last]),
+    ):
+        assert found.given.accuracy == found.target.accuracy > 0.9
+
+
+def test_the_columns_of_several_labels_must_be_in_order():
+    random = np.random.default_rng(0)
+    states = random.random((1000, 4)) < 0.3
+    scores = 2 * states + random.normal(size=(1000, 4))
+    with pytest.raises(dfc.InputError, match="another order"):
+        dfc.compare_predictions(states, scores[:, ::-1], scores)
+
+
+@pytest.mark.parametrize("rows", [[0.9, 0.05, 0.05], 0.5, np.empty((0, 3))])
+def test_adapt_needs_a_row_for_each_case(rows):
+    with pytest.raises(dfc.InputError, match="a row for each case"):
+        dfc.compare_predictions(*calibrated_logits(300, 3)).adapt(rows)

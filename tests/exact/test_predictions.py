@@ -67,7 +67,7 @@ def test_noise_cannot_stand_in_for_a_forecast():
     assert found.low > 0.1
     assert found.reverse.p_value > 0.5
     assert dfc.mutual_information(*dfc.from_scores(states, noise)) < 0.02
-    with pytest.warns(UserWarning, match="from_scores"):
+    with pytest.raises(dfc.InputError, match="from_scores"):
         dfc.from_samples(states, noise)
 
 

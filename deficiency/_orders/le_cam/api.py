@@ -6,6 +6,7 @@ from typing import Any, Literal, overload
 
 from numpy.typing import ArrayLike
 
+from deficiency._core.binning import underflows
 from deficiency._core.bracket import warned
 from deficiency._core.checks import as_number
 from deficiency._core.errors import warn
@@ -66,7 +67,7 @@ def le_cam_distance(
     """
     tol = as_number(tol, "tol", positive=True)
     pair = checked_pair(a, b, "worst", side, ("a", "b"), le_cam=True)
-    check_solvable(swapped(pair))
+    check_solvable(checked_pair(b, a, "worst", side, ("b", "a"), le_cam=True))
     return warned(distance(solve(pair, tol, progress), solve(swapped(pair), tol, progress)))
 
 
@@ -129,4 +130,6 @@ def blackwell_order(
     if order.tail:
         ratios = order.tail.told()
         warn(f"the order holds within {tol:g}, but fails in a tail: {ratios}", TailWarning)
+    elif order.holds and side == "output" and (underflows(pair.given) or underflows(pair.target)):
+        warn(f"the order holds within {tol:g}, but may fail in tails that underflow", TailWarning)
     return order
