@@ -49,7 +49,7 @@ from deficiency._sampling.order_test import OrderTest, blackwell_test
 from deficiency._sampling.sparsity import SparseTableWarning
 
 if TYPE_CHECKING:
-    from deficiency._tables import read_channel, read_records, read_table
+    from deficiency._tables import column_kinds, read_channel, read_records, read_table
 
 __all__ = [
     "BottleneckPoint",
@@ -87,6 +87,7 @@ __all__ = [
     "bottleneck_objective",
     "capacity",
     "channels",
+    "column_kinds",
     "compare_predictions",
     "confidence_interval",
     "contraction_coefficient",
@@ -119,7 +120,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Load pandas, matplotlib and Hypothesis only for those who use them."""
-    if name in ("read_channel", "read_records", "read_table"):
+    if name in ("column_kinds", "read_channel", "read_records", "read_table"):
         return getattr(import_module("deficiency._tables"), name)
     if name in ("plot", "strategies"):
         return import_module(f"deficiency.{name}")

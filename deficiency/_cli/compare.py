@@ -111,7 +111,7 @@ def compare(
     ladders = [ladder(a, b, bits) for a, b in (tables, tables[::-1])] if orders else []
     if not fitting and (picture or not any(map(compares_anything, ladders))):
         raise InputError("the tables cannot be compared", f"On the {'. On the '.join(skipped)}")
-    directions, verdicts, files = [], [], {}
+    directions, verdicts, files = [], [], dict[str, bytes]()
     if exact:
         cells = [exact_table(*each, reading) for each in zip((given, target), tables, strict=True)]
         for each, reverse in fitting:

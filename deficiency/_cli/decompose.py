@@ -78,7 +78,7 @@ def decompose(
     **reading: Any,
 ) -> None:
     """Split what two columns of TABLE tell about a third: unique, shared and synergistic parts."""
-    from deficiency._tables.triples import read_triples
+    from deficiency._tables.api import read_triples
 
     check_outputs([table], [picture])
     if records:

@@ -11,7 +11,7 @@ import click
 import numba
 
 import deficiency as dfc
-from deficiency._core.errors import InputError
+from deficiency._core.errors import Give, InputError
 from deficiency._core.types import Array
 from deficiency._sampling.errors import independence_p_value, information_error
 from deficiency._sampling.sparsity import is_sparse
@@ -37,16 +37,15 @@ class Sample(NamedTuple):
     read: dict[str, Any]
 
 
-def _warn_of_percentages(name: str, counts: Any) -> None:
+def _check_not_percentages(name: str, counts: Any) -> None:
     """Whole percentages look like counts, and rounding moves their sum by up to 0.5 a cell."""
-    for axis, what, flip in ((1, "row", ""), (0, "column", " and `transpose`=True")):
+    for axis, what in ((1, "row"), (0, "column")):
         if ((counts.sum(axis=axis) - 100).abs() <= counts.shape[axis] / 2).all():
-            warnings.warn(
-                f"each {what} of {name} was taken as about 100 observations. If they are "
-                f"percentages, give `kind`='channel'{flip}",
-                stacklevel=1,
+            shares = Give(kind="channel") if axis else Give(kind="channel", transpose=True)
+            raise InputError(
+                f"each {what} of {name} sums to about 100, and may hold percentages or counts",
+                *("For percentages, give ", shares, "; for counts, ", Give(kind="counts")),
             )
-            return
 
 
 def read_sample(
@@ -61,7 +60,7 @@ def read_sample(
         )
     counts = None if size is None else channel.mul(size * prior, axis=0).round()
     if counts is not None and read["layout"] != "samples" and not options["kind"]:
-        _warn_of_percentages(name, counts.T if options["transpose"] else counts)
+        _check_not_percentages(name, counts.T if options["transpose"] else counts)
     return Sample(name, channel, prior, counts, read)
 
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from deficiency._core.checks import as_weights, check_size
 from deficiency._core.errors import InputError
 from deficiency._core.labels import as_pandas, attach, axis_labels
-from deficiency._core.totals import adds_up, without_named_totals, without_totals
+from deficiency._core.totals import ASK, adds_up, without_named_totals, without_totals
 from deficiency._core.types import Array, Indices, Labelled, Labels
 
 _MOST_CELLS = 50_000_000
@@ -50,7 +50,7 @@ def from_joint(table: ArrayLike, *, totals: bool | None = None) -> tuple[Labelle
 def _without_margins(table: Any, totals: bool | None) -> Any:
     table, dropped, doubtful = without_named_totals(table, bool(totals))
     if doubtful:
-        raise InputError(doubtful[0], "To leave it out, pass totals=True; to keep it, totals=False")
+        raise InputError(doubtful[0], *ASK)
     # Margins under any other name give themselves away by sharing it.
     shared = min(table.shape) > 2 and table.index[-1] == table.columns[-1]
     if totals or (shared and adds_up(table, -1) and adds_up(table.T, -1)):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from deficiency._core.errors import InputError
+from deficiency._core.errors import Give, InputError
 from deficiency._core.types import Array
 
 _TOTAL = re.compile(
@@ -13,6 +13,7 @@ _TOTAL = re.compile(
     r"|.* total|\(all\)|σ|∑",
     re.I,
 )
+ASK: Any = ("To leave it out, give ", Give(totals=True), "; to keep it, ", Give(totals=False))
 
 
 def is_total(label: object) -> bool:
@@ -69,9 +70,8 @@ def without_totals(table: Any, totals: bool | None, rows: bool = True) -> tuple[
     if totals is False:
         return table, []
     table, dropped, doubtful = without_named_totals(table, bool(totals), rows)
-    ask = "To leave it out, give `totals`=True; to keep it, `totals`=False"
     if doubtful:
-        raise InputError(doubtful[0], ask)
+        raise InputError(doubtful[0], *ASK)
     if table.columns[-1] in ("n", "N") and np.allclose(table.iloc[:, :-1].sum(axis=1), 100, atol=1):
         raise InputError("it holds percentages beside their base, the last column", "Remove that")
     if np.allclose(table.sum(axis=1), 1) or np.allclose(table.sum(axis=0), 1):
@@ -80,7 +80,7 @@ def without_totals(table: Any, totals: bool | None, rows: bool = True) -> tuple[
         if (rows or what == "column") and (end := unnamed_total(table)) is not None:
             name = f"{'last' if end else 'first'} {what}, {table.index[end]!r}"
             if totals is None:
-                raise InputError(f"its {name}, is the sum of the others", ask)
+                raise InputError(f"its {name}, is the sum of the others", *ASK)
             table = table.iloc[:-1] if end else table.iloc[1:]
             dropped = [*dropped, f"the {name}"]
         table = table.T

@@ -12,18 +12,18 @@ import numpy as np
 import pandas as pd
 
 from deficiency._core.checks import check_choice
-from deficiency._core.errors import InputError, warn
+from deficiency._core.errors import Give, InputError
 from deficiency._core.joints import tally
 from deficiency._core.labels import listed
 from deficiency._core.totals import without_named_totals
-from deficiency._tables.columns import COUNT_NAME, Column
-from deficiency._tables.counting import count_lines
-from deficiency._tables.files import File, array_grid, naming, read_array, read_grid
+from deficiency._tables.api import table_of
 from deficiency._tables.grid import Grid
-from deficiency._tables.layout import table_of
+from deficiency._tables.load import File, naming, read_grid
 from deficiency._tables.meaning import kind_of
 from deficiency._tables.numbers import is_number, is_text
-from deficiency._tables.reading import Options
+from deficiency._tables.profile import Column, name_each_line
+from deficiency._tables.roles import Options
+from deficiency._tables.shape import count_lines
 
 _ROLES = ("system", "input", "name", "count")
 _LAYOUTS = (
@@ -32,7 +32,7 @@ _LAYOUTS = (
     "system, input, name and count"
 )
 # Advice about any other option would be applied to the table, and not to this file.
-_OWN_OPTIONS = ("`delimiter`", "`decimal`", "`encoding`", "`missing`")
+_OWN_OPTIONS = {"delimiter", "decimal", "encoding", "missing"}
 
 
 class Codes(NamedTuple):
@@ -44,9 +44,9 @@ class Codes(NamedTuple):
 
 def _input_column(grid: Grid, inputs: set[str]) -> tuple[int, bool] | None:
     """The position of the column with the table's row labels, and whether there is a header."""
-    if len(grid.rows[0].cells) == 1:
+    if grid.bare or grid.cells.shape[1] == 1:
         return None
-    columns = list(zip(*(row.cells for row in grid.rows), strict=True))
+    columns = [column.cells for column in grid.columns(header=False)]
     found = [len(inputs.intersection(cells)) for cells in columns]
     called = [i for i, cells in enumerate(columns) if cells[0].lower() == "input"]
     # The share of its labels that are the table's, which prefers chips 1 to 9 to counts 1 to 20.
@@ -54,7 +54,7 @@ def _input_column(grid: Grid, inputs: set[str]) -> tuple[int, bool] | None:
         called or range(len(columns)), key=lambda i: (found[i], found[i] / len(set(columns[i])))
     )
     header = columns[position][0] not in inputs
-    has_words = any(is_text(cell) or not cell for cell in grid.rows[0].cells)
+    has_words = any(is_text(cell) or not cell for cell in grid.line(0))
     if not called and (
         not has_words or 2 * found[position] <= len(set(columns[position][header:]))
     ):
@@ -62,10 +62,8 @@ def _input_column(grid: Grid, inputs: set[str]) -> tuple[int, bool] | None:
     return position, header
 
 
-def _are_counts(column: Column, roles: dict[str, Column]) -> bool:
-    """A tally lists each name of an input once. Where it recurs, numbers may be the speakers'."""
-    lines = list(zip(*(each.cells for each in roles.values()), strict=True))
-    return not column.text and len(set(lines)) == len(lines)
+def _is_named_count(column: Column) -> bool:
+    return column.named_counts or (column.name in ("n", "N", "0") and not column.text)
 
 
 def _list_roles(columns: list[Column], inputs: Column) -> dict[str, Column]:
@@ -76,7 +74,7 @@ def _list_roles(columns: list[Column], inputs: Column) -> dict[str, Column]:
         roles = {}
     roles["input"] = inputs
     free = [column for column in columns if column not in roles.values()]
-    counts = [c for c in free if COUNT_NAME.fullmatch(c.name) and not c.text and len(columns) > 2]
+    counts = [c for c in free if _is_named_count(c) and len(columns) > 2]
     if "count" not in roles and len(counts) == 1:
         roles["count"] = counts[0]
         free.remove(counts[0])
@@ -85,7 +83,9 @@ def _list_roles(columns: list[Column], inputs: Column) -> dict[str, Column]:
         roles["system"] = free.pop(0)
     if free and "name" not in roles:
         roles["name"] = free.pop(0)
-    if free and "count" not in roles and free[0] is columns[-1] and _are_counts(free[0], roles):
+    # A tally lists each name of an input once. Where it recurs, numbers may be the speakers'.
+    is_tally = free[:1] == columns[-1:] and not free[0].text and name_each_line([*roles.values()])
+    if is_tally and "count" not in roles:
         roles["count"] = free.pop(0)
     if free or "name" not in roles:
         names = listed(column.name for column in columns)
@@ -99,7 +99,7 @@ def _from_list(
     variables = [roles[role] for role in ("system", "input", "name") if role in roles]
     count = [roles["count"]] if "count" in roles else []
     given = given._replace(counts=tuple(c.name for c in count), header=header, totals=False)
-    labels, counts, left_out = count_lines(grid, header, variables, count, given, doubts=False)
+    labels, counts, left_out = count_lines(grid, header, variables, count, given)
     x, name = labels[roles["input"].name], labels[roles["name"].name]
     systems = labels[roles["system"].name] if "system" in roles else pd.Series("", labels.index)
     tables = {
@@ -111,22 +111,31 @@ def _from_list(
     return tables, f"a list, with {account}" + "".join(f"; left out {each}" for each in dropped)
 
 
+def _numbers_clusters(values: pd.Series) -> bool:
+    """Whether they recur, and run from 0 or 1 without a gap."""
+    levels = sorted(set(values))
+    return len(levels) < len(values) and levels in [[*range(i, i + len(levels))] for i in (0, 1)]
+
+
 def _from_matrix(grid: Grid, given: Options) -> tuple[dict[str, pd.DataFrame], str]:
-    table = table_of(grid, given)
-    if table.attrs["read"]["layout"] != "wide":
-        raise InputError("none of its columns holds the table's row labels", _LAYOUTS)
+    table = table_of(grid, given._replace(layout="wide"))[0]
     if table.shape[1] == 1:
         return {"": pd.get_dummies(table.iloc[:, 0], dtype=float)}, "a cluster for each row"
     table, dropped, _ = without_named_totals(table, trusted=False)
     kind_of(table)  # Shares must sum to 1.
+    if table.sum(axis=1).nunique() > 1 and all(_numbers_clusters(c) for _, c in table.items()):
+        raise InputError(
+            "its columns may be several clusterings, or counts of names",
+            "Put each clustering in a file of its own, or divide counts by their line's total",
+        )
     return {"": table}, "a column for each name" + "".join(f"; left out {d}" for d in dropped)
 
 
 def _tables(grid: Grid, inputs: set[str], given: Options) -> tuple[dict[str, pd.DataFrame], str]:
     """Each system's counts, by input and name, and how they were read."""
     if (found := _input_column(grid, inputs)) is None:
-        if len(grid.rows[0].cells) == 1 and not all(is_number(r.cells[0]) for r in grid.rows):
-            header = len(grid.rows) > len(inputs)
+        if grid.cells.shape[1] == 1 and not all(map(is_number, grid.cells[:, 0])):
+            header = len(grid.cells) > len(inputs)
             clusters = pd.Series(grid.columns(header)[0].cells)
             return {"": pd.get_dummies(clusters, dtype=float)}, "a cluster for each row"
         return _from_matrix(grid, given)
@@ -138,9 +147,9 @@ def _tables(grid: Grid, inputs: set[str], given: Options) -> tuple[dict[str, pd.
     if labels.unique and len(others) > 1 and not is_list:
         if not all(column.row_numbers for column in columns[:position]):
             raise InputError("the table's row labels are not its first column", _LAYOUTS)
-        return _from_matrix(grid, given._replace(layout="wide", x=labels.name, header=header))
+        return _from_matrix(grid, given._replace(variables=(labels.name, None), header=header))
     roles = _list_roles(columns, labels)
-    if labels.unique and "count" in roles and not COUNT_NAME.fullmatch(roles["count"].name):
+    if labels.unique and "count" in roles and not _is_named_count(roles["count"]):
         raise InputError(f"it has a column {roles['count'].name!r} beside the clusters", _LAYOUTS)
     return _from_list(grid, header, roles, given)
 
@@ -165,11 +174,9 @@ def _encoder(table: pd.DataFrame, inputs: pd.Index, who: str, unnamed: str | Non
     if silent.any() and unnamed is None:
         raise InputError(
             f"{who} never names {listed(table.index[silent])}",
-            "To treat such an input as uninformative, with every name equally likely, give "
-            "`unnamed`='uniform'",
+            "To treat such an input as uninformative, with every name equally likely, give ",
+            Give(unnamed="uniform"),
         )
-    if silent.any():
-        warn(f"{who} never names {silent.sum()} input(s), so every name is equally likely there")
     counts = np.where(silent.to_numpy()[:, None], 1.0, table.to_numpy())
     return pd.DataFrame(counts / counts.sum(axis=1, keepdims=True), inputs, table.columns)
 
@@ -191,15 +198,11 @@ def read_codes(
     check_choice(unnamed or "uniform", "unnamed", ("uniform",))
     with naming(path):
         try:
+            grid = read_grid(Path(path), **file_options)
             given = Options(decimal=decimal, missing=missing)
-            if Path(path).suffix.lower() == ".npy":
-                grid = array_grid(read_array(Path(path)))
-                tables, how = _from_matrix(grid, given._replace(layout="wide"))
-            else:
-                grid = read_grid(Path(path), **file_options)
-                tables, how = _tables(grid, set(inputs.map(str)), given)
+            tables, how = _tables(grid, set(inputs.map(str)), given)
         except InputError as error:
-            if "`" in error.remedy and not any(name in error.remedy for name in _OWN_OPTIONS):
+            if any(options.keys() - _OWN_OPTIONS for options in error.options):
                 raise InputError(error.cause, _LAYOUTS) from None
             raise
         encoders = {

@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from deficiency._core.errors import InputError
-from deficiency._tables.columns import Column
 from deficiency._tables.numbers import is_number, is_text
+from deficiency._tables.profile import Column, clean
 
 # A title or a note is told from data by this many lines at the top of the file.
 _LINES_SAMPLED = 20
@@ -18,23 +20,26 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-class Grid(NamedTuple):
-    rows: list[Row]
-    delimiter: str
-    left_out: list[str]
-    # Known to hold numbers alone, as an array does.
-    bare: bool = False
+class Grid:
+    """`cells` has a row for each of the file's `lines`. A `bare` one holds numbers alone."""
+
+    def __init__(self, cells: Any, lines: Any, delimiter: str, left_out: list[str]) -> None:
+        self.cells, self.lines = np.asarray(cells, dtype=object), np.asarray(lines)
+        self.delimiter, self.left_out, self.bare = delimiter, left_out, False
+        self._columns: dict[bool, list[Column]] = {}
+
+    def line(self, place: int) -> list[str]:
+        return [clean(cell) for cell in self.cells[place]]
 
     def columns(self, header: bool) -> list[Column]:
-        if len(self.rows) == header:
+        """Their profiles. Without a header they are named 1, 2, 3 and so on."""
+        if len(self.cells) == header:
             raise InputError("it has a header but no data")
-        cells = zip(*(row.cells for row in self.rows[header:]), strict=True)
-        names = [name if header else str(i) for i, name in enumerate(self.rows[0].cells, 1)]
-        return [Column(*named, self.delimiter) for named in zip(names, cells, strict=True)]
-
-    def lines(self, header: bool) -> list[int]:
-        """The number in the file of each line of data."""
-        return [row.line for row in self.rows[header:]]
+        if header not in self._columns:
+            names = self.line(0) if header else map(str, range(1, self.cells.shape[1] + 1))
+            by_name = zip(names, self.cells[header:].T, strict=True)
+            self._columns[header] = [Column(*each, self.delimiter) for each in by_name]
+        return self._columns[header]
 
 
 def _is_caption(row: Row, width: int) -> bool:
@@ -81,13 +86,16 @@ def _is_note(rows: list[Row], width: int) -> bool:
 
 
 def _without_empty_columns(rows: list[Row]) -> list[Row]:
-    used = sorted({i for row in rows for i, cell in enumerate(row.cells) if cell})
+    filled = [any(cells) for cells in zip_longest(*(row.cells for row in rows))]
+    if all(filled):
+        return rows
+    used = np.flatnonzero(filled)
     return [Row(row.line, [row.cells[i] for i in used if i < len(row.cells)]) for row in rows]
 
 
-def rectangle(lines: list[Row], delimiter: str) -> Grid:
+def rectangle(written: list[Row], delimiter: str) -> Grid:
     """The lines that belong to the table, all as wide as most of them are."""
-    rows, left_out = _without_empty_columns([row for row in lines if any(row.cells)]), []
+    rows, left_out = _without_empty_columns([row for row in written if any(row.cells)]), []
     if not rows:
         raise InputError("it is empty")
     widths = Counter(len(row.cells) for row in rows)
@@ -102,10 +110,11 @@ def rectangle(lines: list[Row], delimiter: str) -> Grid:
         left_out.append(f"the note on line {rows.pop().line}")
     if len(rows) > 1 and len(rows[0].cells) == width - 1:  # R does not name the row labels.
         rows[0].cells.insert(0, "")
-    for line, cells in rows:
-        if len(cells) != width:
+    for row in rows:
+        if len(row.cells) != width:
             raise InputError(
-                f"line {line} has {len(cells)} cells, but most lines have {width}",
+                f"line {row.line} has {len(row.cells)} cells, but most lines have {width}",
                 "Correct it or, if it is not part of the table, remove it",
             )
-    return Grid(_without_empty_columns(rows), delimiter, left_out)
+    lines, cells = zip(*_without_empty_columns(rows), strict=True)
+    return Grid(cells, lines, delimiter, left_out)

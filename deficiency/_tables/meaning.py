@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from deficiency._core.checks import SUM_NOISE
-from deficiency._core.errors import InputError, warn
+from deficiency._core.errors import Give, InputError, warn
 from deficiency._core.joints import from_joint
 from deficiency._core.labels import listed
 from deficiency._core.totals import rounding_slack
-from deficiency._tables.doubts import FOR_SCORES
+from deficiency._tables.roles import FOR_SCORES
 
 
 def _check_no_figures_among_counts(table: pd.DataFrame) -> None:
@@ -21,7 +21,8 @@ def _check_no_figures_among_counts(table: pd.DataFrame) -> None:
         if (~odd).sum() >= 2 and flags[odd].to_numpy().mean() >= 0.5 and lines[~odd].any(axis=None):
             raise InputError(
                 f"its {what}s are whole numbers but for {listed(lines.index[odd])}",
-                f"Remove any {what} that is not counts. Only if all are, give `kind`='counts'",
+                f"Remove any {what} that is not counts. Only if all are, give ",
+                Give(kind="counts"),
             )
 
 
@@ -41,8 +42,8 @@ def kind_of(table: pd.DataFrame) -> str:
         if sums_to(total, 0) and values.shape[1] > 1:
             raise InputError(
                 f"its columns sum to {total} and its rows do not",
-                "If each column is a distribution, give `transpose`=True; if these are counts, "
-                "`kind`='counts'",
+                *("If each column is a distribution, give ", Give(transpose=True)),
+                *("; if these are counts, ", Give(kind="counts")),
             )
     if slack == 0 or sums_to(1, None) or sums_to(100, None):
         return "counts"
@@ -52,12 +53,13 @@ def kind_of(table: pd.DataFrame) -> str:
     grouped = slack >= 0.0005 and values[values % 1 > 0].min() > 1
     if not grouped or slack > 0.0005:
         _check_no_figures_among_counts(table)
-    thousands = "If a point marks thousands, give `decimal`=','. " if grouped else ""
+    thousands: Any = ("If a point marks thousands, give ", Give(decimal=","), ". ") * bool(grouped)
     raise InputError(
         f"it is not counts, a joint distribution or a channel: row {worst!r} sums to "
         f"{sums[worst]:.6g}",
-        f"{thousands}Correct it or, for weighted counts, give `kind`='counts'. For scores, "
-        + FOR_SCORES,
+        *thousands,
+        *("Correct it or, for weighted counts, give ", Give(kind="counts")),
+        f". For scores, {FOR_SCORES}",
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from deficiency._core.errors import InputError
+from deficiency._core.errors import Give, InputError
 from deficiency._core.types import Array
 
 _NUMBER = re.compile(
@@ -26,6 +26,16 @@ def is_number(cell: str) -> bool:
 def is_text(cell: str) -> bool:
     """A marker such as NA says nothing: it may be a label, or a number that is missing."""
     return not is_number(cell) and cell.lower() not in _MISSING
+
+
+def plain_numbers(cells: Any) -> Array | None:
+    """The cells' values, if all are finite numbers as Python writes them. It is the fast way."""
+    try:
+        values = cells.astype(np.float64)
+    except ValueError:
+        return None
+    is_odd = cells.dtype.kind in "OU" and "_" in "".join(cells)  # Python reads 1_2 as 12.
+    return values if np.isfinite(values).all() and not is_odd else None
 
 
 def decimal_mark(cells: Iterable[Cell], delimiter: str) -> str:
@@ -51,7 +61,8 @@ def decimal_mark(cells: Iterable[Cell], delimiter: str) -> str:
     if unclear := unclear or (doubtful.get(".") if delimiter == ";" else None):
         raise InputError(
             f"{unclear[2]!r} on line {unclear[0]} may have decimals or thousands",
-            "Give the `decimal` mark, '.' or ','",
+            *("If a comma marks decimals, give ", Give(decimal=",")),
+            *("; if a point does, ", Give(decimal=".")),
         )
     return "."
 
@@ -82,7 +93,7 @@ def parse(
         fault = f"holds {text!r}, not a number" if text else "is empty"
         if blank and missing == "refuse":
             raise InputError(f"line {line}, column {column!r} is missing", "Fill it in, or drop it")
-        remedy = ", or give `missing`='zero'" if blank and missing != "refuse" else ""
-        raise InputError(f"line {line}, column {column!r} {fault}", f"Write a number there{remedy}")
+        remedy: Any = (", or give ", Give(missing="zero")) if blank else ()
+        raise InputError(f"line {line}, column {column!r} {fault}", "Write a number there", *remedy)
 
     return np.array([value(*cell) for cell in cells])

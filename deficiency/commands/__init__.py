@@ -1,11 +1,9 @@
 """The conventions that the `deficiency` and `vdb` commands share, for use with click."""
 
-import ast
 import io
 import json
 import math
 import re
-import shlex
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
@@ -15,6 +13,7 @@ from typing import Any
 import click
 
 from deficiency._core.bracket import SolverError
+from deficiency._core.errors import Give, InputError
 from deficiency.commands._files import (
     RUN_FILES,
     SWEEP_FILES,
@@ -27,6 +26,7 @@ from deficiency.commands._reading import account, describe_columns, table_option
 __all__ = [
     "RUN_FILES",
     "SWEEP_FILES",
+    "Give",
     "as_text",
     "check_outputs",
     "echo",
@@ -40,9 +40,6 @@ __all__ = [
     "write_whole",
 ]
 
-# In a library's message: `name`, `name`=True, `name`='text' or `name`=['a', 'b'].
-_QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"[^"]*")"""
-_OPTION = rf"`(\w+)`(?:=(True|False|{_QUOTED}|\[{_QUOTED}(?:, {_QUOTED})*\]))?"
 # What a terminal obeys: control characters, line separators, and changes of writing direction.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
@@ -60,7 +57,7 @@ def read_input(path: Path, as_json: bool, **options: Any) -> tuple[Any, Any, dic
     from deficiency._tables import read_channel
 
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "left out|took")  # The account says the same.
+        warnings.filterwarnings("ignore", "left out")  # The account says the same.
         channel, prior = read_channel(path, **options)
     read = channel.attrs.pop("read")
     if not as_json:
@@ -171,17 +168,8 @@ def save_figure(figure: Any, path: Path) -> None:
     write_whole({path: picture.getvalue()})
 
 
-def _as_flag(match: re.Match[str]) -> str:
-    name, value = match[1].replace("_", "-"), ast.literal_eval(match[2] or "True")
-    if isinstance(value, bool):
-        return f"--{name}" if value else f"--no-{name}"
-    values = value if isinstance(value, list) else [value]
-    return " ".join(f"--{name} {shlex.quote(str(each))}" for each in values)
-
-
 def _say(prefix: str, message: object) -> None:
-    """One line, in which a library message's `some_option`='a b' becomes --some-option 'a b'."""
-    text = re.sub(_OPTION, _as_flag, str(message))
+    text = message.for_command() if isinstance(message, InputError) else str(message)
     echo(f"{prefix}: {' '.join(text.split())}", err=True)
 
 

@@ -1,7 +1,6 @@
 """`vdb check`."""
 
 import sys
-import warnings
 from typing import Any, NamedTuple
 
 import click
@@ -10,7 +9,6 @@ import torch
 import neural
 from deficiency.commands import echo, print_json, print_table
 from neural._core.runtime import chosen_device
-from neural._training.replay import ReplayWarning
 
 _BETA = 0.1
 # Enough for CUDA to load its kernels and record a graph, which would otherwise count as training.
@@ -30,15 +28,9 @@ class _Outcome(NamedTuple):
 def _tried(code: str, task: Any, mode: str, device: torch.device, steps: int) -> _Outcome:
     options: dict[str, Any] = {"beta": _BETA, "device": str(device)}
     options["acceleration"] = "graph" if mode == "replayed" else "none"
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", ReplayWarning)
-        neural.validate(task, steps=min(steps, _WARM_UP_STEPS), **options)
-        found = neural.validate(task, steps=steps, **options)
-    for message in dict.fromkeys(str(each.message) for each in caught):
-        echo(f"note: {message}", err=True)
+    neural.validate(task, steps=min(steps, _WARM_UP_STEPS), **options)
+    found = neural.validate(task, steps=steps, **options)
     verdict = "passed" if found.passed else "failed"
-    if any(each.category is ReplayWarning for each in caught):
-        verdict = "not replayed"
     figures = found.exact.value, found.value, found.tolerance
     return _Outcome(code, mode, *figures, verdict, round(found.steps_per_second))
 
@@ -55,7 +47,7 @@ def check_installation(device: str, steps: int, as_json: bool) -> None:
     """Check an installation: train on the device, and compare with exact values.
 
     On a GPU each model is trained eagerly, and again with its steps replayed as a CUDA graph.
-    Exits with 1 if a model misses its exact value, or if its steps could not be replayed.
+    Exits with 1 if a model misses its exact value.
     """
     chosen = chosen_device(device)
     name = torch.cuda.get_device_name(chosen) if chosen.type == "cuda" else "the CPU"

@@ -1,12 +1,11 @@
 """`vdb train` and `vdb evaluate`."""
 
-import math
-import warnings
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 import pandas as pd
 
 import neural
@@ -22,16 +21,15 @@ from deficiency.commands import (
     write_whole,
 )
 from neural._core.runtime import chosen_device
+from neural._data.holdout import split_rows
 from neural._data.labels import majority_error
 from neural._data.schema import Schema
 from neural._data.user_files import MISSING, OwnData, read_examples, read_unseen
-from neural._experiments.data import split_off
+from neural._experiments.plan import Job
 from neural._models.stock import stock_model
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _READING = ("header", "sheet", "delimiter", "decimal", "encoding", "missing")
-# In nats: a log loss this far above the best for its errors gets a note.
-_UNSETTLED_LOSS = 0.3
 
 
 def _say_what_was_read(path: Path, data: OwnData) -> None:
@@ -80,19 +78,6 @@ def _fit_figures(model: neural.Bottleneck, examples: Any, **sampling: Any) -> di
     squared_error = (neural.predict(model, inputs, **sampling).labels - targets).square().mean()
     explained = 1 - squared_error / targets.var(correction=0)
     return {"rmse": squared_error.sqrt().item(), "r2": explained.item()}
-
-
-def _warn_if_unsettled(log_loss: float, rmse: float) -> None:
-    """A Gaussian whose σ is the RMS error has a log loss of log(√(2πe) σ)."""
-    if (
-        rmse > 0
-        and log_loss > (best := math.log(math.sqrt(math.tau * math.e) * rmse)) + _UNSETTLED_LOSS
-    ):
-        warnings.warn(
-            f"the training log loss is {log_loss:.2f} nats, where errors of this size allow "
-            f"{best:.2f}: the decoder's σ has not settled. Give more `epochs`",
-            stacklevel=2,
-        )
 
 
 def _report(
@@ -147,16 +132,18 @@ def _widths(text: str) -> tuple[int, ...]:
     default=0.1,
     help="Without --held-out, the share of DATA to hold out.",
 )
-@click.option("--beta", default=1e-3, help="The price of rate.")
-@click.option("--objective", type=click.Choice(["vdb", "vib"]), default="vdb")
+@click.option("--beta", default=Job.beta, help="The price of rate.")
+@click.option("--objective", type=click.Choice(["vdb", "vib"]), default=Job.objective)
 @click.option("--samples", "n_samples", default=12, help="M, the samples of the code in training.")
 @click.option("--encoder-steps", type=int, help="k, the encoder updates for each decoder update.")
-@click.option("--epochs", default=30)
+@click.option("--epochs", default=Job.epochs)
 @click.option("--patience", type=int, help="Stop after this many epochs with no held-out gain.")
-@click.option("--batch-size", default=100)
-@click.option("--learning-rate", default=1e-3)
+@click.option("--batch-size", default=Job.batch_size)
+@click.option("--learning-rate", default=Job.learning_rate)
 @click.option("--decoder-learning-rate", type=float, help="If it is not --learning-rate.")
-@click.option("--averaging", default=0.999, help="The decay of the weights' average; 0 for none.")
+@click.option(
+    "--averaging", default=Job.averaging, help="The decay of the weights' average; 0 for none."
+)
 @click.option("--backbone", type=click.Choice(["mlp", "conv"]), default="mlp")
 @click.option("--widths", default="256,256", help="Of the hidden layers or convolutional stages.")
 @click.option(
@@ -190,17 +177,19 @@ def train(
     check_outputs([data, held_out], [out / name for name in RUN_FILES], own_folder=True)
     reading = {key: options.pop(key) for key in _READING}
     columns = {key: options.pop(key) for key in ("use", "ignore", "categorical")}
-    own = read_examples(data, label, task, **columns, **reading)
+
+    def divide(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        size = 0 if held_out else round(validation * len(table))
+        return split_rows(table, size) if size else (np.arange(len(table)), np.arange(0))
+
+    own, training, held = read_examples(data, divide, label, task, **columns, **reading)
     if not as_json:
         _say_what_was_read(data, own)
-    examples: Any = own[:2]
-    unseen: Any = None
+    examples, unseen = own.rows(training), own.rows(held) if len(held) else None
     if held_out:
         unseen = read_unseen(held_out, own.schema, **reading)[:2]
         if unseen[1] is None:
             raise InputError(f"{held_out} has no labels")
-    elif size := round(validation * len(own.inputs)):
-        examples, unseen = split_off(own, size)
     shape = {"backbone": backbone, "widths": _widths(widths), "code": code, "code_size": code_size}
     recipe, model = stock_model(own.schema, examples[0], examples[1], seed=options["seed"], **shape)
     metadata = {"architecture": recipe, "schema": own.schema}
@@ -210,8 +199,6 @@ def train(
     found = {name: entries[kept] for name, entries in splits if entries}
     parts = {"train": examples, "held_out": unseen}
     fits = {name: _fit_figures(model, parts[name], seed=options["seed"]) for name in found}
-    if "rmse" in fits.get("train", {}):
-        _warn_if_unsettled(found["train"].log_loss, fits["train"]["rmse"])
     _report(found, fits, own, bits, as_json)
     echo(f"Saved {out}", err=as_json)
 
@@ -229,7 +216,9 @@ def _save_predictions(found: neural.Prediction, data: OwnData, path: Path) -> No
 @click.command()
 @click.argument("run", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("data", type=_FILE)
-@click.option("--samples", "n_samples", default=12, help="Samples of the code for each input.")
+@click.option(
+    "--samples", "n_samples", default=Job.test_samples, help="Samples of the code for each input."
+)
 @click.option(
     "--predictions",
     type=click.Path(dir_okay=False, path_type=Path),

@@ -90,7 +90,7 @@ class Batches:
                 items = stream.for_training(size, epoch)
             else:
                 items = stream.for_measuring(size, at_random=most is not None)
-            batches = map(self._collated, items)
+            batches: Iterator[Examples] = map(self._collated, items)
             if most is not None and not shuffle and not stream.is_shuffled:
                 return _at_random(most, batches)
             batches = _up_to(most, batches)

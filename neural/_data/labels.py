@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from deficiency import InputError
+from deficiency.commands import Give
 from neural._data.examples import as_tensor
-from neural._data.names import plain_text, sorted_names, text_of, warn_of_spellings
+from neural._data.names import look_alike, plain_text, sorted_names, text_of
 from neural._data.resolution import LARGEST_TARGET, check_resolution
 from neural._data.schema import Schema
 
@@ -23,7 +24,7 @@ def are_classes(path: Path, names: list[str], numeric: bool, task: str | None) -
     if "nan" in values:
         raise InputError(f"{path}: label {names.index('nan')} is NaN", "Label it, or drop it")
     if len(set(names)) < 2:
-        raise InputError(f"{path} has one label only", "For a table, name the column with `label`")
+        raise InputError(f"{path} has one label only", "Name its column with ", Give(label=...))
     if task is not None or len(values) <= _FEW_CLASSES:
         return task != "regression"
     if numeric and not all(name.removeprefix("-").isdecimal() for name in values):
@@ -36,7 +37,8 @@ def are_classes(path: Path, names: list[str], numeric: bool, task: str | None) -
     raise InputError(
         f"{path} has {len(values)} distinct labels in {len(names)} examples, so they may not be "
         "classes",
-        "Give `task`='regression' or `task`='classification', or another `label`",
+        *("Give ", Give(task="regression"), " or ", Give(task="classification")),
+        *(", or another ", Give(label=...)),
     )
 
 
@@ -47,12 +49,16 @@ def label_names(path: Path, labels: Any, size: int) -> list[str]:
     return [text_of(value) for value in np.asarray(labels).ravel().tolist()]
 
 
-def class_names(path: Path, names: list[str]) -> list[str]:
+def class_names(path: Path, names: list[str], task: str | None) -> list[str]:
     """The distinct labels, in order."""
     if "NA" in names:
         warnings.warn("took 'NA' as a class; drop those lines if it means missing", stacklevel=2)
     classes = sorted_names(names)
-    warn_of_spellings(classes, f"{path}")
+    if task is None and (alike := look_alike(classes)):
+        raise InputError(
+            f"{path} has the labels {alike}",
+            *("Write them alike or, if they are two classes, give ", Give(task="classification")),
+        )
     return classes
 
 

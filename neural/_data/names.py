@@ -43,17 +43,13 @@ def sorted_names(names: Iterable[str]) -> list[str]:
     return sorted(set(names), key=order)
 
 
-def warn_of_spellings(names: Iterable[str], what: str) -> None:
-    """Two spellings of a value may be two codes, or one number that two programs wrote."""
+def look_alike(names: Iterable[str]) -> str:
+    """Two names that may be two spellings of one value, if there are any."""
     first_spelling: dict[str, str] = {}
     for name in names:
-        if (first := first_spelling.setdefault(_value(name), name)) != name:
-            warnings.warn(
-                f"{what} holds {first!r} and {name!r}, which are kept apart. If they mean the "
-                "same, write them alike",
-                stacklevel=2,
-            )
-            return
+        if (first := first_spelling.setdefault(_value(name.strip()).casefold(), name)) != name:
+            return f"{first!r} and {name!r}"
+    return ""
 
 
 def matched(names: Iterable[str], known: Sequence[str], what: str) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Checks on data that float32, in which models train, cannot hold."""
 
-import warnings
 from typing import Any
 
 import torch
@@ -10,13 +9,21 @@ from deficiency import InputError
 
 # As a share of a column's standard deviation.
 _MOST_ROUNDING = 0.01
+# A column that varies by less than this share of its size is constant but for rounding.
+_FLOAT64_NOISE = 1e-13
 # A column's largest value must lie between the reciprocal of this and this. Float32 ends near 1e38,
 # and a decoder squares the spread of its targets.
 _LARGEST_FEATURE, LARGEST_TARGET = 1e30, 1e18
 
 
+def blurred(values: Tensor) -> Tensor:
+    """For each column, whether float32's seven digits miss its spread, and float64's do not."""
+    spread, rounding = values.std(0, correction=0), (values - values.float()).abs().amax(0)
+    return (rounding > _MOST_ROUNDING * spread) & (spread > _FLOAT64_NOISE * values.abs().amax(0))
+
+
 def check_resolution(values: Tensor, names: Any, limit: float = _LARGEST_FEATURE) -> None:
-    """Refuse numbers that are out of range, and warn if seven digits miss a column's spread.
+    """Refuse numbers that are out of range, or blurred.
 
     `names` is one name for all the values, or a list with each column's.
     """
@@ -35,13 +42,8 @@ def check_resolution(values: Tensor, names: Any, limit: float = _LARGEST_FEATURE
             "in float32, cannot hold",
             "Rescale them, or take their logarithms",
         )
-    if len(values) == 1:
-        return
-    rounding = (values - values.float()).abs().amax(0)
-    lost = (rounding > _MOST_ROUNDING * values.std(0)) & (values != values[0]).any(0)
-    if lost.any():
-        warnings.warn(
-            f"{first(lost)} varies so little beside its size that training, in float32, blurs it. "
+    if (lost := blurred(values) & (values.abs().amax(0) > 1 / limit)).any():
+        raise InputError(
+            f"{first(lost)} varies so little beside its size that training, in float32, blurs it",
             "Subtract its mean first",
-            stacklevel=3,
         )

@@ -11,12 +11,14 @@ import torch
 from torch import Tensor
 
 from deficiency import InputError
-from neural._data.columns import categories_of, check_real, holds_categories, holds_text
-from neural._data.names import matched, plain_text, text_of
-from neural._data.resolution import check_resolution
+from neural._data.columns import check_real, holds_categories, holds_text
+from neural._data.names import look_alike, matched, plain_text, sorted_names, text_of
+from neural._data.resolution import blurred, check_resolution
 
 # The strategies of scikit-learn's SimpleImputer that `missing` may name.
 IMPUTERS = ("mean", "median", "most_frequent")
+# A stock model takes a column with more categories than this as one index, to save memory.
+_MOST_INDICATORS = 256
 
 
 def has_names(inputs: Any) -> bool:
@@ -40,13 +42,14 @@ def _numbers(frame: pd.DataFrame) -> np.ndarray:
         check_real(name, frame[name])
         if holds_text(frame[name]):
             raise InputError(f"column {name!r} holds text, but held numbers in training")
-        frame[name] = frame[name].astype(object).to_numpy(np.float64, na_value=np.nan)
-    return np.ascontiguousarray(frame.to_numpy(np.float64, na_value=np.nan))
+        frame[name] = frame[name].astype(object)
+    columns = [column.to_numpy(np.float64, na_value=np.nan) for _, column in frame.items()]
+    return np.column_stack([np.empty((len(frame), 0)), *columns])
 
 
 def _texts(frame: pd.DataFrame) -> np.ndarray:
     """Each value's name, with NaN for what is missing."""
-    names = frame.astype(object).map(text_of, na_action="ignore")
+    names = frame.astype(object).map(text_of, na_action="ignore").astype(object)
     return names.to_numpy(object, na_value=np.nan)
 
 
@@ -62,7 +65,7 @@ def _imputed(frame: pd.DataFrame, values: np.ndarray, strategy: str) -> dict[str
 
 @dataclass(frozen=True)
 class Schema:
-    """What scikit-learn's transformers found, as plain values, so that a run folder can store it.
+    """What training found in a table, as plain values, so that a run folder can store it.
 
     Attributes:
         classes: The name of each of the decoder's classes; None for a continuous target.
@@ -71,6 +74,8 @@ class Schema:
         categories: The values of each categorical column. They follow the numbers, one-hot.
         fills: What stands in for a missing value in each column; None if they are refused.
         verbatim: Names are the user's own text. Earlier releases stored its `plain_text`.
+        offsets: What is subtracted from columns, such as timestamps, that float32 would blur.
+        indexed: The categorical columns that come last, as an index from 1, and not one-hot.
     """
 
     classes: list[str] | None = None
@@ -79,33 +84,53 @@ class Schema:
     categories: dict[str, list[str]] = field(default_factory=dict)
     fills: dict[str, Any] | None = None
     verbatim: bool = False
+    offsets: dict[str, float] | None = None
+    indexed: list[str] | None = None
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, impute: str | None = None, **targets: Any) -> "Schema":
-        """From training data. `impute` is one of `IMPUTERS`, or None to refuse missing values."""
+    def of(cls, frame: pd.DataFrame, impute: str | None = None, training: Any = None) -> "Schema":
+        """`impute` is one of `IMPUTERS`, or None to refuse missing values.
+
+        For a stock model, `training` selects the rows from which fills and offsets are learned.
+        """
         _check_names_differ(frame)
         frame = frame.rename(columns=str)
         categories = {
-            name: categories_of(name, frame[name])
+            name: sorted_names(map(text_of, frame[name].dropna().unique()))
             for name in _not_numeric(frame)
             if holds_categories(frame[name])
         }
-        fills = None
+        for name, known in categories.items():
+            if alike := look_alike(known):
+                warnings.warn(f"column {name!r} holds {alike}, which are kept apart", stacklevel=2)
+        learned = frame if training is None else frame.iloc[training]
+        numeric, wordy = learned.drop(columns=list(categories)), learned[list(categories)]
+        numbers, fills = _numbers(numeric), None
         if impute is not None:
-            numeric, wordy = frame.drop(columns=list(categories)), frame[list(categories)]
-            fills = _imputed(numeric, _numbers(numeric), impute)
+            fills = _imputed(numeric, numbers, impute)
             fills |= _imputed(wordy, _texts(wordy), "most_frequent")
+        offsets = {}
+        for name, column in zip(numeric.columns, torch.from_numpy(numbers).T, strict=True):
+            if len(present := column[column.isfinite()]) and blurred(present):
+                offsets[name] = present.mean().item()
+        many = [name for name in categories if len(categories[name]) > _MOST_INDICATORS]
         return cls(
             features=list(frame.columns),
             categories=categories,
             fills=fills,
             verbatim=True,
-            **targets,
+            offsets=offsets or None,
+            indexed=many if many and training is not None else None,
         )
 
     @property
-    def n_indicators(self) -> int:
-        return sum(map(len, self.categories.values()))
+    def levels(self) -> tuple[int, ...]:
+        """The number of categories of each `indexed` column."""
+        return tuple(len(self.categories[name]) for name in self.indexed or ())
+
+    @property
+    def n_numbers(self) -> int:
+        return len(self.features or ()) - len(self.categories)
 
     def known_names(self, names: Iterable[str], known: list[str], what: str) -> dict[str, str]:
         """Which of the `known` categories or classes each name is, if it is any."""
@@ -122,10 +147,15 @@ class Schema:
         _check_names_differ(frame[features])
         numeric = [name for name in features if name not in self.categories]
         numbers = self._filled(frame[numeric], _numbers(frame[numeric]))
+        numbers = numbers - np.array([(self.offsets or {}).get(name, 0.0) for name in numeric])
         if training:
             check_resolution(torch.tensor(numbers), numeric)
-        indicators = [self._indicators(name, frame[[name]]) for name in self.categories]
-        return torch.from_numpy(np.hstack([numbers, *indicators]))
+        indices = {name: self._indices(name, frame[[name]]) for name in self.categories}
+        last = [indices.pop(name) for name in self.indexed or ()]
+        indicators = [
+            index == 1 + np.arange(len(self.categories[name])) for name, index in indices.items()
+        ]
+        return torch.from_numpy(np.hstack([numbers, *indicators, *last]))
 
     def _filled(self, frame: pd.DataFrame, values: np.ndarray) -> np.ndarray:
         """The `values` of these columns, with none missing."""
@@ -142,9 +172,8 @@ class Schema:
             absent, np.array([self.fills[n] for n in frame.columns], values.dtype), values
         )
 
-    def _indicators(self, name: str, column: pd.DataFrame) -> np.ndarray:
-        from sklearn.preprocessing import OneHotEncoder
-
+    def _indices(self, name: str, column: pd.DataFrame) -> np.ndarray:
+        """A column of each value's place among the categories, from 1, with 0 for a new one."""
         known, texts = self.categories[name], self._filled(column, _texts(column)).ravel()
         as_known = self.known_names(set(texts), known, f"column {name!r}")
         if unseen := set(texts) - set(as_known):
@@ -153,8 +182,7 @@ class Schema:
                 "It counts as none of the known categories",
                 stacklevel=2,
             )
-        encoder = OneHotEncoder(categories=[known], handle_unknown="ignore", sparse_output=False)
-        return encoder.fit_transform(np.array([[as_known.get(t, t)] for t in texts], object))
+        return 1 + pd.Index(known).get_indexer(pd.Index(texts).map(as_known))[:, None]
 
 
 def comparable(schema: Any, stored: Any) -> Any:
@@ -174,5 +202,5 @@ def comparable(schema: Any, stored: Any) -> Any:
         "classes": plain(schema.get("classes")),
         "categories": {name: plain(each) for name, each in schema.get("categories", {}).items()},
     }
-    later_fields = ("fills", "verbatim")
+    later_fields = ("fills", "verbatim", "offsets", "indexed")
     return stored | {key: value for key, value in earlier.items() if key not in later_fields}

@@ -1,7 +1,8 @@
 """A user's own file, an .npz or a table with one example a line, as a model's examples."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,8 +14,10 @@ from torch import Tensor
 
 import deficiency as dfc
 from deficiency import InputError
-from neural._data.columns import are_dates, warn_of_merged_codes, warn_of_serial_numbers
+from deficiency.commands import Give
+from neural._data.columns import identifiers
 from neural._data.examples import as_tensor, check_finite, check_fits
+from neural._data.holdout import as_table
 from neural._data.labels import are_classes, as_targets, class_names, label_names
 from neural._data.resolution import check_resolution
 from neural._data.schema import IMPUTERS, Schema
@@ -31,7 +34,8 @@ _NAMES = (
 _LABEL_NAMES = ("label", "labels", "class", "target", "y")
 # What `missing` may be, other than None.
 MISSING = ("drop", *IMPUTERS)
-_OR_IMPUTE = ". To impute it, give `missing`='mean'"
+# From a table of inputs and labels to the positions of its (training, held-out) rows.
+Divide = Callable[[pd.DataFrame], tuple[np.ndarray, np.ndarray]]
 
 
 class _Chosen(NamedTuple):
@@ -50,6 +54,9 @@ class OwnData(NamedTuple):
     schema: Schema
     identifiers: pd.DataFrame
     left_out: list[str]
+
+    def rows(self, chosen: np.ndarray) -> tuple[Tensor, Any]:
+        return self.inputs[chosen], None if self.labels is None else self.labels[chosen]
 
     def account(self) -> dict[str, Any]:
         schema = self.schema
@@ -79,16 +86,16 @@ def _npz(path: Path, part: str) -> tuple[Tensor, np.ndarray | None]:
 
 
 def _label_column(path: Path, names: list[str], label: str | None) -> str:
+    lowered = {name.lower(): name for name in names}
     if label is None:
-        lowered = {name.lower(): name for name in names}
         label = next((lowered[name] for name in _LABEL_NAMES if name in lowered), names[-1])
-        warnings.warn(f"took the classes from column {label!r}; choose with `label`", stacklevel=2)
-    if label not in names:
+        warnings.warn(f"took the labels from column {label!r}, as none was named", stacklevel=2)
+    if label not in names and label.lower() not in lowered:
         raise InputError(f"{path} has no column {label!r}", f"Its last is {names[-1]!r}")
-    return label
+    return label if label in names else lowered[label.lower()]
 
 
-def _read(path: Path, text: pd.DataFrame, numeric: list[str], options: Any) -> pd.DataFrame:
+def _read(path: Path, text: pd.DataFrame, numeric: list[str], **options: Any) -> pd.DataFrame:
     """The lines of `text` again, with the `numeric` columns as numbers and blanks as NaN."""
     others = [name for name in text.columns if name not in numeric]
     frame = dfc.read_records(path, text=others, missing="keep", keep_row_numbers=True, **options)
@@ -96,15 +103,15 @@ def _read(path: Path, text: pd.DataFrame, numeric: list[str], options: Any) -> p
 
 
 def _complete(
-    path: Path, frame: pd.DataFrame, names: list[str], missing: str | None, advice: str = ""
+    path: Path, frame: pd.DataFrame, names: list[str], missing: str | None, *advice: str | Give
 ) -> pd.DataFrame:
     """The lines that have a value in all these columns, if others may be dropped."""
     absent = frame[names].isna()
     if absent.any(axis=None) and missing != "drop":
         row, column = np.argwhere(absent.to_numpy())[0]
         line, name = frame.index[row], names[column]
-        remedy = f"Fill it in, or give `missing`='drop'{advice}"
-        raise InputError(f"{path}: line {line} has no {name!r}: it is missing", remedy)
+        remedy = "Fill it in, or give ", Give(missing="drop")
+        raise InputError(f"{path}: line {line} has no {name!r}: it is missing", *remedy, *advice)
     if absent.any(axis=1).all():
         raise InputError(f"{path}: every line has a missing value")
     return frame[~absent.any(axis=1)]
@@ -127,12 +134,12 @@ def _from_table(
     """`text` is the whole file, and `frame` has the lines and columns to use."""
     read = text.attrs["read"]
     unused = [name for name in text.columns if name not in frame.columns]
-    identifiers = [name for name in unused if name in read["identifiers"] or text[name].is_unique]
+    naming = [name for name in unused if name in read["identifiers"] or text[name].is_unique]
     left_out = read["left_out"] + [f"column {name!r}" for name in unused]
     if dropped := len(text) - len(frame):
         left_out.append(f"{dropped} line(s) with a missing value")
     inputs, labels = schema.encode(frame, training=training), frame.get(schema.label)
-    return _finished(path, inputs, labels, schema, text.loc[frame.index, identifiers], left_out)
+    return _finished(path, inputs, labels, schema, text.loc[frame.index, naming], left_out)
 
 
 def _is_npz(path: Path) -> bool:
@@ -147,9 +154,11 @@ def _features(text: pd.DataFrame, label: str, chosen: _Chosen) -> list[str]:
     """Every column but the label and those that name the lines, unless the user says otherwise."""
     if absent := [name for name in chain(*chosen) if name not in text.columns]:
         raise InputError(f"there is no column {absent[0]!r} to use or ignore")
-    unused = {*text.attrs["read"]["identifiers"]} - {*chosen.use, *chosen.categorical}
-    unused |= {label, *chosen.ignore}
-    return [name for name in text.columns if name not in unused]
+    features = text.drop(columns=[label, *chosen.ignore])
+    kinds = {name: text.attrs["read"]["kinds"][name] for name in features.columns}
+    for name in (*chosen.categorical, *(n for n in chosen.use if kinds.get(n) != "date")):
+        kinds.pop(name, None)
+    return list(features.columns.drop(identifiers(features, kinds, in_file=True)))
 
 
 def read_unseen(path: Path, schema: Schema, missing: str | None = None, **options: Any) -> OwnData:
@@ -164,14 +173,15 @@ def read_unseen(path: Path, schema: Schema, missing: str | None = None, **option
     if schema.features is None:
         warnings.warn("the run stores no column names, so they are taken in order", stacklevel=2)
         label = _label_column(path, list(text.columns), None)
-        schema = Schema(schema.classes, _features(text, label, _Chosen()), label)
+        unused = {label, *text.attrs["read"]["identifiers"]}
+        schema = Schema(schema.classes, [n for n in text.columns if n not in unused], label)
     features = schema.features or []
     if absent := [name for name in features if name not in text.columns]:
         raise InputError(f"{path} has no column {absent[0]!r}, which the model was trained on")
     # A column of labels that is blank throughout is there to be predicted.
     labels = [name for name in text.columns if name == schema.label and (text[name] != "").any()]
     numeric = [name for name in features if name not in schema.categories]
-    frame = _read(path, text, numeric if schema.classes else numeric + labels, options)
+    frame = _read(path, text, numeric if schema.classes else numeric + labels, **options)
     required = labels + (features if schema.fills is None else [])
     frame = _complete(path, frame[features + labels], required, missing and "drop")
     return _from_table(path, text, frame, schema)
@@ -179,6 +189,7 @@ def read_unseen(path: Path, schema: Schema, missing: str | None = None, **option
 
 def read_examples(
     path: Path,
+    divide: Divide,
     label: str | None = None,
     task: str | None = None,
     *,
@@ -187,8 +198,8 @@ def read_examples(
     categorical: Sequence[str] = (),
     missing: str | None = None,
     **options: Any,
-) -> OwnData:
-    """Training examples, with the schema for reading more like them.
+) -> tuple[OwnData, np.ndarray, np.ndarray]:
+    """Examples, with the schema for reading more like them, and the rows that `divide` chose.
 
     `missing` is None to refuse a missing value, "drop" to leave out its line, or one of `IMPUTERS`
     to fill in a feature. A line with no label is then left out.
@@ -196,49 +207,48 @@ def read_examples(
     chosen = _Chosen(use, ignore, categorical)
     if _is_npz(path):
         if any(chosen) or missing:
-            raise InputError(
-                f"{path} is not a table, so it takes no `use`, `ignore`, `categorical` or `missing`"
-            )
+            raise InputError(f"{path} is not a table, so it has no columns to choose or fill in")
         inputs, labels = _npz(path, "train")
         is_numeric = labels is not None and labels.dtype.kind in "iuf"
         names = label_names(path, labels, len(inputs))
-        classes = class_names(path, names) if are_classes(path, names, is_numeric, task) else None
-        return _finished(path, inputs, labels, Schema(classes, verbatim=True), pd.DataFrame(), [])
-    return _table_examples(path, label, task, chosen, missing, options)
+        is_real = not are_classes(path, names, is_numeric, task)
+        schema = Schema(None if is_real else class_names(path, names, task), verbatim=True)
+        own = _finished(path, inputs, labels, schema, pd.DataFrame(), [])
+        return own, *divide(as_table(own.inputs, own.labels))
+    text = dfc.read_records(path, text=None, keep_row_numbers=True, **options)
+    label = _label_column(path, list(text.columns), label)
+    frame, is_real = _training_frame(path, text, label, task, chosen, missing, options)
+    training, held_out = divide(frame)
+    schema = Schema.of(frame.drop(columns=label), None if missing == "drop" else missing, training)
+    classes = None if is_real else class_names(path, list(frame[label]), task)
+    schema = replace(schema, classes=classes, label=label)
+    return _from_table(path, text, frame, schema, training=True), training, held_out
 
 
-def _table_examples(
+def _training_frame(
     path: Path,
-    label: str | None,
+    text: pd.DataFrame,
+    label: str,
     task: str | None,
     chosen: _Chosen,
     missing: str | None,
     options: dict[str, Any],
-) -> OwnData:
-    text = dfc.read_records(path, text=None, keep_row_numbers=True, **options)
-    label, wordy = _label_column(path, list(text.columns), label), text.attrs["read"]["text"]
-    features = _features(text, label, chosen)
-    for name in text.columns.difference([*features, label, *chosen.ignore]):
-        if name in wordy and are_dates(list(text[name])):
-            advice = "To use them, turn them into numbers, such as days"
-            warnings.warn(f"left out the dates in column {name!r}. {advice}", stacklevel=2)
-    numeric = [name for name in features if name not in (*wordy, *chosen.categorical)]
-    if label not in wordy:  # As NumPy writes a missing number.
+) -> tuple[pd.DataFrame, bool]:
+    """The features and the label on the lines that can be used, and whether the label is real."""
+    features, is_wordy = _features(text, label, chosen), label in text.attrs["read"]["text"]
+    numeric = [name for name in features if name not in chosen.categorical]
+    if not is_wordy:  # As NumPy writes a missing number.
         text[label] = text[label].replace("nan", "")
     names = _complete(path, text.mask(text == ""), [label], missing and "drop")[label]
-    is_real = not are_classes(path, list(names), label not in wordy, task)
+    is_real = not are_classes(path, list(names), not is_wordy, task)
     try:
-        frame = _read(path, text, [*numeric, label] if is_real else numeric, options)
+        frame = _read(path, text, numeric, keep_words=True, **options)
     except InputError as error:
-        or_declare = "If a feature's values are categories, name it with `categorical`"
-        raise InputError(error.cause, ". ".join(filter(None, [error.remedy, or_declare]))) from None
+        or_declare = ". If its values are categories, name it with ", Give(categorical=...)
+        raise InputError(error.cause, *error.parts, *or_declare) from None
+    if is_real:
+        frame[label] = _read(path, text, [label], **options)[label]
     frame = _complete(path, frame.loc[names.index, [*features, label]], [label], missing and "drop")
-    if (impute := missing if missing in IMPUTERS else None) is None:
-        frame = _complete(path, frame, features, missing, _OR_IMPUTE)
-    classes = None if is_real else class_names(path, list(frame[label]))
-    guessed = [name for name in numeric if name not in chosen.use]
-    warn_of_merged_codes(text.loc[frame.index, guessed], frame)
-    warn_of_serial_numbers(frame[guessed], "name it with `ignore`; if not, with `use`")
-    declared = {name: "category" for name in features if name in chosen.categorical}
-    schema = Schema.of(frame[features].astype(declared), impute, classes=classes, label=label)
-    return _from_table(path, text, frame, schema, training=True)
+    if missing not in IMPUTERS:
+        frame = _complete(path, frame, features, missing, ". To impute it, ", Give(missing="mean"))
+    return frame, is_real

@@ -2,8 +2,9 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, timedelta
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -13,13 +14,14 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 from torch import Tensor
 
+import deficiency as dfc
 from deficiency import InputError
 from neural._core.checks import check_choice, check_count, check_number
 from neural._core.runtime import in_mode
-from neural._data.columns import identifiers, warn_of_serial_numbers
-from neural._data.examples import check_fits
-from neural._data.schema import IMPUTERS, Schema, has_names
-from neural._estimators.rows import Rows
+from neural._data.columns import identifiers
+from neural._data.examples import check_finite, check_fits
+from neural._data.schema import IMPUTERS, has_names
+from neural._estimators.rows import Parts, Rows
 from neural._measures.evaluation import BATCH
 from neural._measures.rates import rates
 from neural._models.bottleneck import Bottleneck
@@ -40,37 +42,20 @@ def check_no_times(values: Any, name: str) -> None:
         raise InputError(f"{name} holds times", "Turn them into numbers, such as days")
 
 
-def _warn_of_merged_text(values: Any, numbers: np.ndarray) -> None:
-    """scikit-learn reads an array of text as numbers, so that "250.0" and "250.00" are one."""
-    text = np.asarray(values)
-    if (
-        text.dtype.kind in "OSU"
-        and (pd.DataFrame(text).nunique() > pd.DataFrame(numbers).nunique()).any()
-    ):
-        warnings.warn(
-            "X holds distinct texts that were read as one number. For categories, pass a DataFrame",
-            stacklevel=2,
-        )
-
-
-def _without_identifiers(frame: pd.DataFrame) -> pd.DataFrame:
-    names = identifiers(frame)
-    others = frame.drop(columns=names)
-    if frame.shape[1] == 1 or (names and (others.nunique(dropna=False) <= 1).all()):
-        return frame  # Nothing else tells the rows apart.
-    for name in names:
+def _without_identifiers(frame: pd.DataFrame, keep_all: bool) -> pd.DataFrame:
+    names = identifiers(frame, dfc.column_kinds(frame), in_file=False)
+    for name in () if keep_all else names:
         warnings.warn(
             f"left out column {name!r}, which differs in every row and seems to name the rows. To "
             "keep it, make it a pandas category or, if it holds numbers, rename it",
             stacklevel=3,
         )
-    return others
+    return frame if keep_all else frame.drop(columns=names)
 
 
-def _finite(inputs: Tensor) -> Tensor:
-    if not inputs.isfinite().all():
-        raise InputError("X holds infinity", "Drop that row, or fill it in")
-    return inputs
+def mean_codes(model: Bottleneck, inputs: Tensor) -> Tensor:
+    with in_mode(model, training=False):
+        return torch.cat([model.encode(part).mean for part in inputs.split(BATCH)])
 
 
 class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -138,9 +123,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             if X.columns.is_unique and set(X.columns) == set(self._columns):
                 X = X[self._columns]  # Numbers, too, tell which column is which.
         elif reset or not self.model_.schema.categories:
-            given, X = X, self._array(X)
-            if reset:
-                _warn_of_merged_text(given, X)
+            X = self._array(X)
         validate_data(self, X, reset=reset, skip_check_array=True)
         frame = pd.DataFrame(X)
         if frame.empty:
@@ -158,9 +141,10 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         options = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
         return check_array(X, estimator=self, input_name="X", **options)
 
-    def _default_epochs(self, schema: Schema, rows: Rows) -> int:
-        enough = _STEPS * int(self.batch_size) // rows.examples.size
-        return max(_LEAST_EPOCHS, min(enough, _MOST_EPOCHS))
+    def _epochs(self, parts: Parts) -> int:
+        enough = _STEPS * int(self.batch_size) // parts.train.size
+        default = max(_LEAST_EPOCHS, min(enough, _MOST_EPOCHS))
+        return default if self.epochs is None else self.epochs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on an array, or a DataFrame with numeric, boolean, text or categorical columns."""
@@ -170,62 +154,59 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
         frame = self._frame(X, reset=True)
-        targets, classes = self._targets(y)
+        targets, self._classes = self._targets(y)
         check_consistent_length(frame, targets)
         weights = _check_sample_weight(sample_weight, targets.numpy(), dtype=np.float64)
         if weights.min() < 0 or not weights.any():
             raise InputError("sample_weight must not be negative, nor all zero")
         frame, targets, weights = frame[weights > 0], targets[weights > 0], weights[weights > 0]
-        # In a table of counts, a category may have a single row.
-        if hasattr(self, "feature_names_in_") and sample_weight is None:
-            frame = _without_identifiers(frame)
-        if frame.shape[1] > 1:
-            warn_of_serial_numbers(frame, "drop it")
-        schema = Schema.of(frame, self.missing, classes=classes)
-        inputs = _finite(schema.encode(frame, training=True))
-        rows = Rows.merged(inputs, targets, weights, self._target_weights(targets, weights))
-        if not rows.weights.any():
-            raise InputError("class_weight is zero for every class")
+        if hasattr(self, "feature_names_in_"):
+            # In a table of counts, a category may have a single row.
+            frame = _without_identifiers(frame, keep_all=sample_weight is not None)
+        rows = Rows(frame, targets, weights, self._target_weights(targets, weights), self.missing)
         self._seed = int(check_random_state(self.random_state).randint(2**31))
-        train, held_out, patience = rows.examples, None, None
-        if self.patience is not None:
-            train, held_out = rows.split(self.validation_fraction, self._seed)
-            rows.warn_if_categories_are_lost(self.validation_fraction)
-            patience = self.patience * rows.epochs_per_pass(self.batch_size)
-        epochs = self._default_epochs(schema, rows) if self.epochs is None else self.epochs
-        model, self.history_ = self._trained(schema, train, held_out, epochs, patience)
-        # In float64 a row's result does not depend, even by rounding, on the batch around it.
-        self.model_: Any = model.to("cpu", torch.float64).eval()
+        if self.patience is None:
+            parts = rows.whole()
+        elif rows.are_shares_of_categories:
+            raise InputError(
+                "each row is a category of its own, so patience would keep some out of training",
+                "Give whole counts as sample_weight, or leave patience at None",
+            )
+        else:
+            parts = rows.split(self.validation_fraction, self._seed, self.batch_size)
+        self.model_: Any
+        self.model_, self.history_ = self._fitted(rows, parts)
         self._n_features_out = int(self.code_size)
         return self
 
-    def _trained(
-        self, schema: Schema, train: Any, held_out: Any, epochs: int, patience: int | None
-    ) -> tuple[Bottleneck, History]:
+    def _fitted(self, rows: Rows, parts: Parts) -> tuple[Bottleneck, History]:
+        return self._trained(parts, self._epochs(parts), self.patience)
+
+    def _trained(self, parts: Parts, epochs: int, patience: Any) -> tuple[Bottleneck, History]:
         def chosen(*names: str) -> dict[str, Any]:
             return {name: getattr(self, name) for name in names}
 
         shape = chosen("widths", "code", "code_size", "dropout", "noise")
-        inputs, targets, weights = train
-        _, model = stock_model(schema, inputs, targets, seed=self._seed, weights=weights, **shape)
+        schema, train = replace(parts.schema, classes=self._classes), cast(Any, parts.train)
+        _, model = stock_model(schema, *train[:2], seed=self._seed, weights=train[2], **shape)
         options = chosen("beta", "n_samples", "objective", "batch_size", "learning_rate", "device")
-        options |= {"epochs": epochs, "patience": patience, "seed": self._seed}
-        return model, fit(model, train, held_out=held_out, progress=False, **options)
+        options |= {"epochs": epochs, "patience": patience and patience * parts.epochs_per_pass}
+        options |= {"held_out": parts.held_out, "seed": self._seed, "progress": False}
+        history = fit(model, train, **options)
+        # In float64 a row's result does not depend, even by rounding, on the batch around it.
+        return model.to("cpu", torch.float64).eval(), history
 
     def _inputs(self, X: Any) -> Tensor:
         check_is_fitted(self, "model_")
-        inputs = _finite(self.model_.schema.encode(self._frame(X, reset=False)))
+        inputs = self.model_.schema.encode(self._frame(X, reset=False))
+        check_finite(inputs, "X")
         inputs = with_constants(self.model_, inputs)
         check_fits(inputs, torch.float32, "X")
         return inputs
 
-    def _codes(self, inputs: Tensor) -> Tensor:
-        with in_mode(self.model_, training=False):
-            return torch.cat([self.model_.encode(part).mean for part in inputs.split(BATCH)])
-
     def transform(self, X: Any) -> np.ndarray:
         """The mean of each row's code: for a categorical code, its probabilities."""
-        return self._codes(self._inputs(X)).numpy()
+        return mean_codes(self.model_, self._inputs(X)).numpy()
 
     def rates(self, X: Any) -> np.ndarray:
         """D(e(Z|x) ‖ r(Z)) for each row x, in nats: what it costs to send that row's code.

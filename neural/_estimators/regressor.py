@@ -10,20 +10,31 @@ from torch import Tensor
 
 from neural._core.runtime import in_mode
 from neural._data.resolution import LARGEST_TARGET, check_resolution
-from neural._data.schema import Schema
-from neural._estimators.base import Estimator, check_no_times
-from neural._estimators.rows import Rows
+from neural._estimators.base import Estimator, check_no_times, mean_codes
+from neural._estimators.rows import Parts, Rows
+from neural._models.bottleneck import Bottleneck
+from neural._training.history import History
 
-# A trial run holds out this share of the rows, if there are this many distinct ones.
-_TRIAL_SHARE, _LEAST_TRIAL_ROWS = 0.2, 50
+# A trial run holds out this share of the rows, if there are enough distinct ones.
+_TRIAL_SHARE, _LEAST_ROWS_FOR_SPREAD, _LEAST_ROWS_FOR_EPOCHS = 0.2, 15, 50
+
+
+def _prediction(model: Bottleneck, inputs: Tensor) -> Any:
+    with in_mode(model, training=False):
+        return model.decode(mean_codes(model, inputs)[None])
+
+
+def _rms_error(model: Bottleneck, examples: Any) -> Tensor:
+    errors = _prediction(model, examples.inputs).mean[0] - examples.labels
+    return (examples.weights @ errors.square() / examples.weights.sum()).sqrt()
 
 
 class VDBRegressor(RegressorMixin, Estimator):
     """A regressor with a stochastic code and a Gaussian decoder, for one target or several.
 
     Its arguments and attributes are `VDBClassifier`'s, but for `class_weight` and `test_samples`:
-    the decoder's mean is linear in the code, so predictions need no samples. With no `epochs` or
-    `patience`, a trial run on four fifths of the rows chooses how long to train.
+    the decoder's mean is linear in the code, so predictions need no samples. With no `patience`, a
+    trial run on four fifths of the rows measures the errors' spread, and chooses any `epochs`.
 
     Examples:
         >>> import neural
@@ -55,13 +66,22 @@ class VDBRegressor(RegressorMixin, Estimator):
     ) -> None:
         self._keep(locals())
 
-    def _default_epochs(self, schema: Schema, rows: Rows) -> int:
-        most = super()._default_epochs(schema, rows)
-        if self.patience is not None or rows.examples.size < _LEAST_TRIAL_ROWS:
-            return most
-        _, trial = self._trained(schema, *rows.split(_TRIAL_SHARE, self._seed), most, most // 4)
-        # A falling learning rate needs about twice the epochs to go as far.
-        return min(most, 2 * (trial.best_epoch or most))
+    def _fitted(self, rows: Rows, parts: Parts) -> tuple[Bottleneck, History]:
+        epochs, tried = self._epochs(parts), parts
+        trial = None
+        if self.patience is None and parts.train.size >= _LEAST_ROWS_FOR_SPREAD:
+            tried = rows.split(_TRIAL_SHARE, self._seed, self.batch_size)
+            chooses = self.epochs is None and parts.train.size >= _LEAST_ROWS_FOR_EPOCHS
+            trial, history = self._trained(tried, epochs, epochs // 4 if chooses else None)
+            # A falling learning rate needs about twice the epochs to go as far.
+            epochs = min(epochs, 2 * (history.best_epoch or epochs))
+        model, history = self._trained(parts, epochs, self.patience)
+        if tried.held_out is not None:
+            # Training's σ fits errors on rows that it has seen, through noise that is now gone.
+            decoder: Any = model.decoder
+            spread = _rms_error(trial or model, tried.held_out).clamp(min=1e-6 * decoder.spread)
+            decoder.log_scale.data = (spread / decoder.spread).log()
+        return model, history
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -76,8 +96,12 @@ class VDBRegressor(RegressorMixin, Estimator):
         check_resolution(targets, "y", LARGEST_TARGET)
         return targets, None
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The mean of the target."""
-        codes = self._codes(self._inputs(X))
-        with in_mode(self.model_, training=False):
-            return self.model_.decode(codes[None]).mean.numpy().reshape(-1, *self._target_shape)
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The mean of the target and, if asked for, its standard deviation.
+
+        That is the RMS error on held-out rows, and so is the same for every row.
+        """
+        inputs = self._inputs(X)
+        found, shape = _prediction(self.model_, inputs), (-1, *self._target_shape)
+        mean, spread = (each.numpy().reshape(shape).copy() for each in (found.mean, found.stddev))
+        return (mean, spread) if return_std else mean

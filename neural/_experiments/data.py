@@ -1,30 +1,43 @@
 """The training and test data of a job, and its augmentation."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
-from deficiency import InputError
 from neural import datasets
 from neural._core.checks import check_choice
+from neural._data.holdout import as_table, split_rows
 from neural._data.schema import Schema
 from neural._data.user_files import MISSING, read_examples
 from neural._experiments import pretrained
-from neural._experiments.plan import BENCHMARKS, Job
+from neural._experiments.plan import Job
 from neural.datasets import Corrupted, Split
 
 
-def split_off(data: Any, size: int, seed: int = 0) -> tuple[Split, Split]:
-    """(the rest, a random part of `size` examples)."""
-    if not 0 < size < len(data.labels):
-        raise InputError(f"cannot hold out {size} of {len(data.labels)} examples")
-    order = torch.randperm(len(data.labels), generator=torch.Generator().manual_seed(seed))
-    rest, part = (Split(data.inputs[i], data.labels[i]) for i in (order[size:], order[:size]))
-    return rest, part
+class Source(NamedTuple):
+    """A data set. One with no labels is of grey images, which are shown as random bits."""
+
+    load: Callable[..., Split] | None = None
+    corrupted: Callable[..., Iterable[Corrupted]] = datasets.mnist_c
+    has_labels: bool = True
+    flip_chance: float = 0.5
+
+
+_BENCHMARKS = {
+    "mnist": Source(datasets.mnist, flip_chance=0),
+    "binary_mnist": Source(datasets.mnist, has_labels=False),
+    "cifar10": Source(datasets.cifar10, datasets.cifar10_c),
+}
+
+
+def source(job: Job) -> Source:
+    return _BENCHMARKS.get(job.dataset, Source())
 
 
 def first(data: Split, size: int) -> Split:
@@ -33,12 +46,11 @@ def first(data: Split, size: int) -> Split:
 
 
 def own_file(job: Job, folder: Path | None) -> Path | None:
-    return None if job.dataset in BENCHMARKS else (folder or Path()) / job.dataset
+    return None if source(job).load else (folder or Path()) / job.dataset
 
 
 @lru_cache(maxsize=1)
-def _benchmark(dataset: str, folder: Path | None) -> tuple[Split, Split]:
-    load = datasets.cifar10 if dataset == "cifar10" else datasets.mnist
+def _benchmark(load: Callable[..., Split], folder: Path | None) -> tuple[Split, Split]:
     return load(folder), load(folder, train=False)
 
 
@@ -52,32 +64,39 @@ def _seen(job: Job, data: Split) -> Split:
 
 
 def corrupted_sets(job: Job, folder: Path | None) -> Iterator[Corrupted]:
-    load = datasets.cifar10_c if job.dataset == "cifar10" else datasets.mnist_c
-    for each in load(folder):
+    for each in source(job).corrupted(folder):
         yield each._replace(data=_seen(job, first(each.data, job.test_size)))
+
+
+def _divided(job: Job, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """A fifth of the user's own file is the test set."""
+    train, test = split_rows(table, len(table) // 5)
+    if job.validation:
+        train, test = (train[rows] for rows in split_rows(table.iloc[train], job.validation))
+    return train[: job.train_size or None], test
 
 
 def splits(job: Job, folder: Path | None) -> tuple[Split, Split, Schema]:
     if (path := own_file(job, folder)) is None:
-        train, test = _benchmark(job.dataset, folder)
-        schema = Schema(
-            [str(i) for i in range(1 + int(max(train.labels.max(), test.labels.max())))]
-        )
+        images, test = _benchmark(source(job).load, folder)
+        n_classes = 1 + int(max(images.labels.max(), test.labels.max()))
+        schema = Schema([str(i) for i in range(n_classes)])
+        train = _seen(job, images)  # Whole, so that every split of it shares the stored features.
+        if job.validation:
+            parts = split_rows(as_table(*images), job.validation)
+            train, test = [Split(train.inputs[rows], train.labels[rows]) for rows in parts]
+        else:
+            test = _seen(job, first(test, job.test_size))
     else:
         check_choice(job.missing or "drop", "missing", MISSING)
         check_choice(job.task or "regression", "task", ("classification", "regression"))
         columns: Any = {"use": job.use, "ignore": job.ignore, "categorical": job.categorical}
         label, task, missing = job.label or None, job.task or None, job.missing or None
-        own = read_examples(path, label, task, missing=missing, **columns)
-        train, test = split_off(own, len(own.inputs) // 5)
-        schema = own.schema
-    train = _seen(job, train)  # Whole, so that every split of it shares the stored features.
-    if job.validation:
-        train, test = split_off(train, job.validation)
-    else:
-        test = _seen(job, first(test, job.test_size))
+        divide = partial(_divided, job)
+        own, *chosen = read_examples(path, divide, label, task, missing=missing, **columns)
+        (train, test), schema = (_seen(job, Split(*own.rows(rows))) for rows in chosen), own.schema
     train, test = first(train, job.train_size), first(test, job.test_size)
-    if job.dataset == "binary_mnist":
+    if not source(job).has_labels:
         # Training images are binarised afresh for each batch, and test images once.
         bits = torch.bernoulli(test.inputs / 255, generator=torch.Generator().manual_seed(0))
         return train._replace(inputs=train.inputs / 255), test._replace(inputs=bits), schema
@@ -99,7 +118,6 @@ def _jittered(images: Tensor, flip_chance: float) -> Tensor:
 
 
 def augmentation(job: Job) -> Callable[[Tensor], Tensor] | None:
-    if job.dataset == "binary_mnist":
+    if not source(job).has_labels:
         return torch.bernoulli
-    flip_chance = 0.0 if job.dataset == "mnist" else 0.5
-    return partial(_jittered, flip_chance=flip_chance) if job.augment else None
+    return partial(_jittered, flip_chance=source(job).flip_chance) if job.augment else None

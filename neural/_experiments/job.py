@@ -14,7 +14,7 @@ from neural._core.checks import check_choice
 from neural._core.runtime import chosen_device, in_mode, placement, seeded
 from neural._data.labels import majority_error
 from neural._data.schema import Schema
-from neural._experiments.data import augmentation, corrupted_sets, first, splits
+from neural._experiments.data import augmentation, corrupted_sets, first, source, splits
 from neural._experiments.plan import Job
 from neural._measures.evaluation import evaluate, log_likelihood
 from neural._measures.information import information_bounds
@@ -33,14 +33,11 @@ _RECONSTRUCTIONS = 10
 
 def _built(job: Job, train: Split, schema: Schema) -> tuple[Architecture, Bottleneck]:
     check_choice(job.pixels, "pixels", ("symmetric", "unit"))
-    if job.dataset == "binary_mnist":
+    if not source(job).has_labels:
         recipe = Architecture(tuple(train.inputs.shape[1:]), None, **job.recipe_options())
         return recipe, recipe.build(train.inputs, seed=job.seed)
-    recipe, model = stock_model(schema, *train, seed=job.seed, **job.recipe_options())
-    if job.pixels == "unit":
-        model.get_buffer("encoder.backbone.0.centre").fill_(0)
-        model.get_buffer("encoder.backbone.0.spread").fill_(255)
-    return recipe, model
+    scale = (0, 255) if job.pixels == "unit" else None
+    return stock_model(schema, *train, seed=job.seed, scale=scale, **job.recipe_options())
 
 
 def _trained(
@@ -50,7 +47,7 @@ def _trained(
         raise InputError("patience would watch the test set", "Set validation too")
     if job.last_weights and not job.averaging:
         raise InputError("last_weights sets them beside their average", "Set averaging too")
-    supervised = job.dataset != "binary_mnist"
+    supervised = source(job).has_labels
     recipe, model = _built(job, train, schema)
     model.to(chosen_device(device))
     if (saved := RunFolder(run).load()) and (saved[1].stopped or len(saved[1]) == job.epochs):
@@ -161,12 +158,12 @@ def run_job(
             averaged = _errors_by_image(job, model, test, folder)
             RunFolder(run).load_last_weights(model)
         tables = {"history": history.to_frame().to_dict("records")}
-        if job.dataset == "binary_mnist":
+        if not source(job).has_labels:
             figures = _autoencoder_figures(job, model, test)
             tables["reconstructions"] = _reconstructions(job, model, test)
         else:
             figures = _supervised_figures(job, model, train, test)
-        if job.dataset != "binary_mnist" and schema.classes:
+        if source(job).has_labels and schema.classes:
             by_image["clean"] = _mistakes(job, model, test).tolist()
             figures["test_majority_error"] = majority_error(test.labels)
         if job.corruptions:

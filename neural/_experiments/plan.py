@@ -14,7 +14,6 @@ import msgspec
 from deficiency import InputError
 from neural._training.settings import Settings
 
-BENCHMARKS = ("mnist", "binary_mnist", "cifar10")
 # A folder's name digests these settings always, and any other only where it is not at its default.
 # So a new setting renames no folder. Never change this list, nor a default.
 _ALWAYS_NAMED = (
@@ -128,7 +127,7 @@ def _axis(name: str, value: Any) -> list[Any]:
 def _expand(settings: dict[str, Any]) -> list[Job]:
     axes = {name: _axis(name, value) for name, value in settings.items()}
     if "dataset" not in axes:
-        raise InputError(f"set dataset to {', '.join(BENCHMARKS)} or the path of your own file")
+        raise InputError("set dataset to a benchmark, such as mnist, or the path of your own file")
     points = (dict(zip(axes, point, strict=True)) for point in product(*axes.values()))
     return [msgspec.convert(point, Job) for point in points]
 
@@ -149,6 +148,5 @@ def read_plan(path: Path, preset: str | None, overrides: tuple[str, ...] = ()) -
         if unknown := compared - {job.model for job in jobs}:
             raise InputError(f"it compares {min(unknown)!r}, but no grid has that as its model")
     except (ValueError, msgspec.DecodeError) as error:
-        # In a command's messages, backticks would mark an option.
         raise InputError(f"{path}: {error}".replace("`", "'").replace("$.", "")) from None
     return Plan(list(dict.fromkeys(jobs)), file.figures, file.comparisons)

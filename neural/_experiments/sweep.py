@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -19,7 +20,7 @@ from deficiency.commands import SWEEP_FILES, as_text, check_outputs, sole_writer
 from neural._core.runtime import chosen_device
 from neural._data.examples import Examples
 from neural._data.schema import comparable
-from neural._experiments.data import corrupted_sets, own_file, splits
+from neural._experiments.data import corrupted_sets, own_file, source, splits
 from neural._experiments.differences import differences, pairings
 from neural._experiments.job import run_job
 from neural._experiments.plan import DATA_SETTINGS, Job, Plan
@@ -39,8 +40,13 @@ def claimed(out: Path, plan: Plan, inputs: list[Path | None]) -> Iterator[None]:
     check_outputs(inputs, own, own_folder=True)
     if "figures" not in (_stored(own[0]) or {}) and (found := [p for p in own if p.exists()]):
         raise InputError(f"{out} is no sweep's folder, and holds {found[0].name}", "Name another")
+    is_new = not out.exists()
     with sole_writer(out):
-        yield
+        try:
+            yield
+        finally:
+            if is_new and {path.name for path in out.iterdir()} <= {".lock"}:  # It never began.
+                shutil.rmtree(out, ignore_errors=True)
 
 
 def _stored(path: Path) -> dict[str, Any] | None:
@@ -70,17 +76,17 @@ def _check_data_is_unchanged(folders: dict[Job, Path], data: Path | None) -> Non
             continue  # Downloads have their own checksums, and stored results need no data.
         train, test, schema = splits(group[0], data)
         now: dict[str, Any] = {"data_checksum": array_checksum(Examples(train.inputs))}
-        if group[0].dataset != "binary_mnist":
+        if source(group[0]).has_labels:
             sums = (array_checksum(Examples(*each)) for each in (train, test))
             now = dict(zip(("data_checksum", "held_out_checksum"), sums, strict=True))
         for job in group:
             stored = RunFolder(folders[job]).read_config()
-            if job.dataset != "binary_mnist":
+            if source(job).has_labels:
                 now["schema"] = comparable(asdict(schema), stored.get("schema"))
             if any(stored.get(key, value) != value for key, value in now.items()):
                 raise RunError(
                     f"{path or job.dataset} has changed since {folders[job]} was trained on it. "
-                    "Choose another `out`, or delete the old runs"
+                    "Choose another folder, or delete the old runs"
                 )
 
 
@@ -88,7 +94,7 @@ def _check_data_is_there(jobs: list[Job], data: Path | None, compared: set[str])
     """Missing data stops the sweep at once, and a download happens once."""
     for group in _by_data(jobs):
         job = group[0]
-        has_classes = splits(job, data)[2].classes and job.dataset != "binary_mnist"
+        has_classes = splits(job, data)[2].classes and source(job).has_labels
         if not has_classes and compared & {each.model for each in group}:
             raise InputError(f"comparisons are of errors in classes, and {job.dataset} has none")
         if job.corruptions:

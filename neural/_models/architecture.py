@@ -12,8 +12,9 @@ from deficiency import InputError
 from neural._core.checks import as_counts, check_choice, check_count, check_number
 from neural._core.runtime import generator_at
 from neural._data.examples import as_tensor, check_fits
+from neural._data.resolution import check_resolution
 from neural._data.schema import Schema, has_names
-from neural._models.backbones import MLP, ConvNet, Standardise
+from neural._models.backbones import MLP, ConvNet, Embed, Standardise
 from neural._models.bottleneck import Bottleneck
 from neural._models.heads import (
     BernoulliDecoder,
@@ -41,6 +42,7 @@ class Architecture:
         n_targets: The number of real targets, for regression.
         noise: The standard deviation of Gaussian noise on the scaled inputs, in training.
         batch_norm: Normalise the layers of an `"mlp"`.
+        levels: If the last inputs are indices of categories, from 1, the number that each has.
     """
 
     input_shape: tuple[int, ...]
@@ -53,9 +55,10 @@ class Architecture:
     n_targets: int | None = None
     noise: float = 0.0
     batch_norm: bool = False
+    levels: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
-        for name in ("input_shape", "widths"):
+        for name in ("input_shape", "widths", "levels"):
             object.__setattr__(self, name, as_counts(getattr(self, name), name))
         for name, value in vars(self).items():
             if isinstance(value, np.generic):  # Torch and JSON take only Python's own numbers.
@@ -74,7 +77,13 @@ class Architecture:
             )
 
     def build(
-        self, inputs: Any = None, *, seed: int = 0, targets: Any = None, weights: Any = None
+        self,
+        inputs: Any = None,
+        *,
+        seed: int = 0,
+        targets: Any = None,
+        weights: Any = None,
+        scale: Any = None,
     ) -> Bottleneck:
         """A fresh model. It starts out fitted to the scale of any training data that is given.
 
@@ -83,8 +92,11 @@ class Architecture:
             seed: For the initial weights.
             targets: For regression.
             weights: Of the examples.
+            scale: (centre, spread) for the inputs, in place of their own.
         """
         scaling = Standardise(self.input_shape, self.noise)
+        if self.levels:
+            scaling = Embed(self.input_shape, self.noise, self.levels)
         with generator_at(torch.device("cpu"), seed):
             model = Bottleneck(self._encoder(scaling), self._decoder())
         if has_names(inputs):
@@ -94,6 +106,7 @@ class Architecture:
             return model
         inputs = as_tensor(inputs, "inputs").cpu()
         check_fits(inputs, scaling.centre.dtype, "inputs")
+        check_resolution(inputs, "an input")
         if inputs.shape[1:].numel() != math.prod(self.input_shape):
             raise InputError(
                 f"input_shape is {self.input_shape}, but each input has shape "
@@ -104,11 +117,13 @@ class Architecture:
             scaling.centre[:] = inputs.float().mean(0).reshape(self.input_shape)
             model.decoder.head.bias.data[:] = scaling.centre.flatten().logit(1e-3)
         else:
-            scaling.centre[:], scaling.spread[:] = _scale(inputs, self.input_shape, weights)
+            scaling.centre[:], scaling.spread[:] = scale or scale_of(
+                inputs, self.input_shape, weights
+            )
         if isinstance(model.decoder, GaussianDecoder) and targets is not None:
             values = as_tensor(targets, "targets").cpu()
             check_fits(values, scaling.centre.dtype, "targets")
-            model.decoder.centre[:], model.decoder.spread[:] = _scale(values, (-1,), weights)
+            model.decoder.centre[:], model.decoder.spread[:] = scale_of(values, (-1,), weights)
         return model
 
     @property
@@ -121,7 +136,10 @@ class Architecture:
             trunk = ConvNet(self.input_shape[0], self.widths)
         else:
             activation = nn.Tanh if self._autoencodes else nn.ReLU
-            widths = math.prod(self.input_shape), *self.widths
+            widths = (
+                math.prod(self.input_shape) + (Embed.width - 1) * len(self.levels),
+                *self.widths,
+            )
             trunk = MLP(*widths, activation=activation, batch_norm=self.batch_norm)
         parts = nn.Sequential(scaling, nn.Dropout(self.dropout), trunk), trunk.out_features
         if self.code == "categorical":
@@ -139,7 +157,7 @@ class Architecture:
         return BernoulliDecoder(back.out_features, self.input_shape, back)
 
 
-def _scale(values: Tensor, shape: tuple[int, ...], weights: Any) -> tuple[Tensor, Tensor]:
+def scale_of(values: Tensor, shape: tuple[int, ...], weights: Any) -> tuple[Tensor, Tensor]:
     """(centre, spread). An image's bytes map to [−1, 1]. A table's columns each get their own."""
     if values.dtype == torch.uint8 and len(shape) > 1:
         return torch.tensor(127.5), torch.tensor(127.5)

@@ -80,3 +80,22 @@ class Standardise(nn.Module):
         if self.training and self.noise:
             return scaled.add(torch.randn_like(scaled), alpha=self.noise)
         return scaled
+
+
+class Embed(Standardise):
+    """As `Standardise`, but the last columns are indices, and each becomes a learned vector.
+
+    `levels` has each such column's number of categories. They count from 1, and 0 is none of them.
+    """
+
+    width = 16
+
+    def __init__(self, shape: Sequence[int], noise: float, levels: Sequence[int]) -> None:
+        super().__init__(shape, noise)
+        # They start at 0, so that a category with no training row stays none of them.
+        self.vectors = nn.ParameterList(torch.zeros(1 + count, self.width) for count in levels)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        first = inputs.shape[1] - len(self.vectors)
+        found = [each[inputs[:, first + i].long()] for i, each in enumerate(self.vectors)]
+        return torch.cat([super().forward(inputs)[:, :first], *found], dim=1)

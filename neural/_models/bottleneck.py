@@ -36,8 +36,8 @@ class Bottleneck(nn.Module):
         encoder: Maps a batch of inputs to a torch distribution over codes.
         decoder: Maps codes of shape (samples, batch, ...) to a distribution over labels.
         marginal: r(z): a distribution, or a module that returns one when called with no arguments.
-            By default it is N(0, I) for a Gaussian code. For a categorical one it is the mean of the
-            batch's distributions in training, and `mean_code` afterwards.
+            By default it is N(0, I) for a Gaussian code. For a categorical one it is the mean of
+            the batch's distributions in training, and `mean_code` afterwards.
 
     Attributes:
         schema: The names of its columns and classes, if it was trained on a table; else None.

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from tqdm import tqdm
 
 from deficiency import InputError
 from neural._core.checks import check_count, check_number
@@ -21,7 +20,6 @@ from neural._data.examples import Examples
 from neural._measures.evaluation import measure
 from neural._models.bottleneck import Bottleneck
 from neural._models.probe import check_model, weights_reached
-from neural._training.average import copy_into, float_tensors, holding
 from neural._training.fit import fit, prepare
 from neural._training.monitor import Monitor
 from neural._training.runs import FinishedRunError, load_run
@@ -102,30 +100,9 @@ def _train_group(members: list[Monitor], plan: StackPlan, options: dict[str, Any
         options["augment"],
         options["acceleration"],
     )
-    running, last = dict(enumerate(members)), [math.nan] * len(members)
-    quiet = None if options["progress"] else True
-    for epoch in tqdm(range(settings.epochs), unit=" epochs", disable=quiet):
-        # As in `fit`, a member that diverges keeps its last weights, and not their average.
-        for i, member in running.items() if settings.averaging else ():
-            stack.copy_member(i, member.model)
-        losses = trainer.train_epoch(epoch).tolist()
-        with holding(stack, trainer.average.values):
-            for i, member in list(running.items()):
-                diverged = not math.isfinite(losses[i])
-                last[i] = math.nan if diverged else losses[i]
-                if not diverged:
-                    stack.copy_member(i, member.model)
-                    if settings.patience:
-                        member.record(losses[i])
-                if diverged or member.history.stopped:
-                    del running[i]
-        if not running:
-            break
-    for member, loss in zip(members, last, strict=True):
-        if member.best and not math.isnan(loss):
-            copy_into(float_tensors(member.model), member.best)
-        member.conclude()
-    return last
+    for _ in trainer.epochs(members, options["progress"]):
+        pass
+    return [math.nan if member.diverged else member.history.loss[-1] for member in members]
 
 
 def _report_divergence(betas: tuple[float, ...], diverged: list[bool]) -> None:
@@ -196,7 +173,13 @@ def fit_curve(
         ]
     else:
         members = [
-            Monitor(each, batches, unseen, replace(settings, beta=beta))
+            Monitor(
+                each,
+                batches,
+                unseen,
+                replace(settings, beta=beta),
+                measures=bool(settings.patience),
+            )
             for each, beta in zip(models, prices, strict=True)
         ]
         most = group_size or max(1, _GROUP_BYTES // plan.member_bytes)

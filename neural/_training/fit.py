@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
-from tqdm import tqdm
-
 from deficiency import InputError
+from deficiency.commands import Give
 from neural._core.checks import check_choice, check_count
 from neural._core.runtime import chosen_device
 from neural._data.batches import Batches
@@ -18,14 +17,14 @@ from neural._data.examples import Inputs
 from neural._data.schema import Schema, has_names
 from neural._models.bottleneck import Bottleneck
 from neural._models.probe import check_model, fitted_batches
-from neural._training.average import copy_into, float_tensors, holding
+from neural._training.average import holding
 from neural._training.history import History
 from neural._training.identity import run_config
 from neural._training.monitor import Monitor
 from neural._training.runs import FinishedRunError, RunFolder
 from neural._training.settings import Settings
 from neural._training.step import decoder_names
-from neural._training.trainer import Trainer
+from neural._training.trainer import NonFiniteLossError, Trainer
 
 Callback = Callable[[History, Bottleneck], bool | None]
 
@@ -36,19 +35,19 @@ def fit(
     *,
     beta: float | Callable[[int], float],
     epochs: int,
-    objective: str = "vdb",
-    n_samples: int | None = 1,
+    objective: str = Settings.objective,
+    n_samples: int | None = Settings.n_samples,
     encoder_steps: int | None = None,
-    seed: int = 0,
+    seed: int = Settings.seed,
     device: str = "auto",
     held_out: Any = None,
-    batch_size: int = 100,
-    learning_rate: float = 1e-3,
-    schedule: str = "cosine",
-    averaging: float = 0.0,
-    eval_samples: int | None = 12,
+    batch_size: int = Settings.batch_size,
+    learning_rate: float = Settings.learning_rate,
+    schedule: str = Settings.schedule,
+    averaging: float = Settings.averaging,
+    eval_samples: int | None = Settings.eval_samples,
     augment: Callable[[Inputs], Inputs] | None = None,
-    precision: str = "auto",
+    precision: str = Settings.precision,
     acceleration: str = "auto",
     run: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
@@ -58,7 +57,7 @@ def fit(
     callbacks: Sequence[Callback] = (),
     patience: int | None = None,
     decoder_learning_rate: float | None = None,
-    momentum: float = 0.9,
+    momentum: float = Settings.momentum,
 ) -> History:
     """Train `model` in place with Adam, and leave it on `device`.
 
@@ -86,9 +85,9 @@ def fit(
         augment: Applied to each training batch of inputs, on the device.
         precision: `"auto"` multiplies in bfloat16 where that is faster. Rates and losses stay in
             float32.
-        acceleration: `"auto"` and `"none"` run each step eagerly. On a GPU, `"graph"` replays it as
-            a CUDA graph: try `vdb check` first. `"compile"` is `"graph"` after `torch.compile`,
-            which is slow to start.
+        acceleration: `"auto"` and `"none"` run each step eagerly. On a GPU, `"graph"` replays the
+            loss as a CUDA graph, by `torch.compile`: try `vdb check` first. `"compile"` also fuses
+            its operations, and is slow to start.
         run: A folder for the configuration, metrics and checkpoint. The same call resumes it,
             and one with more `epochs` extends it.
         overwrite: Start again in a folder that holds a finished or different run.
@@ -111,23 +110,10 @@ def fit(
         (10, 0.0)
     """
     check_count(epochs, "epochs")
-    settings = Settings(
-        beta=tuple(map(beta, range(epochs))) if callable(beta) else beta,
-        epochs=epochs,
-        objective=objective,
-        n_samples=n_samples,
-        encoder_steps=encoder_steps,
-        seed=seed,
-        batch_size=batch_size,
-        learning_rate=learning_rate,
-        schedule=schedule,
-        averaging=averaging,
-        eval_samples=eval_samples,
-        precision=precision,
-        patience=patience,
-        decoder_learning_rate=decoder_learning_rate,
-        momentum=momentum,
-    )
+    given: dict[str, Any] = locals() | {
+        "beta": tuple(map(beta, range(epochs))) if callable(beta) else beta
+    }
+    settings = Settings(**{field.name: given[field.name] for field in fields(Settings)})
     options = {"held_out": held_out, "device": device, "acceleration": acceleration}
     batches, unseen = prepare(model, data, settings, options)
     check_count(checkpoint_every, "checkpoint_every")
@@ -139,21 +125,17 @@ def fit(
         if folder:
             held.enter_context(folder.claimed(run_config(monitor, augment, metadata), overwrite))
             _resume(trainer, monitor, folder)
-        done, quiet = len(monitor.history), None if progress else True
-        bar = held.enter_context(tqdm(total=epochs, initial=done, unit=" epochs", disable=quiet))
-        for _ in trainer.epochs(monitor):
-            bar.set_postfix(loss=monitor.history.loss[-1], refresh=False)
-            bar.update()
+        for _ in trainer.epochs([monitor], progress):
+            if monitor.diverged:
+                raise NonFiniteLossError(
+                    f"the loss is not finite in epoch {len(monitor.history) + 1}; the weights from "
+                    "before that epoch are kept. Lower the learning rate, or scale the inputs"
+                )
             if callbacks:
                 with holding(model, trainer.average.values):
                     _call(callbacks, monitor)
             if folder and (monitor.finished or len(monitor.history) % checkpoint_every == 0):
                 folder.save(trainer.state(monitor), monitor.history)
-            if monitor.finished:
-                break
-    if final := trainer.result(monitor):
-        copy_into(float_tensors(model), final)
-    monitor.conclude()
     return monitor.history
 
 
@@ -195,6 +177,7 @@ def _resume(trainer: Trainer, monitor: Monitor, folder: RunFolder) -> None:
     if len(history) == trainer.settings.epochs or (history.stopped and not folder.extended):
         raise FinishedRunError(
             f"{folder.path} holds a finished run",
-            "Load it, ask for more `epochs`, choose another folder, or pass `overwrite`",
+            *("Load it, ask for more ", Give(epochs=...), ", choose another folder, or give "),
+            Give(overwrite=True),
         )
     trainer.restore(monitor, state, history)

@@ -5,7 +5,7 @@ import json
 import math
 import warnings
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, asdict, fields
 from functools import partial
 from typing import Any
@@ -30,7 +30,7 @@ _PARTS = ("inputs", "labels")
 _STATE = ("training", "checked", "schema", "trained_for", "mean_code", "holds_mean_code")
 
 
-def checksum(named: dict[str, Tensor], text: str = "") -> str:
+def checksum(named: Mapping[str, Tensor], text: str = "") -> str:
     total = zlib.crc32(text.encode())
     for name in sorted(named):
         tensor = named[name].detach().cpu().contiguous()
@@ -106,7 +106,7 @@ def run_config(monitor: Monitor, augment: Any, metadata: Any) -> dict[str, Any]:
         if not isinstance(value, Tensor):
             raise InputError(
                 f"a run folder stores only tensors, but {name} is a {type(value).__name__}",
-                "Return a tensor from get_extra_state, or train without `run`",
+                "Return a tensor from get_extra_state, or train without a run folder",
             )
     stream = stream_checksums(monitor.batches)
     if monitor.batches.stream is not None and len(stream) < len(_PARTS):

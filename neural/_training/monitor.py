@@ -17,16 +17,28 @@ _MONITORED = 5000
 
 
 class Monitor:
+    """One model's progress. Unless it `measures`, its history has the losses alone."""
+
     def __init__(
-        self, model: Bottleneck, batches: Batches, held_out: Batches | None, settings: Settings
+        self,
+        model: Bottleneck,
+        batches: Batches,
+        held_out: Batches | None,
+        settings: Settings,
+        *,
+        measures: bool = True,
     ) -> None:
         self.model, self.batches, self.held_out = model, batches, held_out
         self.settings, self.history = settings, History()
         self.best: list[Tensor] = []
+        self.measures, self.diverged = measures, False
 
     def record(self, loss: float) -> None:
         """Add an epoch to the history, given its mean training loss."""
         past, how = self.history, (self.settings.eval_samples, self.settings.seed)
+        if not self.measures:
+            self.history = History((*past.loss, loss))
+            return
         self.model.mean_code = mean_code(self.model, self.batches, _MONITORED)
         with mixed_precision(self.model, self.settings.precision)():
             train = measure(self.model, self.batches, *how, most=_MONITORED)
@@ -55,4 +67,4 @@ class Monitor:
 
     @property
     def finished(self) -> bool:
-        return self.history.stopped or len(self.history) == self.settings.epochs
+        return self.diverged or self.history.stopped or len(self.history) == self.settings.epochs

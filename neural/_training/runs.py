@@ -16,7 +16,7 @@ import safetensors.torch
 from torch import Tensor
 
 from deficiency import InputError
-from deficiency.commands import sole_writer, write_whole
+from deficiency.commands import Give, sole_writer, write_whole
 from neural._data.schema import Schema
 from neural._measures.evaluation import Evaluation
 from neural._models.architecture import Architecture
@@ -67,7 +67,7 @@ class RunFolder:
                 if found := changes(stored, json.loads(text)):
                     raise RunError(
                         f"{self.path} holds a different run: {'; '.join(found[:3])}",
-                        "Choose another folder, or pass `overwrite`",
+                        *("Choose another folder, or give ", Give(overwrite=True)),
                     )
                 self.extended = config["settings"]["epochs"] > stored["settings"]["epochs"]
             write_whole({self.config: text + "\n"})

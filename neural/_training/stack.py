@@ -77,11 +77,11 @@ class Stack(nn.Module):
         return vmap(of_member, randomness="same")(stacked, beta)
 
     @torch.no_grad()
-    def copy_member(self, index: int, model: Bottleneck) -> None:
-        """Give `model` that member's weights."""
+    def copy_member(self, index: int, model: Bottleneck, state: dict[str, Tensor]) -> None:
+        """Give `model` that member's weights, as they are in a state of the stack."""
         sources, targets = dict(_named_tensors(self.model)), dict(_named_tensors(model))
         for name in self.varying:
-            targets[name].copy_(sources[name][index])
+            targets[name].copy_(state.get(f"model.{name}", sources[name])[index])
 
 
 class StackPlan(NamedTuple):
@@ -133,7 +133,7 @@ def plan_stack(model: Bottleneck, batch: Examples, settings: Settings) -> StackP
     except Exception as error:
         reason = str(error).partition("\n")[0][:150]
         raise NotStackable(f"torch's vmap does not take it ({reason})") from error
-    stack.copy_member(0, member)
+    stack.copy_member(0, member, stack.state_dict())
     buffers_agree = all(_close(buffer, after[name]) for name, buffer in member.named_buffers())
     if not (_close(found.detach()[0], expected) and buffers_agree):
         raise NotStackable("a stacked step differs from a plain one")

@@ -81,7 +81,7 @@ class Step:
     """For a `Stack`, `settings.beta` is a tensor, and each loss has an entry for each member."""
 
     def __init__(
-        self, model: nn.Module, settings: Settings, decoder: set[str], *, compiled: bool = False
+        self, model: nn.Module, settings: Settings, decoder: set[str], acceleration: str
     ) -> None:
         self.model, self.settings = model, settings
         device, dtype = placement(model)
@@ -105,8 +105,12 @@ class Step:
         ]
         beta = self.beta if settings.beta_varies else settings.beta
         self.loss: Callable[[Examples], Tensor] = partial(loss_of, model, settings, beta)
-        if compiled:
-            self.loss = torch.compile(self.loss, dynamic=False)
+        self.replays = device.type == "cuda" and acceleration in ("graph", "compile")
+        if acceleration == "compile":
+            mode = "reduce-overhead" if self.replays else None
+            self.loss = torch.compile(self.loss, dynamic=False, mode=mode)
+        elif self.replays:
+            self.loss = torch.compile(self.loss, dynamic=False, backend="cudagraphs")
 
     def begin(self, epoch: int) -> None:
         for optimiser, (_, rate) in zip(self.optimisers, self.groups, strict=True):
@@ -116,6 +120,9 @@ class Step:
         self.loss_sum.zero_()
 
     def __call__(self, batch: Examples, with_decoder: bool) -> None:
+        if self.replays:  # The last step's outputs may now be overwritten.
+            self.model.zero_grad()
+            torch.compiler.cudagraph_mark_step_begin()
         with self.autocast():
             loss = self.loss(batch)
         self.model.zero_grad()  # Freed just now, so that the new gradients reuse the same memory.
@@ -130,16 +137,6 @@ class Step:
 
     def trained_weights(self) -> list[Tensor]:
         return [weight for weights, _ in self.groups for weight in weights]
-
-    def changed_tensors(self) -> dict[str, list[Tensor]]:
-        """Everything that a step writes to, by kind."""
-        kinds = {"loss": [self.loss_sum], "weights": [w.detach() for w in self.trained_weights()]}
-        kinds["buffers"] = list(self.model.buffers())
-        for optimiser in self.optimisers:
-            for state in optimiser.state.values():
-                for name, value in state.items():
-                    kinds.setdefault(name, []).append(value)
-        return kinds
 
     def flush_moments(self) -> None:
         for optimiser in self.optimisers:

@@ -8,17 +8,17 @@ from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
+from tqdm import tqdm
 
 from neural._core.runtime import in_mode, seeded
 from neural._data.batches import Batches
-from neural._data.examples import Examples, Inputs
+from neural._data.examples import Inputs
 from neural._measures.rates import mean_code
 from neural._training.average import Average, copy_into, float_tensors, holding
-from neural._training.graphs import CudaRecorder, forget_autograd_nodes
 from neural._training.history import History
 from neural._training.monitor import Monitor
-from neural._training.replay import ReplayedStep
 from neural._training.settings import Settings
+from neural._training.stack import Stack
 from neural._training.step import Step
 
 # The average is over hundreds of steps, so sampling every tenth loses nothing and saves a pass
@@ -30,14 +30,6 @@ _FAIR_BATCH = 20
 
 class NonFiniteLossError(FloatingPointError, ValueError):
     """Training diverged. The model and the run folder keep their last good weights."""
-
-
-def _accelerated(step: Step, device: torch.device, how: str) -> Callable[[Examples, bool], None]:
-    # Replay has not been tested on a GPU, so "auto" does not choose it.
-    if device.type != "cuda" or how in ("auto", "none"):
-        return step
-    forget_autograd_nodes(step.trained_weights())
-    return ReplayedStep(step, CudaRecorder(device))
 
 
 def needs_held_marginal(batches: Batches, settings: Settings) -> bool:
@@ -60,8 +52,7 @@ class Trainer:
         acceleration: str,
     ) -> None:
         self.model, self.batches, self.settings, self.augment = model, batches, settings, augment
-        self.step = Step(model, settings, decoder, compiled=acceleration == "compile")
-        self.run_step = _accelerated(self.step, batches.device, acceleration)
+        self.step = Step(model, settings, decoder, acceleration)
         self.average = Average(model, settings.averaging)
         self.steps = 0
 
@@ -77,8 +68,7 @@ class Trainer:
             for batch in self.batches.each(settings.batch_size, shuffle=True, epoch=epoch):
                 self.steps += 1
                 with_decoder = self.steps % (settings.encoder_steps or 1) == 0
-                # The user's `augment` runs here, at every step, and is never recorded.
-                self.run_step(self.batches.for_loss(batch, self.augment), with_decoder)
+                self.step(self.batches.for_loss(batch, self.augment), with_decoder)
                 if (self.steps - first) % _AVERAGE_EVERY == 0:
                     self.average.update(_AVERAGE_EVERY, self.steps)
                 if self.steps % _FLUSH_EVERY == 0 and device.type == "cpu":
@@ -103,20 +93,45 @@ class Trainer:
         finally:
             model.holds_mean_code = False
 
-    def epochs(self, monitor: Monitor) -> Iterator[None]:
-        """Train each epoch that is left of one model's run, and add it to the history."""
-        for epoch in range(len(monitor.history), self.settings.epochs):
-            before = copy.deepcopy(self.model.state_dict())
-            loss = self.train_epoch(epoch).item()
-            if not math.isfinite(loss):
-                self.model.load_state_dict(before)
-                raise NonFiniteLossError(
-                    f"the loss is not finite in epoch {epoch + 1}; the weights from before that "
-                    "epoch are kept. Lower the learning rate, or scale the inputs"
-                )
-            with holding(self.model, self.average.values):
-                monitor.record(loss)
-            yield
+    def epochs(self, members: list[Monitor], progress: bool) -> Iterator[None]:
+        """Train each epoch that is left, until every member has finished or diverged.
+
+        There is a member for each model of a stack. One that diverges gets back its last weights.
+        """
+        total, done = self.settings.epochs, len(members[0].history)
+        quiet = None if progress else True
+        with tqdm(
+            range(done, total), initial=done, total=total, unit=" epochs", disable=quiet
+        ) as bar:
+            for epoch in bar:
+                before = copy.deepcopy(self.model.state_dict())
+                losses = self.train_epoch(epoch).reshape(-1).tolist()
+                running = [(i, each) for i, each in enumerate(members) if not each.finished]
+                for i, member in running:
+                    if not math.isfinite(losses[i]):
+                        member.diverged = True
+                        self._hand_over(before, i, member)
+                with holding(self.model, self.average.values):
+                    for i, member in running:
+                        if not member.diverged:
+                            self._hand_over(self.model.state_dict(), i, member)
+                            member.record(losses[i])
+                bar.set_postfix(loss=losses[0], refresh=False)
+                yield
+                if all(member.finished for member in members):
+                    break
+        for member in members:
+            if not member.diverged:
+                is_own = member.model is self.model
+                if final := self.result(member) if is_own else member.best:
+                    copy_into(float_tensors(member.model), final)
+                member.conclude()
+
+    def _hand_over(self, state: dict[str, Any], index: int, member: Monitor) -> None:
+        if isinstance(self.model, Stack):
+            self.model.copy_member(index, member.model, state)
+        elif member.diverged:
+            self.model.load_state_dict(state)
 
     def result(self, monitor: Monitor) -> list[Tensor]:
         """The float tensors that the model would end with, if not its own."""

@@ -13,6 +13,7 @@ import torch
 from torch import nn
 
 from deficiency import InputError
+from deficiency.commands import Give
 from neural import tasks
 from neural._core.checks import check_choice, check_count, check_number
 from neural._core.runtime import chosen_device, seeded
@@ -144,7 +145,7 @@ def _on_gaussian_task(
 
 def _check_finite(task: tasks.Task, options: Options) -> None:
     if options.components is not None and options.encoder != "gaussian":
-        raise InputError("`components` needs a Gaussian code: `encoder`='gaussian'")
+        raise InputError("a mixture needs a Gaussian code", "Give ", Give(encoder="gaussian"))
     if task.n_features > _MOST_FEATURES:
         raise InputError(
             f"the task has {task.n_features} inputs, and the limit is {_MOST_FEATURES}"

@@ -90,10 +90,9 @@ def test_systems_inputs_and_names_may_all_be_numbers(read, inputs):
 
 def test_an_input_that_is_never_named_is_an_error_or_a_uniform_row(read):
     text = SYSTEMS.query("system == 'a' or input != 'Brown'").to_csv(index=False)
-    with pytest.raises(ValueError, match=r"system 'b' never names 'Brown'.*`unnamed`='uniform'"):
+    with pytest.raises(ValueError, match=r"system 'b' never names 'Brown'.*unnamed"):
         read(text)
-    with pytest.warns(UserWarning, match="system 'b' never names 1 input"):
-        found = read(text, unnamed="uniform")["b"]
+    found = read(text, unnamed="uniform")["b"]
     assert found["dark"].tolist() == [0.9, 0.5, 0.5, 0]
 
 

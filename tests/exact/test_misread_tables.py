@@ -41,6 +41,7 @@ def outcomes(command):
             report = json.loads(out)
             return {(report["read"]["observations"], round(report["information"], 4))}
         ways = re.findall(r"give (--.*?)(?:[.;] |$)", err)
+        ways = [way for way in ways if " with --" not in way]  # The user must choose a value.
         return {each for way in ways for each in follow(name, path, *options, *shlex.split(way))}
 
     return follow
@@ -115,7 +116,7 @@ def test_every_path_keeps_all_the_observations(outcomes, saved, text, observatio
 )
 def test_numeric_labels_are_not_added_to_the_counts(saved, text, option):
     ((name, value),) = option.items()
-    with pytest.raises(ValueError, match=f"several ways.*`{name}`={value!r}"):
+    with pytest.raises(ValueError, match=f"several ways.*{name}=.?{value}"):
         dfc.read_table(saved(text))
     assert dfc.read_table(saved(text), **option).to_numpy().sum() == 100
 
@@ -134,8 +135,8 @@ def test_a_word_among_spread_counts_is_named(saved, cell):
 
 
 @pytest.mark.parametrize("label", ["\x1b[31mno rain\x1b[0m", "no\train", "no rain\u200b"])
-def test_labels_that_differ_invisibly_get_a_note(saved, label):
-    with pytest.warns(UserWarning, match="labels that look alike"):
+def test_labels_that_differ_invisibly_are_refused(saved, label):
+    with pytest.raises(ValueError, match="labels that look alike"):
         dfc.read_table(saved(f"sky,mood\nno rain,good\n{label},bad\n" + "rain,bad\n" * 3))
 
 
@@ -176,16 +177,15 @@ def test_a_line_that_is_no_respondent_is_named(saved, lines, message):
 def test_without_its_second_header_the_survey_has_its_value(saved):
     channel, prior = dfc.read_channel(saved("\n".join([SURVEY[0], *SURVEY[2:]])), **QUESTIONS)
     assert dfc.mutual_information(channel, prior) == pytest.approx(0.0050, abs=1e-4)
-    with pytest.warns(UserWarning, match="It was taken as a record"):
-        kept = dfc.read_table(INPUTS / "survey_two_headers.csv", header=True, **QUESTIONS)
+    kept = dfc.read_table(INPUTS / "survey_two_headers.csv", header=True, **QUESTIONS)
     assert kept.to_numpy().sum() == 41
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CONFUSION + "Accuracy,0.938,\n", "line 4, 'Accuracy', has gaps"),
-        (CONFUSION + "\nErrors,,87\n", "line 5, 'Errors', has gaps"),
+        (CONFUSION + "Accuracy,0.938,\n", "line 4, 'Accuracy', is not like the rows above"),
+        (CONFUSION + "\nErrors,,87\n", "line 5, 'Errors', is not like the rows above"),
         (CONFUSION + "Recall,0.887,0.963\n", "rows are whole numbers but for 'Recall'"),
         (",a,b,recall\nx,9,1,0.9\ny,2,8,0.8\n", "columns are whole numbers but for 'recall'"),
         ((INPUTS / "repeated_label.csv").read_text(), "label '0' is repeated"),
@@ -195,16 +195,16 @@ def test_without_its_second_header_the_survey_has_its_value(saved):
 def test_the_refusal_names_the_fault_and_no_option_that_hides_it(saved, text, message):
     with pytest.raises(dfc.InputError, match=message) as caught:
         dfc.read_channel(saved(text))
-    assert not re.search("`missing`|`layout`", caught.value.remedy)
+    assert not any({"missing", "layout"} & way.keys() for way in caught.value.options)
 
 
-def test_a_row_that_is_set_apart_is_read_with_a_note(saved):
-    with pytest.warns(UserWarning, match="line 5 as a row of the table, though an empty line"):
+def test_a_row_that_is_set_apart_is_refused(saved):
+    with pytest.raises(ValueError, match="line 5, 'Recall', is not like the rows above"):
         dfc.read_table(saved(CONFUSION + "\nRecall,89,96\n"))
 
 
-def test_a_data_frame_of_numbered_lines_is_read_with_a_note(saved):
-    with pytest.warns(UserWarning, match="each numbered line as a row of counts"):
+def test_a_data_frame_of_numbered_lines_is_asked_about(saved):
+    with pytest.raises(ValueError, match=r"not clear\. For a 6 x 1 table"):
         dfc.read_table(saved(pd.Series([54, 61, 58, 66, 63, 70], name="height").to_csv()))
 
 
@@ -261,7 +261,7 @@ MEASURED = {
 @pytest.mark.parametrize("form", MEASURED)
 def test_scores_are_not_silently_categories(saved, form):
     text, options = MEASURED[form]
-    with pytest.warns(UserWarning, match="from_scores or compare_predictions.*deficiency rank"):
+    with pytest.raises(ValueError, match=r"distinct numbers.*deficiency rank|200 labels in 200"):
         dfc.read_table(saved(text), **options)
 
 

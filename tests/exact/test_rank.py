@@ -62,7 +62,9 @@ def test_a_file_as_people_save_it_gives_the_same_result(rank, days, saving):
 def test_a_count_stands_for_that_many_cases(rank, days):
     counted = days.value_counts().reset_index()
     expanded = counted.loc[counted.index.repeat(counted["count"])].drop(columns="count")
-    assert comparisons(rank(counted, "--json")) == comparisons(rank(expanded, "--json"))
+    assert comparisons(rank(counted, "--json", "--count", "count")) == comparisons(
+        rank(expanded, "--json")
+    )
 
 
 def test_blanks_are_refused_unless_dropped(rank, days):

@@ -1,8 +1,5 @@
 """Whatever table the reader accepts, the observations that it reports are those in the file."""
 
-import ast
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -61,9 +58,8 @@ def accepted(path, **options):
     try:
         return [dfc.read_channel(path, **options)]
     except dfc.InputError as error:
-        ways = re.findall(r"give ((?:`\w+`=(?:'\w+'|\[.*?\]|True) ?)+)(?:[.;]|$)", error.remedy)
-    advice = [dict(re.findall(r"`(\w+)`=('\w+'|\[.*?\]|True)", way)) for way in ways]
-    advice = [{name: ast.literal_eval(value) for name, value in way.items()} for way in advice]
+        advice = [way for way in error.options if ... not in way.values()]
+        advice = [way for way in advice if not way.items() <= options.items()]
     return [found for way in advice for found in accepted(path, **options | way)]
 
 

@@ -1,10 +1,8 @@
 import json
 import os
 import re
-import shlex
 import subprocess
 import sys
-import warnings
 import zipfile
 from pathlib import Path
 
@@ -124,9 +122,9 @@ def test_numbers_are_read_as_written(saved, cells, values):
         ("x,5,,,,\ny,1,2,3,4,5\nz,5,4,1,2,2\n", "line 1"),
         ("t,a,b,c,d,e\n08:00,1,2,3,4,5\n09:00,5,4,1,2,2\n10:00,3,,,,\n", "line 4"),
         (",a,b,n\nx,50,50,40\ny,20,80,60\n", "percentages"),
-        (",a,blue,green\n0,0,25,30\n1,1,27,39\n2,2,38,41\n", "row numbers"),
-        ("a,b,c\nu,v,w\nu,v,x\n", "`x` and `y`"),
-        (",a,b\nx,0.9,0.4\ny,0.1,0.6\n", "columns sum to 1.*`transpose`"),
+        (",a,blue,green\n0,0,25,30\n1,1,27,39\n2,2,38,41\n", 'several ways.*x="a"'),
+        ("a,b,c\nu,v,w\nu,v,x\n", "x and y"),
+        (",a,b\nx,0.9,0.4\ny,0.1,0.6\n", "columns sum to 1.*transpose=True"),
         (",a,b\nx,0.9,0.4\ny,0.2,0.8\n", "row 'x' sums to 1.3"),
     ],
 )
@@ -153,7 +151,7 @@ def test_a_faulty_file_is_refused_with_its_cause(saved, text, message):
     ],
 )
 def test_an_ambiguous_file_names_the_option_that_settles_it(saved, text, option, shape):
-    with pytest.raises(ValueError, match=f"`{next(iter(option))}`"):
+    with pytest.raises(ValueError, match=next(iter(option))):
         dfc.read_table(saved(text))
     assert dfc.read_table(saved(text), **option).shape == shape
 
@@ -179,8 +177,8 @@ def test_votes_on_items_are_counts_though_they_repeat(saved):
 
 def test_further_variables_are_summed_over_and_that_is_said(saved):
     path = saved(pd.concat([LONG.assign(Sex=sex) for sex in "MF"]).to_csv(index=False))
-    with pytest.warns(UserWarning, match="summed over 'Sex'"):
-        np.testing.assert_array_equal(dfc.read_table(path), 2 * TABLE)
+    np.testing.assert_array_equal(dfc.read_table(path), 2 * TABLE)
+    assert dfc.read_table(path).attrs["read"]["left_out"] == ["column 'Sex'"]
     assert dfc.read_table(path, x="Sex", y="Eye").loc["F", "Blue"] == 198
 
 
@@ -193,7 +191,7 @@ def test_naming_x_and_y_keeps_counts_and_ignores_other_numbers(saved):
 
 def test_another_encoding_must_be_named(tmp_path):
     (path := tmp_path / "t.csv").write_text(WIDE.replace("Blond", "Blônd"), "cp1252")
-    with pytest.raises(ValueError, match="`encoding`"):
+    with pytest.raises(ValueError, match="its encoding"):
         dfc.read_table(path)
     assert "Blônd" in dfc.read_table(path, encoding="cp1252").index
 
@@ -207,7 +205,7 @@ def test_workbooks_and_arrays(tmp_path):
     opened = openpyxl.load_workbook(book)
     opened.create_sheet("other").append([1, 2])
     opened.save(book)
-    with pytest.raises(ValueError, match="`sheet`"):
+    with pytest.raises(ValueError, match="with sheet"):
         dfc.read_table(book)
     assert dfc.read_table(book, sheet="other").shape == (1, 2)
 
@@ -230,10 +228,11 @@ def test_columns_named_x_and_y_are_taken_by_name(saved, text):
     assert table.to_numpy().tolist() == [[1, 2], [0, 1]]
 
 
-def test_labels_that_look_alike_are_kept_apart_with_a_note(saved):
-    with pytest.warns(UserWarning, match="'mood' has labels that look alike.*'bad', 'Bad.'"):
-        table = dfc.read_table(saved("sky,mood\nsun,good\nrain,bad\nrain,Bad.\nsun,good\n"))
-    assert list(table.columns) == ["good", "bad", "Bad."]
+def test_labels_that_look_alike_are_kept_apart_only_on_request(saved):
+    path = saved("sky,mood\nsun,good\nrain,bad\nrain,Bad.\nsun,good\n")
+    with pytest.raises(ValueError, match=r"'mood' has labels that look alike.*'bad', 'Bad.'"):
+        dfc.read_table(path)
+    assert list(dfc.read_table(path, layout="samples").columns) == ["good", "bad", "Bad."]
 
 
 INPUTS = Path(__file__).parent / "inputs"
@@ -299,17 +298,18 @@ def test_following_the_advice_gives_the_right_value(command, name, options, advi
         (INPUTS / "numbered_wide.csv").read_text(),
     ],
 )
-def test_each_way_that_a_refusal_offers_can_be_read(command, saved, text):
-    ways = re.findall(r"give (--.*?)\. ", read_by_command(command, saved(text)))
+def test_each_way_that_a_refusal_offers_can_be_read(saved, text):
+    with pytest.raises(dfc.InputError) as caught:
+        dfc.read_table(saved(text))
+    ways = [way for way in caught.value.options if ... not in way.values()]
     assert len(ways) > 1
     for way in ways:
-        options = shlex.split(way)
-        assert isinstance(read_by_command(command, saved(text), *options), tuple)
+        assert dfc.read_table(saved(text), **way).to_numpy().sum() > 0
 
 
 def test_a_data_frame_of_whole_numbers_is_not_taken_for_counts(saved):
     cars = pd.DataFrame({"speed": range(4, 24), "dist": np.arange(20) ** 2 % 37}, range(1, 21))
-    with pytest.raises(ValueError, match=r"`layout`='wide'.*`layout`='samples'"):
+    with pytest.raises(ValueError, match=r'layout="wide".*layout="samples"'):
         dfc.read_table(saved(cars.to_csv()))
 
 
@@ -341,7 +341,7 @@ def test_a_matrix_that_is_cut_short_or_not_alone_is_refused(saved, text):
 
 def test_blank_labels_are_dropped_only_when_asked(saved):
     path = saved(FORMS["samples"] + "Black,\n,Blue\n")
-    with pytest.raises(ValueError, match="`missing`='drop'"):
+    with pytest.raises(ValueError, match='missing="drop"'):
         dfc.read_table(path)
     table = dfc.read_table(path, missing="drop")
     np.testing.assert_array_equal(table, COUNTS)
@@ -422,8 +422,8 @@ WITH_OTHER_COLUMNS = {
     "long, with unordered codes": (after(HAIR_LONG, ref=SERIAL * 7 % 101), ""),
     "long, with names": (after(HAIR_LONG, cell=[f"c{i}" for i in SERIAL]), ""),
     "long, with a year": (after(HAIR_LONG, year=1974), ""),
-    "ids are not counts": (after(HAIR_CASES, id=SERIAL), "--layout long --count cases"),
-    "coded, with ids": (after(HAIR_CODED, id=SERIAL), "--layout long --count Freq"),
+    "ids are not counts": (after(HAIR_CASES, id=SERIAL), ""),
+    "coded, with ids": (after(HAIR_CODED, id=SERIAL), ""),
     "running sums": (
         HAIR_CASES.assign(**{"Cumulative Frequency": HAIR_LONG["Freq"].cumsum()}).to_csv(),
         "--layout long --count cases",
@@ -485,6 +485,5 @@ def test_a_merged_label_names_each_of_its_lines(command, tmp_path):
 def test_whole_percentages_are_not_silently_taken_for_counts(command, saved, axis, what):
     shares = pd.DataFrame([[63, 19, 19], [42, 29, 29], [7, 74, 18]], list("abc"), list("uvw"))
     shares = shares if axis else shares.T
-    warnings.simplefilter("always")  # pytest restores the filters.
-    notes = command("deficiency", "curve", saved(shares.to_csv()), "--only", "db", "--beta", 1)[2]
-    assert f"each {what} of table.csv was taken as about 100 observations" in notes
+    refusal = read_by_command(command, saved(shares.to_csv()))
+    assert f"each {what} of table.csv sums to about 100" in refusal

@@ -187,7 +187,7 @@ def test_the_entropy_of_soft_labels_is_not_counted_as_deficiency():
     assert found.value == pytest.approx(0, abs=1e-3)
 
 
-def test_a_negative_deficiency_from_an_entropy_in_bits_is_warned_of():
+def test_a_negative_deficiency_from_an_entropy_in_bits_is_refused():
     options = {"epochs": 30, "learning_rate": 0.2, "conditional_entropy": 0.8016}
-    with pytest.warns(UserWarning, match="cannot be negative.*in nats"):
+    with pytest.raises(ValueError, match=r"cannot be negative.*in nats"):
         neural.estimate_deficiency(*reachable_soft_labels(), **options)

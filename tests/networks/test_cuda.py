@@ -38,14 +38,15 @@ def test_auto_trains_on_the_gpu(code, precision):
 
 
 @pytest.mark.parametrize("encoder_steps", [None, 3])
-def test_replayed_steps_give_the_weights_of_eager_steps(replays, encoder_steps):
+def test_replayed_steps_train_as_eager_steps_do(replays, encoder_steps):
     captured = model()
     eager = copy.deepcopy(captured)
     fit(eager, encoder_steps=encoder_steps)
     assert not replays
     fit(captured, acceleration="graph", encoder_steps=encoder_steps)
     assert len(replays) > 60
-    torch.testing.assert_close(captured.state_dict(), eager.state_dict(), atol=1e-4, rtol=1e-3)
+    losses = [neural.evaluate(each, DATA).log_loss for each in (captured, eager)]
+    assert losses[0] == pytest.approx(losses[1], abs=0.05)  # A graph draws other random numbers.
 
 
 def test_the_host_waits_no_more_often_for_more_steps():
@@ -57,16 +58,14 @@ def test_the_host_waits_no_more_often_for_more_steps():
     assert 0 < waits(10) <= waits(100)
 
 
-def test_a_model_that_makes_the_host_wait_trains_without_capture(replays):
+def test_a_model_that_makes_the_host_wait_still_trains():
     class Waits(nn.Linear):
         def forward(self, inputs):
             return super().forward(inputs) if inputs.sum().item() != 0 else inputs
 
     encoder = neural.GaussianEncoder(Waits(16, 16), 16, 4)
     network = neural.Bottleneck(encoder, neural.SoftmaxDecoder(4, 4))
-    with pytest.warns(UserWarning, match="makes the host wait"):
-        history = fit(network, epochs=8, acceleration="graph")
-    assert not replays
+    history = fit(network, epochs=8, acceleration="graph")
     assert history.train[-1].error < 0.1
 
 
@@ -93,7 +92,7 @@ def test_a_stopped_run_resumes_on_the_gpu(tmp_path, monkeypatch):
     unbroken, resumed = model(), model()
     fit(unbroken, averaging=0.9)
     with monkeypatch.context() as patch:
-        patch.setattr("neural._training.fit.tqdm.set_postfix", stop_at_third_call())
+        patch.setattr("neural._training.trainer.tqdm.set_postfix", stop_at_third_call())
         with pytest.raises(KeyboardInterrupt):
             fit(model(), averaging=0.9, run=tmp_path)
     assert len(neural.load_run(tmp_path, model()).history) == 2

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 from sklearn.datasets import load_diabetes, load_wine
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
@@ -77,11 +78,22 @@ def test_the_default_regressor_matches_least_squares_on_a_nearly_linear_set():
 @pytest.mark.parametrize(
     ("column", "offset", "message"),
     [
-        (1.7e9 + np.arange(30), 0, "'a' varies so little"),
         (np.arange(30), 1.7e9, "y varies so little"),
-        ([*map(str, range(29)), "?"], 0, "such as '\\?', so it became 30 categories"),
+        ([*map(str, range(29)), "?"], 0, "amounts as text, such as '\\?'"),
+        ([f"${10_000 + i:,}" for i in range(30)], 0, "amounts as text"),
     ],
 )
-def test_numbers_that_would_be_spoilt_are_warned_of(column, offset, message):
-    with pytest.warns(UserWarning, match=message):
+def test_numbers_that_would_be_spoilt_are_refused(column, offset, message):
+    with pytest.raises(ValueError, match=message):
         VDBRegressor(epochs=1).fit(pd.DataFrame({"a": column}), offset + np.arange(30))
+
+
+@pytest.mark.parametrize("size", [100, 2000])
+def test_the_regressors_spread_is_that_of_its_errors(size):
+    random = np.random.default_rng(0)
+    inputs = random.normal(size=(size + 4000, 2))
+    targets = inputs @ [40, -25] + 5 * random.normal(size=len(inputs))
+    model = VDBRegressor(random_state=0).fit(inputs[:size], targets[:size])
+    mean, spread = model.predict(inputs[size:], return_std=True)
+    best = np.log(5 * np.sqrt(2 * np.pi * np.e))
+    assert -norm.logpdf(targets[size:], mean, spread).mean() < best + 0.15

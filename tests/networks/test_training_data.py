@@ -5,14 +5,12 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from scipy.special import rel_entr
 from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 
 import neural
 from neural import VDBClassifier, VDBRegressor
-from neural._estimators.rows import Rows
 
 FAST = {"epochs": 15, "widths": 16, "code_size": 4, "learning_rate": 0.03, "random_state": 0}
 
@@ -61,17 +59,62 @@ def test_patience_keeps_categories_that_each_have_their_own_class_or_number():
     assert VDBClassifier(**options).fit(frame, codes % 2).score(frame, codes % 2) == 1
 
 
-def test_patience_warns_that_it_cannot_split_a_table_of_shares():
+def test_patience_refuses_to_split_a_table_of_shares():
     model, frame = VDBClassifier(epochs=1, patience=1), pd.DataFrame({"kind": list("abcdefghij")})
-    with pytest.warns(UserWarning, match="keeps 10% of those categories out of training"):
+    with pytest.raises(ValueError, match="would keep some out of training"):
         model.fit(frame, [0, 1] * 5, np.full(10, 0.1))
 
 
-def test_a_copied_measurement_is_never_on_both_sides_of_the_split():
-    inputs, ones = torch.linspace(0, 1, 200).repeat(20)[:, None], np.ones(4000)
-    rest, part = Rows.merged(inputs, (inputs[:, 0] > 0.8).long(), ones, ones).split(0.1, seed=0)
-    assert not set(rest.inputs[:, 0].tolist()) & set(part.inputs[:, 0].tolist())
-    assert (part.weights.sum(), part.labels.sum()) == (400, 4)
+@pytest.mark.parametrize("values", [1_000_000, 2])
+def test_copies_are_never_on_both_sides_of_the_split(values):
+    random = np.random.default_rng(0)
+    inputs, labels = random.integers(values, size=(400, 40)), random.integers(2, size=400)
+    model = VDBClassifier(patience=30, epochs=30, noise=0, validation_fraction=0.3, random_state=0)
+    history = model.fit(np.tile(inputs, (3, 1)), np.tile(labels, 3)).history_
+    assert history.train[-1].error < 0.05
+    assert history.held_out[-1].error > 0.35
+
+
+def test_patience_learns_fills_from_the_training_rows_alone():
+    values = np.r_[1000, np.nan, np.linspace(-1, 1, 98)]
+    options = {"patience": 1, "epochs": 1, "missing": "mean", "validation_fraction": 0.5}
+    models = (VDBClassifier(**options, random_state=seed) for seed in range(6))
+    fills = [m.fit(values[:, None], [0, 1] * 50).model_.schema.fills["x0"] for m in models]
+    assert min(np.abs(fills)) < 0.3
+    assert all(abs(fill) < 0.3 or fill > 19 for fill in fills)  # Among all the rows it is 10.
+
+
+def test_a_timestamp_is_centred_before_float32():
+    seconds = np.random.default_rng(0).uniform(0, 60, (2, 500, 1))
+    model = VDBClassifier(random_state=0).fit(1.7e9 + seconds[0], seconds[0, :, 0] > 30)
+    assert model.score(1.7e9 + seconds[1], seconds[1, :, 0] > 30) > 0.97
+
+
+def test_many_categories_take_one_column_and_are_still_learned():
+    codes = np.arange(6000) % 600
+    frame, labels = pd.DataFrame({"shop": [f"shop {code}" for code in codes]}), codes % 7 < 3
+    model = VDBClassifier(random_state=0).fit(frame, labels)
+    assert model.model_.schema.encode(frame).shape == (6000, 1)
+    assert model.score(frame, labels) == 1
+    with pytest.warns(UserWarning, match="'new', which the training data lacks"):
+        assert model.predict_proba(pd.DataFrame({"shop": ["new"]})).max() < 0.95
+
+
+@pytest.mark.filterwarnings("ignore:.*training data lacks")
+def test_a_category_that_is_all_missing_in_prediction_is_filled_in(data):
+    model = VDBClassifier(**FAST, missing="mean").fit(*data)
+    filled = data[0].assign(colour=data[0]["colour"].mode()[0])
+    for blank in (np.nan, pd.Categorical([np.nan] * 300)):
+        found = model.transform(data[0].assign(colour=blank))
+        np.testing.assert_array_equal(found, model.transform(filled))
+
+
+def test_arrow_columns_are_taken(data):
+    pytest.importorskip("pyarrow")
+    frames = data[0], data[0].convert_dtypes(dtype_backend="pyarrow")
+    np.testing.assert_array_equal(
+        *(VDBClassifier(**FAST).fit_transform(f, data[1]) for f in frames)
+    )
 
 
 @pytest.mark.filterwarnings("ignore:.*kept apart")
@@ -82,9 +125,7 @@ def test_distinct_text_stays_distinct(names):
     assert model.predict(frame[:2]).tolist() == list(names)
 
 
-def test_text_is_not_silently_taken_for_numbers():
-    with pytest.warns(UserWarning, match="distinct texts that were read as one number"):
-        VDBClassifier(epochs=1).fit([["250.0"], ["250.00"]], [0, 1])
+def test_labels_of_text_are_not_taken_for_numbers():
     with pytest.raises(ValueError, match="y mixes text and numbers"):
         VDBClassifier().fit([[0], [1]], pd.Series([1, "1"]))
 
@@ -113,7 +154,7 @@ def test_columns_are_matched_by_any_kind_of_name(data, names):
     np.testing.assert_array_equal(model.transform(frame.iloc[:, ::-1]), model.transform(frame))
 
 
-def test_identifiers_are_left_out_or_pointed_out(data):
+def test_identifiers_are_left_out_or_asked_about(data):
     frame, labels = data
     serial = np.random.default_rng(0).permutation(300)
     plain = VDBClassifier(**FAST).fit(frame, labels).transform(frame)
@@ -122,10 +163,8 @@ def test_identifiers_are_left_out_or_pointed_out(data):
         with pytest.warns(UserWarning, match=f"left out column {next(iter(column))!r}"):
             model = VDBClassifier(**FAST).fit(frame.assign(**column), labels)
         np.testing.assert_array_equal(model.transform(frame), plain)
-    with pytest.warns(UserWarning, match="'ticket' has a different whole number in every row"):
-        VDBClassifier(epochs=1).fit(frame.assign(ticket=serial), labels)
-    with pytest.warns(UserWarning, match="'x1' has a different whole number in every row"):
-        VDBClassifier(epochs=1).fit(np.c_[frame["signal"], serial], labels)
+    with pytest.raises(ValueError, match="'ticket' counts up, and may be an identifier"):
+        VDBClassifier(epochs=1).fit(frame.assign(ticket=range(7, 307)), labels)
 
 
 def test_a_constant_column_does_not_make_the_only_feature_an_identifier():

@@ -9,7 +9,6 @@ import torch
 
 import neural
 from neural._data.schema import comparable
-from neural._data.user_files import read_examples
 from neural._experiments import pretrained, sweep
 from neural._experiments.data import splits
 from neural._experiments.plan import Job
@@ -45,37 +44,68 @@ def test_a_regressions_log_loss_is_what_its_errors_imply(command, tmp_path):
         assert part["log_loss"] < min(0.45, best + 0.1)
 
 
-def test_a_short_regression_settles_or_says_that_it_has_not(command, table, tmp_path):
+def test_a_short_regression_settles(command, table, tmp_path):
     noise = np.random.default_rng(1).normal(0, 0.3, 200)
     table[["size"]].assign(y=3 * table["size"] + noise).to_csv(tmp_path / "a.csv", index=False)
-    arguments = "vdb", "train", tmp_path / "a.csv", "--out", tmp_path / "run", "--json"
-    assert "σ has not settled. Give more --epochs" in command(*arguments, "--epochs", 8)[2]
-    _, out, err = command(*arguments)
-    assert (json.loads(out)["train"]["log_loss"] < 0.45, "settled" in err) == (True, False)
+    out = command("vdb", "train", tmp_path / "a.csv", "--out", tmp_path / "run", "--json")[1]
+    assert json.loads(out)["train"]["log_loss"] < 0.45
+
+
+@pytest.fixture
+def noise():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(300, 20))).add_prefix("x")
+    return frame.assign(label=random.choice(["a", "b"], 300))
+
+
+def test_copies_are_held_out_together(train, noise, tmp_path):
+    options = "--epochs", 30, "--widths", 64, "--validation", 0.3, "--batch-size", 50
+    report = train(pd.concat([noise] * 3), *options)[0]
+    assert report["train"]["error"] < 0.05 < 0.35 < report["held_out"]["error"]
+    for job in (Job(dataset="a.csv"), Job(dataset="a.csv", validation=90)):
+        seen, unseen = (set(part.inputs[:, 0].tolist()) for part in splits(job, tmp_path)[:2])
+        assert unseen
+        assert not seen & unseen
+
+
+def test_a_fill_comes_from_the_training_rows(train, noise, tmp_path):
+    order = torch.randperm(300, generator=torch.Generator().manual_seed(0)).numpy()
+    noise.loc[order[:30], "x0"], noise.loc[order[-1], "x0"] = 1000, np.nan
+    train(noise, "--missing", "mean")
+    fill = neural.load_run(tmp_path / "run").model.schema.fills["x0"]
+    assert fill == pytest.approx(noise.loc[order[30:], "x0"].mean())
+    assert abs(splits(Job(dataset="a.csv", missing="mean"), tmp_path)[2].fills["x0"]) < 0.2
+
+
+def test_a_run_with_many_categories_and_a_timestamp_opens(train, command, noise, tmp_path):
+    shops, seconds = np.arange(900) % 300, np.random.default_rng(0).uniform(0, 60, 900)
+    frame = pd.DataFrame({"shop": [f"s{i}" for i in shops], "at": 1.7e9 + seconds})
+    train(frame.assign(label=(seconds > 30) | (shops % 2 == 0)), "--validation", 0)
+    out = command("vdb", "evaluate", tmp_path / "run", tmp_path / "a.csv", "--json")[1]
+    assert json.loads(out)["test"]["error"] < 0.05
 
 
 @pytest.mark.filterwarnings("ignore:left out column")
-def test_the_three_ways_to_train_encode_a_table_alike(table, tmp_path):
-    table = table.assign(name=[f"flower {i}" for i in range(200)], site=4.0)
+def test_the_three_ways_to_train_encode_a_table_alike(train, table, tmp_path):
+    table = table.assign(name=[f"flower {i}" for i in range(200)], site=4.0, code=["07", "7"] * 100)
     table.loc[::9, "size"], table.loc[::7, "colour"] = np.nan, None
-    table.to_csv(tmp_path / "a.csv", index=False)
+    train(table, "--missing", "median", "--validation", 0)
     estimator = neural.VDBClassifier(epochs=1, missing="median")
     schema = estimator.fit(table.drop(columns="label"), table["label"]).model_.schema
-    own = read_examples(tmp_path / "a.csv", "label", missing="median")
-    assert vars(own.schema) == vars(schema) | {"label": "label"}
-    assert splits(Job(dataset="a.csv", label="label", missing="median"), tmp_path)[2] == own.schema
-    torch.testing.assert_close(own.inputs, schema.encode(table).float())
+    assert vars(neural.load_run(tmp_path / "run").model.schema) == vars(schema) | {"label": "label"}
+    swept = splits(Job(dataset="a.csv", label="label", missing="median"), tmp_path)[2]
+    assert (swept.features, swept.categories) == (schema.features, schema.categories)
 
 
-def test_labels_that_are_spelt_apart_stay_apart(train, table):
-    report, notes = train(table.replace({"a": "250.0", "b": "250.00"}))
-    assert report["read"]["classes"] == ["250.0", "250.00"]
-    assert "kept apart" in notes
+@pytest.mark.parametrize("names", [["250.0", "250.00"], ["Yes", "yes"]])
+def test_labels_that_look_alike_stay_apart_only_on_request(train, table, names):
+    table = table.replace(dict(zip("ab", names, strict=True)))
+    assert "if they are two classes, give --task classification" in train(table)[1]
+    assert train(table, "--task", "classification")[0]["read"]["classes"] == names
 
 
 def test_codes_in_a_file_are_categories_when_asked_as_in_a_data_frame(train, table, tmp_path):
     table["code"] = ["250.0", "250.00", "7", "007"] * 50
-    assert "'007' and '7', which were read as one number" in train(table)[1]
     table.loc[0, "code"] = "unknown"
     assert "name it with --categorical" in train(table)[1]
     assert train(table, "--categorical", "code")[0]["read"]["categorical"] == ["colour", "code"]
@@ -118,12 +148,12 @@ def test_a_change_that_loses_nothing_changes_no_error_beyond_training_noise(trai
         assert train(frame, *options)[0]["train"]["error"] == pytest.approx(plain, abs=0.04), name
 
 
-def test_shuffled_serial_numbers_and_dates_are_pointed_out(train, table):
-    tickets = np.random.default_rng(0).permutation(200)
-    assert "'ticket' has a different whole number" in train(table.assign(ticket=tickets))[1]
-    assert "ticket" not in train(table.assign(ticket=tickets), "--use", "ticket")[1]
+def test_serial_numbers_and_dates_are_asked_about(train, table):
+    numbered = table.assign(ticket=range(7, 207))
+    assert "give --ignore ticket; if not, --use ticket" in train(numbered)[1]
+    assert "ticket" in train(numbered, "--use", "ticket")[0]["read"]["features"]
     days = pd.date_range("2024-01-01", periods=200).strftime("%Y-%m-%d")
-    assert "left out the dates in column 'day'" in train(table.assign(day=days))[1]
+    assert "column 'day' holds dates" in train(table.assign(day=days))[1]
     assert "column 'day' holds dates" in train(table.assign(day=days[:100].repeat(2)))[1]
     assert "'size' has values near" in train(table.assign(size=1e60 * table["size"]))[1]
 

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import neural
-from neural._training.replay import NotReplayable, ReplayedStep
 from tests.support import HAIR_EYE, ROOT
 
 FAST = "--epochs", 5, "--batch-size", 10, "--widths", 16, "--code-size", 2, "--learning-rate", 0.02
@@ -67,22 +66,6 @@ def test_check_gives_verdicts_and_speeds_against_exact_values(command):
     assert status == 1
     assert "0 of 2 passed on the CPU" in out
     assert "Replay needs a CUDA device" in out
-
-
-def test_check_does_not_take_a_fallback_for_a_replay(command, monkeypatch):
-    class Refuses:
-        def rehearse(self, work, *, watch):
-            work()
-            raise NotReplayable("the capture failed")
-
-    def accelerated(step, device, how):
-        return ReplayedStep(step, Refuses()) if how == "graph" else step
-
-    monkeypatch.setattr("neural._cli.check._modes", lambda device: ("replayed",))
-    monkeypatch.setattr("neural._training.trainer._accelerated", accelerated)
-    status, out, err = command("vdb", "check", "--device", "cpu", "--steps", 10)
-    assert (status, out.count("not replayed")) == (1, 2)
-    assert "the capture failed" in err
 
 
 @pytest.fixture

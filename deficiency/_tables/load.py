@@ -1,4 +1,4 @@
-"""From a text file or a worksheet to lines of cells."""
+"""From a text file or a worksheet to a grid of cells."""
 
 import csv
 import io
@@ -10,11 +10,13 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from deficiency._core.checks import as_weights
-from deficiency._core.errors import InputError
+from deficiency._core.errors import Give, InputError
 from deficiency._core.types import Array
 from deficiency._tables.grid import Grid, Row, rectangle
 from deficiency._tables.numbers import is_number
@@ -33,17 +35,15 @@ def naming(path: File) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{path}: {error.cause}", error.remedy) from None
+        raise InputError(f"{path}: {error.cause}", *error.parts) from None
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _clean(cell: object) -> str:
+def _as_text(cell: object) -> str:
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
-    text = unicodedata.normalize("NFC", "" if cell is None else str(cell)).strip()
-    # The apostrophe that keeps a label from running as a formula is not part of the label.
-    return text[1:] if re.match(r"'[=+\-@]", text) else text
+    return unicodedata.normalize("NFC", "" if cell is None else str(cell)).strip()
 
 
 def _split(text: str, delimiter: str) -> list[Row]:
@@ -51,14 +51,14 @@ def _split(text: str, delimiter: str) -> list[Row]:
         text = "\n".join(line.strip() for line in text.splitlines())
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
-        return [Row(reader.line_num, [_clean(cell) for cell in cells]) for cells in reader]
+        return [Row(reader.line_num, list(map(str.strip, cells))) for cells in reader]
     except csv.Error as error:
         raise InputError(f"line {reader.line_num} is not delimited text: {error}") from None
 
 
 def _delimiter(text: str) -> str:
     """The one that gives the most lines the same number of cells."""
-    sample = "\n".join([line for line in text.splitlines() if line.strip()][:200])
+    sample = "\n".join([line for line in text.split("\n", 2000) if line.strip()][:200])
 
     def agreeing(delimiter: str) -> int:
         try:
@@ -73,18 +73,42 @@ def _delimiter(text: str) -> str:
     return best if agreeing(best) > 1 or agreeing(best) >= agreeing(" ") else " "
 
 
+def _regular(text: str, delimiter: str) -> Grid | None:
+    """The file as pandas reads it, if it is a plain rectangle with no gaps at its top or bottom."""
+    if delimiter in " |":
+        return None
+    try:
+        options: Any = {"na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
+        table = pd.read_csv(io.StringIO(text), sep=delimiter, header=None, dtype=object, **options)
+    except ValueError:
+        return None
+    cells, (height, width) = table.to_numpy(), table.shape
+    # pandas would pad a short line, and join the lines of a quoted cell.
+    if text.count(delimiter) != height * (width - 1) or text.count("\n") > height:
+        return None
+    blank = cells == ""
+    if blank[:2, 1:].any() or blank[-1].any() or blank.all(axis=1).any() or width == 1:
+        return None
+    return Grid(cells, np.arange(1, height + 1), delimiter, [])
+
+
 def _text(text: str, delimiter: str | None) -> Grid:
-    text = re.sub(r"\[,(\d+)\]|\[(\d+),\]", r"V\1\2", _RULE.sub("", text))  # R's [,1] and [1,].
+    text = re.sub(r"\[,(\d+)\]|\[(\d+),\]", r"V\1\2", text)  # R's [,1] and [1,].
+    if "--" in text or "==" in text or "─" in text:
+        text = _RULE.sub("", text)
     if delimiter is None and (found := _PRINTED.findall(text)):
         if len(found) > 1 or "..." in found[0]:
             raise InputError("it prints several matrices, or one cut short", "Save one, whole")
         lines = enumerate(re.findall(r"\[(.*?)\]", found[0], re.S), 1)
         grid = rectangle([Row(n, line.replace(",", " ").split()) for n, line in lines], ",")
         others = re.search(r"\w", text.replace(found[0], ""))
-        return grid._replace(bare=True, left_out=["the text around the matrix"] if others else [])
+        grid.bare, grid.left_out = True, ["the text around the matrix"] if others else []
+        return grid
     delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter or _delimiter(text)
     if len(delimiter) != 1:
-        raise InputError(f"`delimiter` is {delimiter!r}", "It must be one character, or 'tab'")
+        raise InputError(f"the delimiter is {delimiter!r}", "It must be one character, or 'tab'")
+    if regular := _regular(text, delimiter):
+        return regular
     rows = _split(text, delimiter)
     runs = (cell for row in rows for cell in row.cells if re.fullmatch(r"[\d.]+( +[\d.]+)+", cell))
     if delimiter == "|" and not all(map(is_number, runs)):  # The bars are rules between blocks.
@@ -109,7 +133,7 @@ def _worksheet(path: Path, sheet: str | None) -> list[Row]:
     if sheet is None and len(filled) <= 1:
         sheet = filled[0] if filled else first.title
     if sheet not in book.sheetnames:
-        raise InputError(f"its sheets with data are {filled}", "Choose one with `sheet`")
+        raise InputError(f"its sheets with data are {filled}", "Choose one with ", Give(sheet=...))
     for cell in (cell for row in formulas[sheet] for cell in row if cell.data_type == "f"):
         # A formula whose result is the empty text has the type "str".
         if (stored := book[sheet][cell.coordinate]).value is None and stored.data_type != "str":
@@ -117,7 +141,7 @@ def _worksheet(path: Path, sheet: str | None) -> list[Row]:
                 f"the formula in {cell.coordinate} has no stored value",
                 "Open the workbook in a spreadsheet program, and save it",
             )
-    rows = [Row(n, [_clean(cell) for cell in row]) for n, row in enumerate(book[sheet].values, 1)]
+    rows = [Row(n, [_as_text(cell) for cell in row]) for n, row in enumerate(book[sheet].values, 1)]
     for merged in book[sheet].merged_cells.ranges:  # A label merged downwards names each line.
         top, *below = (row.cells for row in rows[merged.min_row - 1 : merged.max_row])
         if merged.min_col == merged.max_col < len(top):
@@ -131,15 +155,15 @@ def read_array(path: Path) -> Array:
         return as_weights(np.lib.format.read_array(file, allow_pickle=False), "it", 2)
 
 
-def array_grid(values: Array) -> Grid:
-    rows = [Row(n, [f"{value:.17g}" for value in row]) for n, row in enumerate(values.tolist(), 1)]
-    return Grid(rows, ",", [], bare=True)
-
-
 def read_grid(
     path: Path, sheet: str | None = None, encoding: str = "utf-8-sig", delimiter: str | None = None
 ) -> Grid:
     suffix = path.suffix.lower()
+    if suffix == ".npy":
+        values = read_array(path)
+        grid = Grid(np.char.mod("%.17g", values), np.arange(1, len(values) + 1), ",", [])
+        grid.bare = True
+        return grid
     if suffix in (".xlsx", ".xlsm"):
         return rectangle(_worksheet(path, sheet), "")
     if suffix in (".xls", ".ods", ".npz", ".parquet", ".json"):
@@ -149,6 +173,10 @@ def read_grid(
     except (UnicodeError, LookupError) as error:
         raise InputError(
             f"it is not {encoding.removesuffix('-sig')} text ({error})",
-            "Save it as CSV UTF-8, or give its `encoding`, such as cp1252 or utf-16",
+            *(
+                "Save it as CSV UTF-8, or give its ",
+                Give(encoding=...),
+                ", such as cp1252 or utf-16",
+            ),
         ) from None
-    return _text(text, delimiter)
+    return _text(unicodedata.normalize("NFC", text), delimiter)

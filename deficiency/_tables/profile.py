@@ -1,0 +1,208 @@
+"""One column, and what its name and its cells show that it holds. Each figure is found once."""
+
+import math
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deficiency._core.errors import InputError
+from deficiency._core.labels import listed
+from deficiency._core.types import Array
+from deficiency._tables.numbers import is_number, is_text, parse, plain_numbers
+
+# With fewer lines than this, it is no sign of anything that labels do, or do not, repeat.
+FEW_LINES = 6
+# Up to this many distinct texts such as "18-24" or "2024-01" are ordinary categories.
+FEW_CATEGORIES = 20
+# What pandas and R call the column of row numbers that they write.
+_ROW_NUMBER_NAMES = ("", "unnamed: 0", "rownames", "row.names", "...1")
+_ID_NAME = re.compile(r"(?i:id|index|.*[_ .]id)|.*[a-z](Id|ID)")
+# `Freq` or `count`, perhaps after a prefix, as in `cell_count`.
+_COUNT_NAME = re.compile(r"((?!cum).*[_ .])?(freq|frequency|counts?)", re.I)
+_PERCENT_NAME = re.compile(r".*%.*|(.*[_ .])?(percent(age)?|pct)([_ .].*)?", re.I)
+# Such as "$1,200" or "3.5 kg", but not a code such as "P17".
+_QUANTITY = re.compile(r"[^\w\s]{0,2}([A-Z]{3} )?[-\d.,\s]*\d[.,\s]*\D{0,4}")
+# A date has a year, or three numbers.
+_DATE_DIGITS = re.compile(r"\D*(\d+\D+)*(19|20)\d\d(\D.*)?|\d+\D+\d+\D+\d+.*")
+
+
+class Column:
+    """A file's column of text, or a DataFrame's of numbers."""
+
+    def __init__(self, name: str, cells: Any, delimiter: str = ",") -> None:
+        self.name, self._cells, self.delimiter = name, np.asarray(cells), delimiter
+        self.plain = plain_numbers(self._cells)
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    @cached_property
+    def _factors(self) -> tuple[Any, Any]:
+        codes, written = pd.factorize(self._cells.astype(object))
+        merged, distinct = pd.factorize(np.array([clean(str(c)) for c in written], dtype=object))
+        return merged[codes], distinct
+
+    @property
+    def codes(self) -> Any:
+        """Each cell's position among the `distinct` ones."""
+        return self._factors[0]
+
+    @property
+    def distinct(self) -> Any:
+        return self._factors[1]
+
+    @cached_property
+    def cells(self) -> Any:
+        return self.distinct[self.codes]
+
+    @cached_property
+    def levels(self) -> int:
+        return len(self.distinct if self.plain is None else pd.unique(self.plain))
+
+    @property
+    def unique(self) -> bool:
+        return self.levels == len(self)
+
+    @property
+    def repeats(self) -> bool:
+        """Whether each distinct cell occurs at least twice on average, as categories do."""
+        return 2 * self.levels <= len(self)
+
+    @cached_property
+    def text(self) -> bool:
+        """Whether more of its cells are words than numbers."""
+        if self.plain is not None:
+            return False
+        votes = np.array([is_text(cell) - is_number(cell) for cell in self.distinct])
+        return bool(votes[self.codes].sum() > 0)
+
+    @property
+    def is_coded(self) -> bool:
+        """Whether it holds codes such as 007, which would lose their zeros as numbers."""
+        return self.whole and any(re.fullmatch(r"0\d+", cell) for cell in self.distinct)
+
+    @property
+    def holds_words(self) -> bool:
+        return self.text or self.is_coded or self.kind == "date"
+
+    @cached_property
+    def values(self) -> Array:
+        """Its numbers, with 0 for a blank. They are all NaN if any cell is a word."""
+        if self.plain is not None:
+            return self.plain
+        try:
+            cells = [(0, "", cell) for cell in self.distinct]
+            return parse(cells, self.delimiter, None, "zero")[self.codes]
+        except InputError:
+            return np.full(len(self), np.nan)
+
+    @cached_property
+    def whole(self) -> bool:
+        return bool((self.values == self.values.round()).all())
+
+    @property
+    def named_counts(self) -> bool:
+        return bool(_COUNT_NAME.fullmatch(self.name)) and not self.text
+
+    @property
+    def named_id(self) -> bool:
+        return bool(_ID_NAME.fullmatch(self.name))
+
+    @property
+    def consecutive(self) -> bool:
+        return self.whole and bool((np.diff(self.values) == 1).all()) and not self.named_counts
+
+    @property
+    def counts_up(self) -> bool:
+        return self.consecutive and self.values[0] in (0, 1)
+
+    @property
+    def ordered(self) -> bool:
+        """Whether its numbers rise, or fall in equal steps, as numeric labels do."""
+        steps = np.diff(self.values)
+        return bool((steps > 0).all() or (len(steps) > 1 and np.ptp(steps) == 0 > steps[0]))
+
+    @property
+    def row_numbers(self) -> bool:
+        """Whether it is the index that pandas or R writes, which a filter may have thinned."""
+        return self.name.lower() in _ROW_NUMBER_NAMES and self.plain is not None and self.whole
+
+    @cached_property
+    def kind(self) -> str:
+        """See `column_kinds`."""
+        if self.plain is None and self.levels > FEW_CATEGORIES:
+            sample = pd.Series(self.distinct[:: 1 + self.levels // 100])
+            if _share_of_dates(sample) > 1 / 2:
+                return "date"
+            if self.text and not self.named_id and sample.str.fullmatch(_QUANTITY).mean() > 1 / 2:
+                return "quantity"
+        is_long = len(self) >= FEW_LINES
+        is_named = self.named_id or self.name.lower() in _ROW_NUMBER_NAMES
+        if self.row_numbers or ((is_named or (self.text and is_long)) and self.unique):
+            return "identifier"
+        if self.text:
+            return "category"
+        return "serial" if is_long and self.consecutive else "number"
+
+    def restates(self, counts: "Column") -> bool:
+        """Whether it is the running sum of `counts`, or their shares."""
+        if _PERCENT_NAME.fullmatch(self.name) and not _PERCENT_NAME.fullmatch(counts.name):
+            return True
+        total = counts.values.sum()
+        if np.array_equal(self.values, counts.values) or not total > 0:
+            return False
+        shares = counts.values / total
+        restated = (counts.values.cumsum(), shares, 100 * shares)
+        return any(np.allclose(self.values, each, rtol=0.01) for each in restated)
+
+
+def clean(cell: str) -> str:
+    """The apostrophe that keeps a label from running as a formula is not part of the label."""
+    cell = cell.strip()
+    return cell[1:] if cell[:2] in ("'=", "'+", "'-", "'@") else cell
+
+
+def _share_of_dates(texts: pd.Series) -> float:
+    texts = texts.where(texts.str.fullmatch(_DATE_DIGITS) & ~texts.map(is_number))
+    with warnings.catch_warnings(action="ignore"):  # Of time zones that it does not know.
+        return pd.to_datetime(texts, format="mixed", errors="coerce", utc=True).notna().mean()
+
+
+def named(columns: Sequence[Column], names: Iterable[str]) -> list[Column]:
+    """The columns with these names, in any case if that leaves no doubt."""
+    exactly, found = {column.name: column for column in columns}, []
+    for name in names:
+        alike = [exactly[name]] if name in exactly else []
+        alike = alike or [c for c in columns if c.name.casefold() == name.strip().casefold()]
+        if len(alike) != 1:
+            raise InputError(f"it has no column {name!r}, only {listed(exactly, 20)}")
+        found += alike
+    return found
+
+
+def combinations(columns: Sequence[Column]) -> int:
+    """The number of distinct lines that these columns have together."""
+    codes = np.zeros(len(columns[0]), dtype=np.int64)
+    for column in columns:
+        codes = pd.factorize(codes * len(column.distinct) + column.codes)[0]
+    return int(codes.max()) + 1
+
+
+def name_each_line(columns: Sequence[Column]) -> bool:
+    """Whether no two lines have the same cells in these columns: a key, in a database's terms."""
+    return bool(columns) and combinations(columns) == len(columns[0])
+
+
+def fill(key: Sequence[Column]) -> float:
+    """The share of all combinations of a key's labels that have a line. A full table has 1."""
+    return len(key[0]) / math.prod(column.levels for column in key)
+
+
+def sum_to_one(columns: Sequence[Column]) -> bool:
+    """Whether each line is a distribution over these columns, up to rounding."""
+    return bool(columns) and np.allclose(sum(column.values for column in columns), 1, atol=0.02)

@@ -1,0 +1,332 @@
+"""Which columns are labels and which are counts.
+
+Every layout is some columns of labels beside some of counts. A wide table has at most one of
+labels, a long one has one of counts, samples have none, and a spread table has several of each.
+Words are labels. Numbers may be either, and a reading is taken only if no other is plausible.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import permutations
+from typing import NamedTuple
+
+import numpy as np
+
+from deficiency._core.errors import Give, InputError
+from deficiency._core.labels import listed
+from deficiency._core.totals import is_total
+from deficiency._tables.numbers import is_number
+from deficiency._tables.profile import (
+    FEW_LINES,
+    Column,
+    combinations,
+    fill,
+    name_each_line,
+    named,
+    sum_to_one,
+)
+
+FOR_SCORES = "use the command 'deficiency rank', or compare_predictions or from_scores in Python"
+# From this share of their labels' combinations on, lines are the cells of a table, and no sample.
+_DENSE_FILL = 0.5
+# Names that may mean a count or a record's weight, or else something that was measured.
+_WEIGHT_NAME = re.compile(r"n|0|w(eigh)?ts?|size", re.I)
+# A column that is at least another on this share of lines may include it, as trials do successes.
+_NESTED_SHARE = 0.8
+# Among more columns than this, none is compared with each other one.
+_MOST_COMPARED = 30
+LEAST_YEAR = 1800
+# Coded answers stay within the first number, if there are the second number of lines a column.
+_LARGEST_CODE, _LINES_PER_COLUMN = 3, 3
+
+
+class Options(NamedTuple):
+    """What the user has said, as `read_table` describes it. None leaves it to the file."""
+
+    layout: str | None = None
+    variables: tuple[str | None, ...] = (None, None)
+    counts: tuple[str, ...] = ()
+    header: bool | None = None
+    row_labels: bool | None = None
+    totals: bool | None = None
+    decimal: str | None = None
+    missing: str | None = None
+
+
+class Roles(NamedTuple):
+    """A way to read the columns. `ask` has the options that choose it, unless it is evident."""
+
+    layout: str
+    labels: list[Column]
+    counts: list[Column]
+    ask: Give | None = None
+
+    @property
+    def meaning(self) -> str:
+        if self.layout == "wide":
+            return f"a {len(self.counts[0])} x {len(self.counts)} table"
+        if self.layout == "samples":
+            return "one observation a line"
+        names = listed(column.name for column in self.counts)
+        return f"counts {'across' if self.counts[1:] else 'in'} {names}"
+
+
+def roles_of(columns: list[Column], header: bool, given: Options) -> Roles:
+    """The one plausible reading that the options allow. Otherwise an error lists the readings."""
+    chosen = named(columns, filter(None, given.variables))
+    counts = named(columns, given.counts)
+    if len({*chosen, *counts}) < len(chosen) + len(counts):
+        raise InputError("one column is named for two roles")
+    if counts[1:] and given.layout not in (None, "spread"):
+        raise InputError(f"a {given.layout} table cannot have several columns of counts")
+    if given.layout == "wide" or (given.row_labels is not None and not (chosen or given.layout)):
+        found = list(_matrices(columns, header, given, chosen[:1]))
+    else:
+        variables = [c for c in columns if c in chosen or c in counts or not _numbers_lines(c)]
+        if counts or given.layout == "samples":
+            return _listed(variables, counts if given.layout != "samples" else [])
+        found = list(_readings(columns, variables, header, given, chosen))
+        found = [each for each in found if given.layout in (None, each.layout)]
+        found = found or list(_insisted(variables, chosen, given.layout))
+    if len(found) == 1 and (given.layout or found[0].ask is None):
+        return found[0]
+    raise _refusal(found, columns, given)
+
+
+def _numbers_lines(column: Column) -> bool:
+    is_id = column.named_id and column.unique and not column.text and len(column) > 1
+    return column.row_numbers or is_id or (column.counts_up and len(column) >= FEW_LINES)
+
+
+def _listed(variables: list[Column], counts: list[Column], *, ask: bool = False) -> Roles:
+    labels, names = [c for c in variables if c not in set(counts)], [c.name for c in counts]
+    if not counts:
+        return Roles("samples", labels, [], Give(layout="samples") if ask else None)
+    if len(counts) == 1:
+        return Roles("long", labels, counts, Give(layout="long", count=names[0]) if ask else None)
+    return Roles("spread", labels, counts, Give(count=names) if ask else None)
+
+
+def _key(variables: list[Column], chosen: list[Column], *, coded: bool) -> list[Column]:
+    """The fewest leading labels that name each line once, or none. `coded` admits numbers."""
+    recurring = [c for c in variables if c not in chosen and 1 < c.levels < len(c)]
+    numbers = [c for c in recurring if not (c.text or c.named_counts)] if coded else []
+    key, spare = list(chosen), [c for c in recurring if c.text] + numbers[:_MOST_COMPARED]
+    while spare and not (len(key) > 1 and name_each_line(key)):
+        key.append(spare.pop(0))
+    return key if len(key) > 1 and name_each_line(key) else []
+
+
+def _insisted(variables: list[Column], chosen: list[Column], layout: str | None) -> Iterator[Roles]:
+    """The reading of a layout that was asked for, though nothing in the file speaks for it."""
+    words = [column for column in variables if column.text or column in chosen]
+    numbers = [column for column in variables if column not in words]
+    if layout == "long":
+        counts = [c for c in numbers if c.named_counts] or numbers[max(2 - len(words), 0) :]
+        yield from (_listed(variables, [each], ask=True) for each in counts[:_MOST_COMPARED])
+    elif layout == "spread" and words and len(numbers) > 1:
+        yield Roles("spread", words, numbers)
+
+
+def _readings(
+    columns: list[Column],
+    variables: list[Column],
+    header: bool,
+    given: Options,
+    chosen: list[Column],
+) -> Iterator[Roles]:
+    words = [column for column in variables if column.text or column in chosen]
+    numbers = [column for column in variables if not (column.text or column in chosen)]
+    is_pair = len(given.variables) == 2
+    key = _key(words, chosen, coded=False)
+    count = _named_count(variables, numbers, bool(key) or len(words) > 1)
+    if count and given.layout != "spread":
+        coded = _key([c for c in variables if c is not count], chosen, coded=True)
+        is_first_a_name = variables[0].text and variables[0].unique and len(words) == 1
+        is_clear = len(words) > 1 or (len(variables) == len(given.variables) + 1) or bool(coded)
+        yield _listed(variables, [count], ask=is_first_a_name or not is_clear)
+    elif key and numbers:
+        yield from _keyed(variables, key, numbers)
+    else:
+        others = list(_lists(variables, words, numbers, header, given, chosen))
+        is_matrix = is_pair and numbers and not (chosen or given.layout or _are_x_and_y(variables))
+        matrices = list(_matrices(columns, header, given, [])) if is_matrix else []
+        yield from matrices + others
+
+
+def _named_count(variables: list[Column], numbers: list[Column], has_labels: bool) -> Column | None:
+    """The one column that is named as counts, unless another has a better claim."""
+    found = [column for column in numbers if column.named_counts]
+    # "0" is what pandas calls the sizes of groups.
+    if not found and numbers[-1:] == variables[-1:] and variables[-1].name.lower() in ("n", "0"):
+        is_alone = len(numbers) == 1 if has_labels else len(variables) == 3
+        found = numbers[-1:] if is_alone and not variables[0].unique else []
+    if len(found) != 1:
+        return None
+    rivals = [c for c in numbers if c.whole and c.levels > 1 and not c.repeats]
+    return found[0] if found[0].whole or not rivals or not has_labels else None
+
+
+def _keyed(variables: list[Column], key: list[Column], numbers: list[Column]) -> Iterator[Roles]:
+    """Labels name each line once, so the numbers are counts, unless something speaks against it."""
+    counts = [c for c in numbers if c.levels > 1 or len(numbers) == 1 or c.values[0] < LEAST_YEAR]
+    if len(counts) <= _MOST_COMPARED:
+        whole = [c for c in counts if c.whole or np.isnan(c.values).any()]
+        counts = counts if sum_to_one(counts) else whole or counts
+        counts = [
+            c for c in counts if not any(c.restates(o) for o in counts if o is not c)
+        ] or counts
+    parts = [column.values for column in counts[:_MOST_COMPARED] if not is_total(column.name)]
+    is_nested = any((a >= b).mean() > _NESTED_SHARE for a, b in permutations(parts, 2))
+    is_weight = len(counts) == 1 and re.fullmatch(r"w(eigh)?ts?", counts[0].name, re.I)
+    is_table = fill(key) >= _DENSE_FILL and not is_weight
+    is_evident = is_table and counts == numbers and not is_nested and _are_amounts(counts)
+    labels = [c for c in variables if c in key or (c.text and len(counts) == 1)]
+    found = _listed([*labels, *counts], counts, ask=not is_evident)
+    is_all = bool(found.ask and counts[1:] and counts == numbers)
+    yield found._replace(ask=Give(layout="spread")) if is_all else found
+    if len(counts) == 1 and not (is_table and _are_amounts(counts)):
+        yield _listed(variables, [], ask=True)
+
+
+def _are_amounts(columns: list[Column]) -> bool:
+    """Whether they are whole, or are shares. A stray word is left for the parser to name."""
+    are_whole = all(column.whole or np.isnan(column.values).any() for column in columns)
+    total = sum(column.values.sum() for column in columns)
+    return are_whole or sum_to_one(columns) or bool(np.isclose(total, 1, atol=0.02))
+
+
+def _lists(
+    variables: list[Column],
+    words: list[Column],
+    numbers: list[Column],
+    header: bool,
+    given: Options,
+    chosen: list[Column],
+) -> Iterator[Roles]:
+    """The readings in which some numbers are labels, or there are no counts."""
+    if not numbers or len(variables[0]) == 1:
+        if not numbers:
+            yield _listed(variables, [])
+        return
+    names = [column for column in words if column.unique and column not in chosen]
+    categories = [column for column in words if column not in names]
+    key = _key(variables, chosen, coded=True)
+    counts = [column for column in numbers if column not in key]
+    follow = bool(key and counts) and variables.index(key[-1]) < variables.index(counts[0])
+    least_fill = _DENSE_FILL if len(variables[0]) > len(variables) else 1
+    is_coded = follow and fill(key) >= least_fill and all((c.values >= 0).all() for c in counts)
+    total = sum(column.values for column in numbers)
+    if any(is_total(c.name) and np.array_equal(2 * c.values, total) for c in numbers):
+        is_coded = False  # A total is not a sum of labels.
+    # A table may also be sparse, or repeat a line's labels by mistake.
+    is_rough = len(categories) > 1 and 2 * combinations(categories) >= len(variables[0])
+    is_rough = is_rough and categories == variables[: len(categories)] and len(numbers) > 1
+    if is_rough and all(column.whole for column in numbers) and not is_coded:
+        yield Roles("spread", categories, numbers, Give(layout="spread"))
+    elif words[1:] and words[0] in names and numbers[1:] and len(categories) < 2 and not chosen:
+        yield Roles("spread", names[:1], numbers, Give(layout="spread"))  # It has remarks.
+    elif is_coded and (counts[1:] or not counts[0].repeats or fill(key) == 1 or not words):
+        roles = _listed([*key, *counts], counts, ask=True)
+        yield roles._replace(ask=Give(layout="spread")) if counts[1:] else roles
+        if not words and _are_records(variables, numbers, header) and len(counts) == 1:
+            yield _listed(variables, [], ask=True)
+    elif names and not words[0].name and not chosen:
+        return  # It is a matrix with two columns of labels, as SPSS saves one.
+    elif categories or chosen or _are_records(variables, numbers, header):
+        if len(words) == 1 and not (chosen or words[0].repeats or words[0].unique) and numbers[1:]:
+            # It is a matrix that repeats a row's label, or has remarks at its end.
+            if words[0] is variables[-1] and numbers[0].unique and numbers[2:]:
+                ask = Give(x=numbers[0].name, count=[column.name for column in numbers[1:]])
+                yield Roles("spread", numbers[:1], numbers[1:], ask)
+            return
+        weights = [c for c in numbers if _WEIGHT_NAME.fullmatch(c.name) or c.named_counts]
+        if len(variables) > len(given.variables):
+            yield from (_listed(variables, [each], ask=True) for each in weights)
+        yield _listed(variables, [], ask=bool(weights))
+
+
+def _are_x_and_y(variables: list[Column]) -> bool:
+    return sorted(column.name.lower() for column in variables) == ["x", "y"]
+
+
+def _are_records(variables: list[Column], numbers: list[Column], header: bool) -> bool:
+    """Whether numbers that could be a matrix of counts could as well be variables."""
+    n_lines, values = len(numbers[0]), np.array([column.values for column in numbers])
+    if _are_x_and_y(variables):
+        return True
+    if n_lines <= len(numbers) or len(numbers) < 2 or sum_to_one(numbers):
+        return False
+    # Votes on items recur, as records do. But each item gets about as many, and some get none.
+    totals = values.sum(axis=0)
+    are_votes = totals.std() <= 0.05 * totals.mean() and values.min(axis=1).max() < 1
+    if are_votes and (len(variables) > 2 or totals[0] == 1):
+        return False
+    if len(numbers) == len(variables):  # Nothing names the rows.
+        return header or sum(not column.unique for column in numbers) > 1
+    has_codes = values.max(axis=1).min() <= _LARGEST_CODE
+    return bool(has_codes and n_lines >= _LINES_PER_COLUMN * len(numbers))
+
+
+def _matrices(
+    columns: list[Column], header: bool, given: Options, chosen: list[Column]
+) -> Iterator[Roles]:
+    """The wide readings. Of several leading columns, the last names the rows."""
+    first, *rest = columns
+    is_named_last = columns[-1].text and columns[-1].unique
+    if chosen:
+        choices = [columns[: columns.index(chosen[0]) + 1]]
+    elif given.row_labels is not None or not rest:
+        choices = [[first] if given.row_labels else []]
+    elif first.text or not first.name or first.row_numbers or (first.named_id and first.unique):
+        choices = [[first]]
+        if len(rest) > 2 and (rest[0].text or not rest[0].name):
+            choices = [[first, rest[0]]]
+        elif len(rest) > 2 and first.counts_up and rest[0].ordered and not is_number(rest[0].name):
+            choices.append([first, rest[0]])  # After row numbers, ages may be the real labels.
+    elif len(rest) > 1 and (is_named_last or (rest[0].text and first.counts_up)):
+        choices = [[rest[-1]] if is_named_last else [first, rest[0]]]
+    else:
+        choices = [[first] if answer else [] for answer in _first_is_labels(columns, header)]
+    for labels in choices:
+        counts = [column for column in columns if column not in labels]
+        is_list = any(c.text for c in counts) or (labels and labels[-1].repeats and len(first) > 2)
+        if counts and (given.layout or given.row_labels is not None or not is_list):
+            side = {"x": labels[-1].name} if labels[1:] else {"row_labels": bool(labels)}
+            is_doubtful = choices[1:] or (first.row_numbers and len(counts) == 1)
+            yield Roles(
+                "wide", labels, counts, Give(layout="wide", **side) if is_doubtful else None
+            )
+
+
+def _first_is_labels(columns: list[Column], header: bool) -> tuple[bool, ...]:
+    """The plausible answers to whether a first column of numbers names the rows."""
+    first, *rest = columns
+    if sum_to_one(columns) or not first.unique or len(first) == 1:
+        return (False,)
+    if header and Column("", [column.name for column in columns]).counts_up:
+        return (False,)
+    only_first_is_named = not is_number(first.name) and all(is_number(c.name) for c in rest)
+    if header and (sum_to_one(rest) or only_first_is_named):
+        return (True,)
+    is_square = len(first) == len(columns)
+    if header and (first.ordered or not is_square or not first.whole):
+        return True, False
+    return (True, False) if first.counts_up and len(first) > 2 else (False,)
+
+
+def _refusal(found: list[Roles], columns: list[Column], given: Options) -> InputError:
+    remedy: list[str | Give] = []
+    scores = [c for c in columns if not (c.text or c.whole) and c.levels > 2 * FEW_LINES]
+    if scores:
+        remedy.append(f"If columns such as {scores[0].name!r} hold predictions, {FOR_SCORES}. ")
+    for each in found:
+        ask = each.ask or Give(layout=each.layout)
+        if each.layout == "samples" and each.labels[2:] and given.variables == (None, None):
+            ask = Give(ask, x=..., y=...)
+        remedy += [f"For {each.meaning}, give ", ask, ". "]
+    if not found:
+        remedy += ["Name its columns with ", Give(x=..., y=..., count=...), ". "]
+    remedy.append(f"Its columns are {listed((column.name for column in columns), 20)}")
+    cause = "it can be read in several ways" if found[1:] else "how to read it is not clear"
+    return InputError(cause, *remedy)
