@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from deficiency import channels
-from deficiency._bottlenecks.curve import Curve, Transition
+from deficiency._bottlenecks.curve import Curve, Judgement, Transition
 from deficiency._bottlenecks.db.api import db_curve, deficiency_bottleneck
 from deficiency._bottlenecks.deterministic.api import deterministic_bottleneck, deterministic_curve
 from deficiency._bottlenecks.gaussian import GaussianPoint, gaussian_bottleneck
@@ -44,6 +44,13 @@ from deficiency._predictions.api import compare_predictions, rank_predictions
 from deficiency._predictions.ranking import Ranking
 from deficiency._predictions.result import PredictionComparison
 from deficiency._predictions.scores import from_scores
+from deficiency._sampling.curve_band import CurveInterval, curve_interval
+from deficiency._sampling.estimates import (
+    InformationEstimate,
+    decomposition_interval,
+    deficiency_interval,
+    information_estimate,
+)
 from deficiency._sampling.interval import ConfidenceInterval, confidence_interval
 from deficiency._sampling.order_test import OrderTest, blackwell_test
 from deficiency._sampling.sparsity import SparseTableWarning
@@ -61,12 +68,15 @@ __all__ = [
     "Contraction",
     "ConvergenceWarning",
     "Curve",
+    "CurveInterval",
     "DecisionProblem",
     "Decomposition",
     "Deficiency",
     "ExactComparison",
     "GaussianPoint",
+    "InformationEstimate",
     "InputError",
+    "Judgement",
     "LessNoisy",
     "LogLoss",
     "MoreCapable",
@@ -91,8 +101,11 @@ __all__ = [
     "compare_predictions",
     "confidence_interval",
     "contraction_coefficient",
+    "curve_interval",
     "db_curve",
+    "decomposition_interval",
     "deficiency_bottleneck",
+    "deficiency_interval",
     "deterministic_bottleneck",
     "deterministic_curve",
     "entropy",
@@ -102,6 +115,7 @@ __all__ = [
     "gaussian_bottleneck",
     "ib_curve",
     "information_bottleneck",
+    "information_estimate",
     "kl_deficiency",
     "le_cam_deficiency",
     "le_cam_distance",

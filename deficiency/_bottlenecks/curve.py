@@ -34,6 +34,22 @@ class Transition(NamedTuple):
         return (self.beta_low + self.beta_high) / 2
 
 
+class Judgement(NamedTuple):
+    """A point beside a curve, whose `bounds` at its rate are `best_lower` and `best_upper`.
+
+    `verdict` is `"impossible"`, `"achievable"` or, inside the band, `"undecided"`. The point is
+    proved to be between `distance` and `greatest_distance` from the true curve.
+    """
+
+    rate: float
+    sufficiency: float
+    verdict: str
+    best_lower: float
+    best_upper: float
+    distance: float
+    greatest_distance: float
+
+
 def envelope(points: Sequence[BottleneckPoint], information: float, bound: str) -> Envelope:
     names = ("rate", "sufficiency", "beta", bound)
     rates, sufficiencies, betas, bounds = np.array([[getattr(p, n) for p in points] for n in names])
@@ -168,6 +184,16 @@ class Curve(Sequence[BottleneckPoint]):
         rates = np.minimum(rates, 1e100)
         lower, upper = self._envelope.lower(rates), self._envelope.upper(rates)
         return (float(lower), float(upper)) if rates.ndim == 0 else (lower, upper)
+
+    def judge(self, rate: float, sufficiency: float) -> Judgement:
+        """Whether a point of your own, in `unit`, is possible, and how far it is from the curve."""
+        lower, upper = self.bounds(rate)
+        verdict = "achievable" if sufficiency <= lower + 1e-12 else "undecided"
+        if sufficiency > upper + 1e-12:
+            verdict = "impossible"
+        least = max(lower - sufficiency, sufficiency - upper, 0.0)
+        greatest = max(abs(lower - sufficiency), abs(upper - sufficiency))
+        return Judgement(rate, sufficiency, verdict, lower, upper, least, greatest)
 
     def to_frame(self) -> Any:
         """A DataFrame with one row a point."""

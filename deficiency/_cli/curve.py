@@ -1,22 +1,28 @@
 """`deficiency curve`."""
 
 import math
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 import deficiency as dfc
-from deficiency._bottlenecks.registry import Bottleneck, bottleneck_of, by_method
-from deficiency._cli.curve_band import sampling_band, spread_by_rate
-from deficiency._cli.curve_marks import judged, parsed_point, print_point
+from deficiency._cli.curve_marks import parsed_point, print_point
 from deficiency._cli.curve_scores import marks, print_scores, read_encoders, scored
 from deficiency._cli.files import FOLDER, INPUT, OUTPUT, as_csv
-from deficiency._cli.sampling import confidence_option, print_sampling, read_sample, sampling_report
+from deficiency._cli.sampling import (
+    confidence_option,
+    print_sampling,
+    read_sample,
+    sampling_report,
+    workers,
+)
 from deficiency._core.bracket import REPORT
 from deficiency._core.errors import InputError
 from deficiency._core.labels import listed
 from deficiency._core.progress import progress_bar
+from deficiency._sampling.curve_band import spread_by_rate
 from deficiency.commands import echo, print_json, print_table, save_figure, table_options
 from deficiency.commands._files import (
     check_outputs,
@@ -35,29 +41,16 @@ def _key(curve: dfc.Curve) -> str:
     return curve.name.lower().replace(" = ", "")
 
 
-def _chosen(only: str | None, added: dict[str, bool]) -> list[Bottleneck]:
-    """The bottleneck that --only names, or else the default ones, and any that a flag adds."""
-    return [
-        bottleneck
-        for method, bottleneck in by_method().items()
-        if added.get(method) or (method == only if only else bottleneck.by_default)
-    ]
-
-
 def _curves(
-    chosen: list[Bottleneck],
-    counts: tuple[int, ...],
-    channel: Any,
-    prior: Any,
-    betas: tuple[float, ...] | None,
-    options: dict[str, Any],
+    methods: set[str], counts: tuple[int, ...], channel: Any, prior: Any, betas: Any, max_cells: Any
 ) -> list[dfc.Curve]:
-    """A curve for each bottleneck and for each number of samples, from most samples to fewest."""
-    curves = [
-        each.curve(channel, prior, betas=betas, **{name: options[name] for name in each.options})
-        for each in chosen
-        if each.curve
-    ]
+    """A curve for each method and for each number of samples, from most samples to fewest."""
+    solvers: dict[str, Any] = {
+        "db": dfc.db_curve,
+        "ib": partial(dfc.ib_curve, max_cells=max_cells),
+        "dib": dfc.deterministic_curve,
+    }
+    curves = [solvers[name](channel, prior, betas=betas) for name in solvers if name in methods]
     for count in set(counts) - {1}:
         curves.append(
             dfc.db_curve(channel, prior, betas=betas, n_samples=count, band=_SAMPLED_BAND)
@@ -78,14 +71,14 @@ def _verify(curve: dfc.Curve) -> None:
 
 
 def _describe(curve: dfc.Curve, own: list[tuple[float, float]], verified: bool) -> dict[str, Any]:
-    is_partition = bottleneck_of(curve).is_partition
+    is_partition = curve.method == "dib"
     return {
         "band": curve.band,
         "converged": curve.converged,
         "unchecked_points": _unchecked(curve, verified),
         "points": curve.to_frame().to_dict("records"),
         "transitions": [{"beta": t.beta, **t._asdict()} for t in curve.transitions],
-        "your_points": [] if is_partition else [judged(curve, *point) for point in own],
+        "your_points": [] if is_partition else [curve.judge(*point)._asdict() for point in own],
         "clusters": [point.clusters for point in curve] if is_partition else None,
     }
 
@@ -105,7 +98,7 @@ def _print(curve: dfc.Curve, report: dict[str, Any], everything: bool, verified:
         for row, i in zip(rows, map(curve.index, shown), strict=True):
             row.append(f"[{band['low'][i]:.4f}, {band['high'][i]:.4f}]")
     print_table(names, rows)
-    if bottleneck_of(curve).is_partition:
+    if curve.method == "dib":
         for point in shown:
             blocks = " | ".join(listed(block, _LISTED) for block in point.clusters[:_LISTED])
             more = " | ..." * (point.n_codes > _LISTED)
@@ -135,7 +128,7 @@ def _print(curve: dfc.Curve, report: dict[str, Any], everything: bool, verified:
 
 @click.command()
 @click.argument("table", type=INPUT)
-@click.option("--only", type=click.Choice(list(by_method())), help="Compute one curve.")
+@click.option("--only", type=click.Choice(["db", "ib", "dib"]), help="Compute one curve.")
 @click.option("--beta", "betas", type=float, multiple=True, help="Solve at this beta; repeatable.")
 @click.option(
     "--samples",
@@ -206,15 +199,15 @@ def curve(
     sample = read_sample(table, table.name, level, as_json, reading)
     channel, prior = sample.channel, "uniform" if uniform else sample.prior
     sampling = sampling_report(sample, uniform, level, bits)
-    chosen = _chosen(only, {"dib": deterministic, "ib": 1 in counts})
-    if codes and not any(each.scores_codes for each in chosen):
-        scoring = [method for method, each in by_method().items() if each.scores_codes]
+    methods = {only} if only else {"db", "ib"}
+    methods |= {name for name, added in (("dib", deterministic), ("ib", 1 in counts)) if added}
+    if codes and methods == {"dib"}:
         raise InputError(
-            f"--score needs the {' or the '.join(map(str.upper, scoring))}",
-            f"Leave out --only {only}; --deterministic adds the hard clusterings",
+            "--score needs the DB or the IB",
+            "Leave out --only dib; --deterministic adds the hard clusterings",
         )
     to_score = read_encoders(codes, channel.index, unnamed, as_json, reading)
-    curves = _curves(chosen, counts, channel, prior, betas or None, {"max_cells": max_cells})
+    curves = _curves(methods, counts, channel, prior, betas or None, max_cells)
     for found in curves if verify else ():
         _verify(found)
     curves = [found.in_bits() if bits else found for found in curves]
@@ -226,9 +219,10 @@ def curve(
         "information": information,
     }
     report |= {"read": sample.read, "sampling": sampling}
+    resampling: Any = {"uniform": uniform, "level": level, "workers": workers()}
     bands = [
-        sampling_band(found, sample, uniform, level)
-        if level and bottleneck_of(found).rough_family
+        dfc.curve_interval(found, sample.counts, **resampling)._asdict()
+        if level and found.method != "dib"
         else None
         for found in curves
     ]

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import deficiency as dfc
 from deficiency._core.errors import InputError
 from deficiency.commands import echo
 
@@ -16,21 +15,6 @@ def parsed_point(text: str) -> tuple[float, float]:
     if not (0 <= rate < math.inf and math.isfinite(sufficiency)):
         raise InputError(f"--point is {text!r}", "Write RATE,SUFFICIENCY with a rate of at least 0")
     return rate, sufficiency
-
-
-def judged(curve: dfc.Curve, rate: float, sufficiency: float) -> dict[str, Any]:
-    lower, upper = curve.bounds(rate)
-    verdict = "achievable" if sufficiency <= lower + 1e-12 else "undecided"
-    distances = sorted(abs(end - sufficiency) for end in (lower, upper))
-    return {
-        "rate": rate,
-        "sufficiency": sufficiency,
-        "verdict": "impossible" if sufficiency > upper + 1e-12 else verdict,
-        "best_lower": lower,
-        "best_upper": upper,
-        "distance": max(lower - sufficiency, sufficiency - upper, 0.0),
-        "greatest_distance": distances[1],
-    }
 
 
 def print_point(name: str, found: dict[str, Any]) -> None:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 import deficiency as dfc
-from deficiency._bottlenecks.registry import bottleneck_of
 from deficiency.commands import echo, print_table
 
 # The options that say how a file is written. The others are about TABLE's own columns.
@@ -38,7 +37,7 @@ def read_encoders(
 
 def scored(curve: dfc.Curve, encoders: Encoders) -> Report:
     """Against the IB and the DB, which have a best decoder for any encoder."""
-    if not encoders or not bottleneck_of(curve).scores_codes:
+    if not encoders or curve.name not in ("DB", "IB"):
         return []
     scores = curve.score_all(encoders).drop(columns="optimal_encoder").to_dict("records")
     return [

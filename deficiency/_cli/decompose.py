@@ -1,6 +1,5 @@
 """`deficiency decompose`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,29 +8,12 @@ import numpy as np
 
 import deficiency as dfc
 from deficiency._cli.files import INPUT, OUTPUT
-from deficiency._cli.sampling import confidence_option, most_information, unit_scale, workers
+from deficiency._cli.sampling import confidence_option, workers
 from deficiency._core.errors import InputError
-from deficiency._core.types import Array
+from deficiency._sampling.estimates import unit_scale
 from deficiency.commands import echo, print_json, print_table, save_figure, table_options
 from deficiency.commands._files import check_outputs
 from deficiency.commands._reading import account, count_option, layout_option, totals_option
-
-_RESAMPLE_TOL = 1e-5
-
-
-def _parts(shape: tuple[int, ...], measure: str, counts: Array) -> list[float]:
-    found = dfc.partial_information(counts.reshape(shape), measure=measure, tol=_RESAMPLE_TOL)
-    return [part.value for part in found.parts]
-
-
-def _intervals(joint: Array, measure: str, level: float, bits: bool) -> Array:
-    """(low, high) for each part."""
-    statistic, table = partial(_parts, joint.shape, measure), joint.reshape(-1, joint.shape[2])
-    # A unique part is limited by its own source and the target; the other two, by all three.
-    limiting = joint.shape[::2], joint.shape[1:], joint.shape, joint.shape
-    bounds = 0, [most_information(shape) for shape in limiting]
-    found = dfc.confidence_interval(statistic, table, level=level, workers=workers(), bounds=bounds)
-    return unit_scale(bits) * np.transpose([found.low, found.high])
 
 
 def _print(
@@ -94,7 +76,10 @@ def decompose(
         echo(account(table, joint.shape, roles, read))
     found = dfc.partial_information(joint, measure=measure)
     found = found.in_bits() if bits else found
-    ranges = _intervals(joint, measure, level, bits) if level else None
+    ranges = None
+    if level:
+        ends = dfc.decomposition_interval(joint, measure=measure, level=level, workers=workers())
+        ranges = unit_scale(bits) * np.transpose([ends.low, ends.high])
     if as_json:
         parts = {
             p.name: {"value": p.value, "lower": p.lower, "upper": p.upper} for p in found.parts

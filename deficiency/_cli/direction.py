@@ -1,33 +1,24 @@
 """One direction of `deficiency compare`, on one side: its figures, and how they are told."""
 
 import warnings
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import deficiency as dfc
 from deficiency._cli.files import as_csv
-from deficiency._cli.sampling import (
-    Sample,
-    interval,
-    most_information,
-    range_text,
-    unit_scale,
-    with_error,
-    workers,
-)
+from deficiency._cli.sampling import Sample, range_text, with_error, workers
 from deficiency._core.errors import InputError
 from deficiency._core.labels import listed, reorder
-from deficiency._core.types import Array, Side
+from deficiency._core.types import Side
 from deficiency._orders.pair import check_limits
 from deficiency._orders.result import is_sparse
 from deficiency._sampling.errors import le_cam_error
+from deficiency._sampling.estimates import unit_scale
 from deficiency._sampling.sparsity import is_sparse as is_too_sparse
 from deficiency.commands import as_text, echo
 
 _COSTLIEST = 3
-_RESAMPLE_TOL = 1e-6
 _HOW = {"input": "by randomising its input", "output": "by processing its output"}
 
 
@@ -79,23 +70,6 @@ def describe(found: Direction) -> dict[str, Any]:
     }
 
 
-def _deficiencies(side: Side, prior: str, given_counts: Array, target_counts: Array) -> list[float]:
-    (given, _), (target, totals) = dfc.from_joint(given_counts), dfc.from_joint(target_counts)
-    le_cam = dfc.le_cam_deficiency(given, target, side=side, tol=_RESAMPLE_TOL)
-    weights = totals if prior == "table" else prior
-    return [
-        le_cam.value,
-        dfc.kl_deficiency(given, target, weights, side=side, tol=_RESAMPLE_TOL).value,
-    ]
-
-
-def _most_deficiencies(side: Side, target_shape: tuple[int, ...]) -> list[float]:
-    """Le Cam's and KL's. On the output side a randomizer can always ignore `given`."""
-    if side == "input":
-        return [1, np.inf]
-    return [1 - 1 / min(target_shape), most_information(target_shape)]
-
-
 def _sampling(
     given: Sample,
     target: Sample,
@@ -116,12 +90,8 @@ def _sampling(
     error = le_cam_error(order.deficiency, *counts) if has_error else None
     report: dict[str, Any] = {"le_cam_standard_error": error}
     if level:
-        samples, scale = [given._replace(counts=aligned), target], np.array([1, unit_scale(bits)])
-        statistic, most = (
-            partial(_deficiencies, side, prior),
-            _most_deficiencies(side, counts[1].shape),
-        )
-        _, low, high = interval(statistic, samples, level, True, most, scale)
+        found = dfc.deficiency_interval(*counts, prior, side=side, level=level, workers=workers())
+        low, high = (np.array([1, unit_scale(bits)]) * end for end in (found.low, found.high))
         for i, name in enumerate(("le_cam", "kl")):
             report[name] = {"level": level, "low": low[i], "high": high[i]}
         report["p_value"] = dfc.blackwell_test(*counts, side=side, workers=workers()).p_value

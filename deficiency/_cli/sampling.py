@@ -2,8 +2,6 @@
 
 import math
 import warnings
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,9 +10,7 @@ import numba
 
 import deficiency as dfc
 from deficiency._core.errors import Give, InputError
-from deficiency._core.types import Array
-from deficiency._sampling.errors import independence_p_value, information_error
-from deficiency._sampling.sparsity import is_sparse
+from deficiency._sampling.estimates import unit_scale
 from deficiency.commands import echo, read_input
 
 _SIGNIFICANCE = 0.05
@@ -68,60 +64,22 @@ def workers() -> int:
     return int(numba.config.NUMBA_NUM_THREADS)
 
 
-def most_information(shape: tuple[int, ...]) -> float:
-    """In nats: no variable tells more than the entropy of the one with the fewest values."""
-    return math.log(min(shape))
-
-
-def interval(
-    statistic: Callable[..., Any],
-    samples: list[Sample],
-    level: float,
-    by_row: bool,
-    most: Any,
-    scale: Any,
-) -> tuple[Array, Array, Array]:
-    """(estimate, low, high) of figures that lie between 0 and `most`, times `scale`."""
-    tables = (sample.counts.to_numpy() for sample in samples)
-    found = dfc.confidence_interval(
-        statistic, *tables, level=level, by_row=by_row, workers=workers(), bounds=(0, most)
-    )
-    return found.estimate * scale, found.low * scale, found.high * scale
-
-
-def unit_scale(bits: bool) -> float:
-    return 1 / math.log(2) if bits else 1.0
-
-
-def information_of(counts: Array, uniform: bool) -> float:
-    channel, prior = dfc.from_joint(counts)
-    return dfc.mutual_information(channel, "uniform" if uniform else prior)
-
-
 def sampling_report(sample: Sample, uniform: bool, level: float | None, bits: bool) -> Any:
     """I(X;Y) as an estimate, or None for a table of shares. Warns if it may well be 0."""
     if sample.counts is None:
         return None
-    counts, scale = sample.counts.to_numpy(), unit_scale(bits)
-    p_value = independence_p_value(counts)
-    if p_value > _SIGNIFICANCE:
+    found = dfc.information_estimate(sample.counts, uniform=uniform, level=level, workers=workers())
+    if found.independence_p_value > _SIGNIFICANCE:
         warnings.warn(
             f"{sample.name} cannot be told from a table in which X and Y are independent "
-            f"(p = {p_value:.2g}), so all its information may be sampling noise",
+            f"(p = {found.independence_p_value:.2g}), so all its information may be sampling noise",
             stacklevel=1,
         )
-    report = {
-        "observations": sample.read["observations"],
-        "information": information_of(counts, uniform) * scale,
-        "standard_error": None if is_sparse(counts) else information_error(counts, uniform) * scale,
-        "independence_p_value": p_value,
-    }
-    if level:
-        statistic = partial(information_of, uniform=uniform)
-        most = most_information(counts.shape)
-        _, low, high = interval(statistic, [sample], level, uniform, most, scale)
-        report |= {"level": level, "low": float(low), "high": float(high)}
-    return report
+    report, scale = found._asdict(), unit_scale(bits)
+    if ends := report.pop("interval"):
+        report |= {"level": level, "low": ends.low * scale, "high": ends.high * scale}
+    error = found.standard_error and found.standard_error * scale
+    return report | {"information": found.information * scale, "standard_error": error}
 
 
 def with_error(value: float, error: float) -> str:

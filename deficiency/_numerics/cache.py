@@ -1,4 +1,4 @@
-"""What is kept of a kernel between runs: its machine code or, until then, its time in Python.
+"""A kernel's machine code, kept between runs.
 
 `KernelCache` is Numba's cache with three changes. It depends on all the source that went into the
 kernel, where Numba's looks only at the kernel's own file. A damaged file is a miss. And a failure
@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.compiler_lock import global_compiler_lock
 
-_TICK = 0.05
 _FROM_IMPORT = re.compile(r"^from ([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -56,6 +56,12 @@ class KernelCache(FunctionCache):
         """Whether anything was saved. Unlike a load, this does not start Numba's compiler."""
         return self._index.exists()
 
+    @global_compiler_lock
+    def load_into(self, dispatcher: Any, signature: Any) -> bool:
+        if (loaded := self.load_overload(signature, dispatcher.targetctx)) is not None:
+            dispatcher.add_overload(loaded)
+        return loaded is not None
+
     def load_overload(self, *arguments: Any) -> Any:
         try:
             return super().load_overload(*arguments)
@@ -67,20 +73,3 @@ class KernelCache(FunctionCache):
     def save_overload(self, *arguments: Any) -> None:
         with suppress(Exception):  # A full disk or a damaged index costs one more compilation.
             super().save_overload(*arguments)
-
-
-class Tally:
-    """Seconds, summed over runs. Each `_TICK` appends a byte, so processes can share the file."""
-
-    def __init__(self, file: Path | None) -> None:
-        self._file, self._unsaved, self.seconds = file, 0.0, 0.0
-        if file is not None:
-            with suppress(OSError):
-                self.seconds = file.stat().st_size * _TICK
-
-    def add(self, seconds: float) -> None:
-        self.seconds += seconds
-        ticks, self._unsaved = divmod(self._unsaved + seconds, _TICK)
-        if ticks and self._file is not None:
-            with suppress(OSError), self._file.open("ab") as stream:
-                stream.write(b"." * int(ticks))

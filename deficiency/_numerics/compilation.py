@@ -12,6 +12,7 @@ would have with foresight.
 
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,13 +21,17 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload, register_jitable
 from tqdm import tqdm
 
 from deficiency._core.errors import InputError
-from deficiency._numerics.cache import KernelCache, Tally
-from deficiency._numerics.linking import STEP_COMPILER
+from deficiency._numerics.tally import Tally
+
+# These two reach into Numba. A later version gets its own cache and compiler, and a longer wait.
+_IS_TESTED = numba.version_info.short <= (0, 68)
+if _IS_TESTED:
+    from deficiency._numerics.cache import KernelCache
+    from deficiency._numerics.linking import StepCompiler
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -35,7 +40,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Sums are free to vectorise, and NaN and infinity keep their meaning.
 _FREE_SUMS = {"reassoc", "contract", "nsz"}
 
-_announced = False
+_announced, _choosing = False, threading.Lock()
 _step_options: dict[Callable[..., Any], dict[str, Any]] = {}
 
 
@@ -66,7 +71,10 @@ class Kernel:
         self._dispatcher = numba.njit(function, fastmath=_FREE_SUMS, **_OPTIONS)
         self._cache: KernelCache | None = None
         with suppress(RuntimeError, OSError):
-            self._cache = self._dispatcher._cache = KernelCache(function)
+            if _IS_TESTED:
+                self._cache = self._dispatcher._cache = KernelCache(function)
+            else:
+                self._dispatcher.enable_caching()
         self._spent = Tally(self._cache.tally_file if self._cache else None)
         self._is_first_call = True
         self.is_compiled = False
@@ -91,11 +99,11 @@ class Kernel:
         repays = always or self._spent.seconds + self._foreseen(*arguments) >= self._compiling
         # The second look in the cache finds what another process has compiled in the meantime.
         if self._is_first_call or repays:
-            with global_compiler_lock:
+            with _choosing:
                 if self.is_compiled or self._load(arguments):
                     self.is_compiled = True
                 elif repays:
-                    _announce(is_kept=self._cache is not None)
+                    _announce(is_kept=self._cache is not None or not _IS_TESTED)
                     self.is_compiled = True
                 self._is_first_call = False
         return self.is_compiled
@@ -105,10 +113,7 @@ class Kernel:
         if self._cache is None or not self._cache.exists():
             return False
         signature = tuple(map(self._dispatcher.typeof_pyval, arguments))
-        loaded = self._cache.load_overload(signature, self._dispatcher.targetctx)
-        if loaded is not None:
-            self._dispatcher.add_overload(loaded)
-        return loaded is not None
+        return self._cache.load_into(self._dispatcher, signature)
 
 
 def kernel(
@@ -132,7 +137,8 @@ def _step(function: _Function, **options: Any) -> _Function:
     """Leave `function` as it is for Python, and let kernels call it."""
     # Having no entry from Python saves compile time.
     options = {"fastmath": _FREE_SUMS, "no_cpython_wrapper": True, **_OPTIONS, **options}
-    options["pipeline_class"] = STEP_COMPILER
+    if _IS_TESTED:
+        options["pipeline_class"] = StepCompiler
     _step_options[function] = options
     return register_jitable(**options)(function)
 

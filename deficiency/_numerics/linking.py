@@ -6,12 +6,8 @@ kernel made of small steps, that work is repeated at every level of calls, for c
 
 from typing import Any
 
-import numba
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-
-# This reaches into Numba, so a later version compiles in its own way until the tests have passed.
-_LAST_TESTED = (0, 68)
 
 
 class _OnlyLinked(JITCodeLibrary):
@@ -26,10 +22,7 @@ class _OnlyLinked(JITCodeLibrary):
                 function.linkage = "available_externally"
 
 
-class _StepCompiler(Compiler):
+class StepCompiler(Compiler):
     def compile_extra(self, function: Any) -> Any:
         self.state.library = _OnlyLinked(self.state.targetctx.codegen(), function.__qualname__)
         return super().compile_extra(function)
-
-
-STEP_COMPILER = _StepCompiler if numba.version_info.short <= _LAST_TESTED else Compiler

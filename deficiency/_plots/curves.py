@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from deficiency._bottlenecks.curve import Curve
-from deficiency._bottlenecks.registry import bottleneck_of
 from deficiency._core.errors import InputError
 from deficiency._plots.canvas import BLUE, GREEN, ORANGE, canvas
 
@@ -25,7 +24,7 @@ def _colour(curve: Curve) -> str:
 
 def _draw_curve(ax: Axes, curve: Curve, end: float) -> None:
     known = "" if curve.converged else ", best known"
-    if bottleneck_of(curve).is_partition:
+    if curve.method == "dib":
         style: dict[str, Any] = {"color": GREEN, "markersize": 4, "linewidth": 0.8, "zorder": 3}
         rates, sufficiencies = np.unique([curve.rate, curve.sufficiency], axis=1)
         ax.plot(rates, sufficiencies, "s:", label=f"hard clusterings{known}", **style)

@@ -97,7 +97,7 @@ def confidence_interval(
         by_row: Keep the row totals fixed, as when each input was tried a set number of times.
         n_resamples: How many tables to draw, for each of the two.
         seed: For the draws.
-        workers: Processes to use. With more than one, `statistic` must be a top-level function.
+        workers: Processes to use, through joblib.
         progress: Show a bar on a terminal when the work takes more than a second.
         bounds: The least and the most that the statistic can be, as numbers or arrays. The ends
             are kept within them.

@@ -186,3 +186,13 @@ def test_an_unknown_setting_is_refused(monkeypatch):
 def test_python_gives_infinities_without_a_warning_as_machine_code_does(monkeypatch):
     monkeypatch.setenv("DEFICIENCY_COMPILE", "never")
     assert Kernel(lambda x: np.log(x), 1, lambda *_: 0.0)(0.0) == -np.inf
+
+
+def test_a_later_numba_compiles_and_caches_without_its_private_interfaces(toy):
+    later = "import numba, sys; numba.version_info = numba.version_info._replace(short=(9, 0))"
+    check = (
+        "assert not {'deficiency._numerics.cache', 'deficiency._numerics.linking'} & {*sys.modules}"
+    )
+    code = f"{later}\nfrom toy.kernels import total\n{check}\nprint(total(4), total.is_compiled)"
+    assert run(toy.cache, "-c", code, folder=toy.folder, compiling="always").stdout == "12 True\n"
+    assert list(toy.cache.rglob("*.nbi"))

@@ -12,7 +12,6 @@ from deficiency._bottlenecks.db.certificate import DbProblem
 from deficiency._bottlenecks.db.solve import Db
 from deficiency._bottlenecks.ib.api import ib_curve, information_bottleneck
 from deficiency._bottlenecks.point import BottleneckPoint
-from deficiency._bottlenecks.registry import Bottleneck, register
 from deficiency._bottlenecks.sampled import api as sampled
 from deficiency._bottlenecks.source import Limits, Source, checked_decoder, checked_source
 from deficiency._bottlenecks.tracing import checked_betas, trace, widest_gap
@@ -148,12 +147,3 @@ def db_curve(
         return trace(Db(DbProblem(source), aim, solver), wanted, (0.0, 1.0), band, progress)
     family = sampled.curve_family(source, n_samples, aim)
     return trace(family, wanted, (0.0, float(n_samples)), band, progress)
-
-
-def _rough_family(source: Source, _: int | None, tol: float) -> Db:
-    return Db(DbProblem(source), tol)
-
-
-register(
-    Bottleneck(DbProblem, db_curve, by_default=True, scores_codes=True, rough_family=_rough_family)
-)

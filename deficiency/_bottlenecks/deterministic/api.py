@@ -10,7 +10,6 @@ from deficiency._bottlenecks.curve import Curve
 from deficiency._bottlenecks.deterministic.certificate import PartitionProblem
 from deficiency._bottlenecks.deterministic.solve import Deterministic
 from deficiency._bottlenecks.point import BottleneckPoint
-from deficiency._bottlenecks.registry import Bottleneck, register
 from deficiency._bottlenecks.source import Limits, checked_source
 from deficiency._bottlenecks.tracing import checked_betas, trace
 from deficiency._core.bracket import warn_open
@@ -79,6 +78,3 @@ def deterministic_curve(
     wanted, band = checked_betas(betas), as_number(band, "band", positive=True)
     family = Deterministic(_problem(channel, prior, None), _TOL, _CURVE_SHARE)
     return trace(family, wanted, (0.0, 1.0), band, progress)
-
-
-register(Bottleneck(PartitionProblem, deterministic_curve, is_partition=True))

@@ -9,11 +9,9 @@ from numpy.typing import ArrayLike
 from deficiency._bottlenecks.constraints import checked_request, solve_point
 from deficiency._bottlenecks.curve import Curve
 from deficiency._bottlenecks.deterministic.solve import best_quantiser
-from deficiency._bottlenecks.ib.certificate import IbProblem
 from deficiency._bottlenecks.ib.solve import Ib
 from deficiency._bottlenecks.point import BottleneckPoint
-from deficiency._bottlenecks.registry import Bottleneck, register
-from deficiency._bottlenecks.source import Limits, Source, checked_source
+from deficiency._bottlenecks.source import Limits, checked_source
 from deficiency._bottlenecks.tracing import checked_betas, trace, widest_gap
 from deficiency._core.checks import as_count, as_number
 
@@ -107,19 +105,3 @@ def ib_curve(
         aim, fallback = min(aim, widest), widest if tol is None else 0.0
     share = _CURVE_BUDGETS / (_USUAL_POINTS if wanted is None else len(wanted))
     return trace(Ib(source, aim, max_cells, share, fallback), wanted, (0.0, 1.0), band, progress)
-
-
-def _rough_family(source: Source, _: int | None, tol: float) -> Ib:
-    return Ib(source, tol)
-
-
-register(
-    Bottleneck(
-        IbProblem,
-        ib_curve,
-        options=("max_cells",),
-        by_default=True,
-        scores_codes=True,
-        rough_family=_rough_family,
-    )
-)

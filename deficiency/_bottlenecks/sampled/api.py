@@ -1,6 +1,5 @@
 """What `deficiency_bottleneck` and `db_curve` need for a finite number of samples."""
 
-from deficiency._bottlenecks.registry import Bottleneck, register
 from deficiency._bottlenecks.sampled.certificate import SampledProblem
 from deficiency._bottlenecks.sampled.solve import Sampled
 from deficiency._bottlenecks.source import Limits, Source
@@ -31,9 +30,5 @@ def curve_family(source: Source, n_samples: int, tol: float) -> Sampled:
     return Sampled(SampledProblem(source, None, n_samples), tol, share=share)
 
 
-def _rough_family(source: Source, n_samples: int | None, tol: float) -> Sampled:
-    assert n_samples is not None
+def rough_family(source: Source, n_samples: int, tol: float) -> Sampled:
     return Sampled(SampledProblem(source, None, n_samples), tol, share=_RESAMPLE_SHARE)
-
-
-register(Bottleneck(SampledProblem, rough_family=_rough_family))
