@@ -14,6 +14,8 @@ _ADVICE = (
 # Without torch the package still imports, so that `vdb` can say what to install.
 if TYPE_CHECKING or not _MISSING:
     from neural import datasets, tasks
+    from neural._loss_check.api import check_loss
+    from neural._loss_check.verdict import LossCheck
     from neural._measures.evaluation import Estimate, Evaluation, evaluate, log_likelihood
     from neural._measures.information import InformationBounds, information_bounds
     from neural._measures.prediction import Prediction, predict
@@ -66,6 +68,7 @@ __all__ = [
     "GaussianEncoder",
     "History",
     "InformationBounds",
+    "LossCheck",
     "MixtureMarginal",
     "NonFiniteLossError",
     "Prediction",
@@ -79,6 +82,7 @@ __all__ = [
     "Validation",
     "audit",
     "benchmark_estimator",
+    "check_loss",
     "compare_representations",
     "datasets",
     "estimate_deficiency",

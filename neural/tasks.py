@@ -1,7 +1,7 @@
 """Learning tasks whose bottleneck curves are known exactly."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,11 @@ from torch import Tensor
 import deficiency as dfc
 from deficiency import InputError
 from neural._core.checks import check_count
+from neural._data.examples import as_array, as_examples
 
 __all__ = [
     "GaussianTask",
+    "ShownTask",
     "Task",
     "bec",
     "bsc",
@@ -23,6 +25,7 @@ __all__ = [
     "hair_eye",
     "hidden",
     "random",
+    "shown_as",
     "z_channel",
 ]
 
@@ -50,13 +53,18 @@ class Task:
         return len(self.channel if self.rotation is None else self.rotation)
 
     @property
+    def is_one_hot(self) -> bool:
+        """Whether the network sees X itself."""
+        return self.rotation is None
+
+    @property
     def information(self) -> float:
         """I(X;Y)."""
         return dfc.mutual_information(self.channel, self.prior)
 
     def inputs(self, cells: Any, *, seed: int = 0) -> Tensor:
         """A network input for each value of X in `cells`."""
-        rows = torch.as_tensor(cells)
+        rows = torch.as_tensor(cells).cpu()
         points = torch.zeros(len(rows), self.n_features).scatter_(1, rows[:, None], 1.0)
         if self.rotation is None:
             return points
@@ -73,6 +81,32 @@ class Task:
 
     def __repr__(self) -> str:
         return f"Task({'×'.join(map(str, self.channel.shape))}, {self.n_features} features)"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ShownTask(Task):
+    """A finite task whose row `rows[i]` is shown as `shown[i]`. `shown_as` makes one."""
+
+    shown: Tensor
+    rows: np.ndarray
+
+    @property
+    def n_features(self) -> int:
+        """The numbers in each of the network's inputs."""
+        return self.shown[0].numel()
+
+    @property
+    def is_one_hot(self) -> bool:
+        """It is not."""
+        return False
+
+    def inputs(self, cells: Any, *, seed: int = 0) -> Tensor:
+        """For each value of X in `cells`, one of its inputs at random."""
+        wanted, counts = as_array(cells), np.bincount(self.rows)
+        # A stream of its own, since `sample` draws the labels with the same seed.
+        within = np.random.default_rng([seed, 1]).integers(counts[wanted])
+        starts = counts.cumsum() - counts
+        return self.shown[np.argsort(self.rows, kind="stable")[starts[wanted] + within]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +168,7 @@ def from_channel(channel: Any, prior: Any = "uniform") -> Task:
         >>> tuple(inputs.shape)
         (5, 2)
     """
+    channel, prior = (as_array(x) if isinstance(x, Tensor) else x for x in (channel, prior))
     dfc.mutual_information(channel, prior)  # Raises the exact side's errors for bad input.
     rows = np.asarray(channel, dtype=np.float64).clip(min=0)
     if isinstance(prior, str):
@@ -229,4 +264,36 @@ def hidden(task: Task, dimension: int = 64, *, seed: int = 0) -> Task:
         raise InputError("only a finite task can be hidden")
     check_count(dimension, "dimension", least=len(task.channel))
     matrix = np.random.default_rng(seed).standard_normal((dimension, dimension))
-    return replace(task, rotation=torch.tensor(np.linalg.qr(matrix)[0], dtype=torch.float32))
+    rotation = torch.tensor(np.linalg.qr(matrix)[0], dtype=torch.float32)
+    return Task(task.channel, task.prior, rotation)
+
+
+def shown_as(task: Task, inputs: Any, rows: Any) -> ShownTask:
+    """The same channel behind real inputs, such as images: row `rows[i]` is shown as `inputs[i]`.
+
+    A label depends on its input through the row alone, so the exact curves are unchanged.
+
+    Examples:
+        >>> import neural
+        >>> neural.tasks.shown_as(neural.tasks.bsc(), [[0.1, 5], [0.2, 4], [3, 0]], [0, 0, 1])
+        Task(2×2, 2 features)
+    """
+    if not isinstance(task, Task):
+        raise InputError("only a finite task can be shown as other inputs")
+    shown, cells, count = as_examples((inputs,)).inputs, as_array(rows), len(task.channel)
+    if not isinstance(shown, Tensor):
+        raise InputError("inputs must be one array")
+    if cells.shape != (len(shown),) or cells.dtype.kind not in "iu" or {*cells} != {*range(count)}:
+        raise InputError(
+            f"rows must give the row of each of the {len(shown)} inputs, and use every row from 0 "
+            f"to {count - 1}"
+        )
+    flat = as_array(shown.reshape(len(shown), -1) + 0)  # Adding 0 turns −0.0 into 0.0.
+    row_of: dict[bytes, int] = {}
+    for i, (values, row) in enumerate(zip(flat, cells, strict=True)):
+        if row_of.setdefault(values.tobytes(), row) != row:
+            raise InputError(
+                f"inputs[{i}] is shown for two rows, so no network could reach the task's curves",
+                "Leave it out",
+            )
+    return ShownTask(task.channel, task.prior, shown=shown, rows=cells.astype(np.intp))

@@ -67,6 +67,11 @@ def as_tensor(values: Any, name: str) -> Tensor:
     return values.long() if unsigned else values.detach()
 
 
+def as_array(values: Any) -> np.ndarray:
+    """As `np.asarray`, but also for a tensor on a device, or one that needs a gradient."""
+    return values.numpy(force=True) if isinstance(values, Tensor) else np.asarray(values)
+
+
 def check_finite(values: Tensor, name: str) -> None:
     if values.is_floating_point() and not values.isfinite().all():
         row = int((~values.isfinite()).nonzero()[0, 0])

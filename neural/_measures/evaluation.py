@@ -130,11 +130,16 @@ def _class_scores(logs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     return loss, 1 - labels.gather(1, logs.argmax(1, keepdim=True))[:, 0]
 
 
+def _totals(bins: Tensor, values: Tensor) -> Tensor:
+    """A weighted `bincount`, which CUDA refuses under deterministic algorithms."""
+    return values.new_zeros(int(bins.max()) + 1).index_add(0, bins, values)
+
+
 def _surprise(labels: Tensor, weights: Tensor | None) -> Tensor:
     """−log P(y) for each example, with P from these labels."""
     weights = labels.new_ones(len(labels)).double() if weights is None else weights.double()
     if labels.ndim == 1:
-        shares = labels.bincount(weights) / weights.sum()
+        shares = _totals(labels, weights) / weights.sum()
         return -torch.xlogy(weights.sign(), shares[labels])
     shares = weights @ labels.double() / weights.sum()
     return -torch.xlogy(weights.sign()[:, None] * labels, shares).sum(1)
@@ -145,7 +150,7 @@ def _calibration_error(confidences: Tensor, mistakes: Tensor, weights: Tensor | 
     shares = shares.double() / shares.double().sum()
     bins = (confidences.nan_to_num() * _CALIBRATION_BINS).long().clamp(max=_CALIBRATION_BINS - 1)
     overconfidence = confidences.double() - (1 - mistakes.double())
-    return bins.bincount(shares * overconfidence).abs().sum().item()
+    return _totals(bins, shares * overconfidence).abs().sum().item()
 
 
 class Scores(NamedTuple):

@@ -121,11 +121,22 @@ class Bottleneck(nn.Module):
         if objective == "iwae":
             losses = -log_mean_exp(self.log_weights(code, labels, n_samples, beta))
         else:
-            logs = widened(self._log_likelihood(code, labels, n_samples, (objective,)))
-            fit = log_mean_exp(logs) if objective == "vdb" else logs.mean(0)
+            distortion = self._distortion(code, labels, objective, n_samples)
             rate = self.rate(code) if weights is None else self.rate(code, weights)
-            losses = beta * widened(rate) - fit
+            losses = beta * widened(rate) + distortion
         return losses.mean() if weights is None else (weights * losses).mean()
+
+    def _distortion(
+        self,
+        code: td.Distribution,
+        labels: Tensor,
+        objective: str,
+        n_samples: int | None,
+        samples: Tensor | None = None,
+    ) -> Tensor:
+        """Each example's loss without the rate, at fresh samples of the code or at these."""
+        logs = widened(self._log_likelihood(code, labels, n_samples, (objective,), samples))
+        return -log_mean_exp(logs) if objective == "vdb" else -logs.mean(0)
 
     def log_weights(
         self,
@@ -163,10 +174,14 @@ class Bottleneck(nn.Module):
         labels: Tensor,
         n_samples: int | None,
         objectives: tuple[str, ...],
+        samples: Tensor | None = None,
     ) -> Tensor:
         """Rows on which each of these objectives' losses is right."""
         finite, batch = codes.is_finite(code), code.batch_shape[0]
-        samples = code.enumerate_support(expand=False) if finite else self._draw(code, n_samples)
+        if finite:
+            samples = code.enumerate_support(expand=False)
+        elif samples is None:
+            samples = self._draw(code, n_samples)
         prediction: Any = self.decode(samples)
         soft = _are_soft(labels, prediction, batch)
         # With soft labels every class is scored, along a last axis.

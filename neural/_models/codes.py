@@ -89,6 +89,15 @@ def at_noise(code: Any, noise: Tensor) -> Tensor:
     return code.mean + (code.scale_tril @ noise.permute(1, 2, 0)).permute(2, 0, 1)
 
 
+def noisier(code: Any, factor: float) -> td.Distribution:
+    """A Gaussian code with its deviations times `factor`, or a categorical one that much hotter."""
+    if is_finite(code):
+        return type(code)(logits=finite_log_weights(code) / factor)
+    if (normal := diagonal_gaussian(code)) is not None:
+        return td.Independent(td.Normal(normal.loc, factor * normal.scale), len(code.event_shape))
+    return td.MultivariateNormal(code.loc, scale_tril=factor * code.scale_tril)
+
+
 def standard_rate(code: td.Distribution) -> Tensor:
     """D(code ‖ N(0, I)) in closed form, for each input."""
     if (normal := diagonal_gaussian(code)) is not None:

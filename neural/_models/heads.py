@@ -9,6 +9,7 @@ from torch import distributions as td
 
 from deficiency import InputError
 from neural._core.checks import check_choice, check_count
+from neural._data.examples import as_array
 from neural._models.losses import widened
 
 # Keeps log σ finite when the softplus underflows.
@@ -139,7 +140,7 @@ class TableDecoder(nn.Module):
 
     def __init__(self, table: Any) -> None:
         super().__init__()
-        rows = torch.tensor(np.asarray(table, dtype=np.float32))
+        rows = torch.tensor(as_array(table).astype(np.float32))
         if rows.ndim != 2 or not (rows.min() >= 0 and (rows.sum(1) - 1).abs().max() < 1e-4):
             raise InputError("table must be a matrix of probabilities whose rows sum to 1")
         self.register_buffer("logits", rows.log().clamp(min=-700))

@@ -11,6 +11,8 @@ from deficiency import InputError
 # The range of log t over which `expected_log_mean` integrates, beyond the likelihoods' own.
 _HEAD, _TAIL = 24.0, 4.0
 _LEAST_LOG = -200.0
+# It takes its nodes in parts, so that no array holds more numbers than this: 16 MB.
+_MOST_NUMBERS = 2**21
 
 
 def widened(values: Tensor) -> Tensor:
@@ -137,7 +139,11 @@ def expected_log_mean(log_weights: Tensor, log_likelihood: Tensor, n_samples: in
     least = float(_Least.apply(scaled.detach())) if scaled.is_cpu else _LEAST_LOG
     end, step = _TAIL - least, 0.5
     nodes = torch.arange(-_HEAD, end, step, dtype=scaled.dtype, device=scaled.device)
-    lost = -torch.expm1(-(scaled[..., None] + nodes).clamp(max=30).exp())
     weights = log_weights.double().softmax(0)[..., None]
-    kept = (1 - (weights * lost).sum(0)).clamp(min=0) ** n_samples
-    return log_mean - step * (kept - torch.exp(-nodes.exp())).sum(-1).to(log_mean.dtype)
+    cells = math.prod(torch.broadcast_shapes(weights.shape[:-1], scaled.shape))
+    integral = torch.zeros_like(scaled[0])
+    for some in nodes.split(max(1, _MOST_NUMBERS // cells)):
+        lost = -torch.expm1(-(scaled[..., None] + some).clamp(max=30).exp())
+        kept = (1 - (weights * lost).sum(0)).clamp(min=0) ** n_samples
+        integral = integral + step * (kept - torch.exp(-some.exp())).sum(-1)
+    return log_mean - integral.to(log_mean.dtype)

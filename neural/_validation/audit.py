@@ -30,7 +30,7 @@ def audit(
     tolerance: float | None = None,
     seed: int = 0,
 ) -> Validation:
-    """Judge a model that you trained on a task whose channel you know, and say what is wrong.
+    """Judge a model that you trained on a task whose channel you know, against its exact optimum.
 
     Args:
         model: Its decoder must predict the channel's columns, in order. For a network in plain

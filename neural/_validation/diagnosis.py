@@ -1,22 +1,16 @@
-"""Say in sentences why a model is, or is not, at its optimum."""
+"""Say in sentences what was measured of a model that is, or is not, at its optimum."""
 
 import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from torch import distributions as td
-
-from neural._validation.gradients import Population
-from neural._validation.hypotheses import Hypothesis, hypotheses
 from neural._validation.report import Validation
 
-# A hypothesis fits the gradients if its cost is below this.
-_FITS = 16
-# A fault is named only if it fits, and costs this much less than the claimed loop.
-_CLEARLY_BETTER = 16
-# Two faults whose costs are this close are both named, and the finding is "undecided".
-_TIE = 1
+# A code's noise is scaled by 1 ± this, to find the slope at which it trades distortion for rate.
+_NUDGE = 0.02
+# A change of rate in nats that may be no more than rounding.
+_LEAST_CHANGE = 1e-6
 # A collapsed code has less than this rate in nats, and less than this share of I(X;Y).
 _COLLAPSED_RATE, _COLLAPSED_SHARE = 0.01, 0.1
 # A better β is sought by halving, until a collapsed code misses by this many tolerances.
@@ -50,103 +44,43 @@ def _shows_nothing(baseline: Baseline, beta: float) -> str:
     )
 
 
-def _objective(count: int | None) -> str:
-    if count == 1:
-        return "the VIB (objective='vib')"
-    return f"the VDB with M = {count or '∞'} (n_samples={count})"
-
-
-def _explanation(hypothesis: Hypothesis, report: Validation, size: int) -> str:
-    """What is wrong if the hypothesis is right, as a clause."""
-    beta, count = report.exact.beta, hypothesis.loop.n_samples
-    other = f"it fits {_objective(count)}, and not {_objective(report.n_samples)} as claimed"
-    clause = {
-        "other objective": other,
-        "other beta": (
-            f"it was trained at about β = {hypothesis.beta:.2g}, and not {beta:g}: check the "
-            "units of the loss and the rate, and how each is summed or averaged"
-        ),
-        "averaged rate": (
-            f"it was trained at about β = {hypothesis.beta:.2g}, which is {beta:g} over the code's "
-            f"{size} dimensions: the KL is averaged over them, where it should be summed"
-        ),
-        "variance as deviation": (
-            "the variance is used as a standard deviation: the noise should be multiplied by "
-            "exp(log_variance / 2), the square root of the variance that the KL uses"
-        ),
-    }[hypothesis.fault]
-    return clause if count == report.n_samples or clause == other else f"{clause}; and {other}"
-
-
-def _named(claimed: Hypothesis, others: list[Hypothesis]) -> list[Hypothesis]:
-    """The best hypothesis of each fault that clearly beats the claimed loop, and ties for first."""
-    ranked = sorted(others, key=lambda each: each.cost)
-    if not ranked[0].cost < min(_FITS, claimed.cost - _CLEARLY_BETTER):
-        return []
-    best: dict[str, Hypothesis] = {}
-    for each in ranked:
-        if each.cost <= ranked[0].cost + _TIE:
-            best.setdefault(each.fault, each)
-    return list(best.values())
-
-
-def _without_a_fault(report: Validation, claimed: Hypothesis | None) -> tuple[str, str]:
-    if report.above_reference <= report.tolerance:
-        return "sound", "The model is at its optimum, and no fault in its training is seen."
-    if claimed is None:
-        return "undecided", "The model misses its optimum. Its gradients cannot say why."
-    # On the way to an optimum, the loss still asks for a code that carries more.
-    on_its_way = claimed.gradients.beta(0) > 0 and report.sufficiency > 0
-    if claimed.cost < _FITS or on_its_way:
-        return "undertrained", (
-            "The model looks undertrained: it misses its optimum, and no faulty loop explains it "
-            "better than the claimed one. Try more steps, a step size that falls, more data, or "
-            "another start."
-        )
-    return "undecided", (
-        "The evidence does not decide: the model fits none of the loops that were tried. Either "
-        "training has barely begun, or it minimised another loss."
-    )
+def _slope(with_noise: Callable[[float], tuple[float, float]]) -> float:
+    """−d distortion / d rate, as the code's noise changes. At an optimum it is β."""
+    (low, more), (high, less) = with_noise(1 - _NUDGE), with_noise(1 + _NUDGE)
+    return (high - low) / (more - less) if abs(more - less) > _LEAST_CHANGE else math.nan
 
 
 def diagnosed(
-    report: Validation, code: td.Distribution, population: Population, baseline: Baseline
+    report: Validation,
+    baseline: Baseline,
+    with_noise: Callable[[float], tuple[float, float]] | None,
 ) -> Validation:
-    """The report with its `informative`, `effective_beta`, `finding` and `diagnosis`."""
+    """The report with its `informative`, `effective_beta`, `finding` and `diagnosis`.
+
+    `with_noise` gives the distortion and the rate once the code's noise is scaled by a factor.
+    """
     beta, information = report.exact.beta, report.exact.sufficiency + report.exact.deficiency
     informative = baseline.collapsed_value > report.reference + report.tolerance
     collapsed = (
         report.rate < _COLLAPSED_RATE and report.sufficiency < _COLLAPSED_SHARE * information
     )
-    listed = []
-    if not collapsed and math.isfinite(report.value):
-        listed = hypotheses(report.model, code, population, beta, report.n_samples)
-    claimed = listed[0] if listed else None
-    named = _named(listed[0], listed[1:]) if listed and beta else []
-    clauses = [_explanation(each, report, code.event_shape.numel()) for each in named]
-    if collapsed and informative:
-        finding = "collapsed"
-        sentence = (
-            f"The code has collapsed: its rate is {report.rate:.1g} nats, and it ignores its "
-            "input. The KL may be summed over the batch while the loss is averaged, β may be "
-            "larger than claimed, or training may have barely begun."
-        )
-    elif len(named) == 1:
-        finding, sentence = named[0].fault, f"The model's gradients say that {clauses[0]}."
-    elif named:
-        finding = "undecided"
-        sentence = f"The evidence does not decide. Either {'. Or '.join(clauses)}."
+    if report.above_reference <= report.tolerance:
+        finding = "sound" if informative else "undecided"
+        sentences = ["The model is at its optimum."] if informative else []
     else:
-        finding, sentence = _without_a_fault(report, claimed)
-    sentences = [sentence]
+        finding, seen = "undecided", "The model misses its optimum"
+        if collapsed:
+            finding, seen = "collapsed", f"The code has collapsed to {report.rate:.1g} nats"
+        sentences = [
+            f"{seen}. An audit cannot tell a wrong loss from training that has not converged: "
+            "neural.check_loss tests the loss alone."
+        ]
     if not informative:
         sentences.append(_shows_nothing(baseline, beta))
-        if finding == "sound":
-            finding, sentences = "undecided", sentences[1:]
     return replace(
         report,
         informative=informative,
-        effective_beta=(named or listed)[0].beta if listed else math.nan,
+        effective_beta=math.nan if collapsed or with_noise is None else _slope(with_noise),
         finding=finding,
         diagnosis=tuple(sentences),
     )

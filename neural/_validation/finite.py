@@ -10,6 +10,7 @@ import deficiency as dfc
 from deficiency import InputError
 from neural import tasks
 from neural._core.runtime import in_mode, seeded
+from neural._data.examples import as_array
 from neural._measures.evaluation import Estimate, Evaluation
 from neural._measures.information import NEAR_CEILING
 from neural._models import codes
@@ -17,7 +18,6 @@ from neural._models.bottleneck import Bottleneck
 from neural._models.probe import input_batches
 from neural._validation import integrals
 from neural._validation.diagnosis import Baseline, diagnosed
-from neural._validation.gradients import Population
 from neural._validation.optimum import estimate_flags, exact_optimum, flag
 from neural._validation.reference import best_finite, best_gaussian
 from neural._validation.report import Excess, Validation
@@ -31,9 +31,11 @@ _INPUTS_PER_CELL, _MOST_INPUTS = 32, 512
 
 def inputs_of(task: tasks.Task, seed: int) -> tuple[torch.Tensor, np.ndarray]:
     """Inputs that stand for the task, and the row of each."""
+    if isinstance(task, tasks.ShownTask):
+        return task.shown, task.rows
     n_rows = len(task.channel)
     per_cell = max(2, min(_INPUTS_PER_CELL, _MOST_INPUTS // n_rows))
-    cells = np.arange(n_rows).repeat(1 if task.rotation is None else per_cell)
+    cells = np.arange(n_rows).repeat(1 if task.is_one_hot else per_cell)
     return task.inputs(cells, seed=seed + 1), cells
 
 
@@ -46,7 +48,7 @@ def _cells(cells: Any, n_inputs: int, task: tasks.Task) -> np.ndarray:
                 "Give one input for each row, or name each input's row in cells=",
             )
         return np.arange(n_rows)
-    rows = np.asarray(cells)
+    rows = as_array(cells)
     if rows.shape != (n_inputs,) or rows.dtype.kind not in "iu" or set(rows) != set(range(n_rows)):
         raise InputError(
             f"cells must give each input's row, and use every row from 0 to {n_rows - 1}"
@@ -65,15 +67,6 @@ def _input_error(values: np.ndarray, rows: np.ndarray, prior: np.ndarray) -> flo
 def _default_tolerance(reference: float, local_optima: bool) -> float:
     cap = _CAP_WITH_LOCAL_OPTIMA if local_optima else _CAP
     return min(_SHARE * reference + _LEAST_TOLERANCE, cap)
-
-
-def _population(task: tasks.Task, rows: np.ndarray, device: torch.device) -> Population:
-    """The inputs of a row share its weight, and their codes are changed together."""
-    weights = (task.prior / np.bincount(rows))[rows]
-    basis = np.eye(len(task.prior))[rows] / np.sqrt(np.where(task.prior > 0, task.prior, 1))
-    tables = [torch.tensor(each, device=device) for each in (weights, task.channel[rows], basis)]
-    # A class that the decoder rules out must not turn 0 · log 0 into NaN.
-    return Population(tables[0], tables[1], lambda found: found.logits.clamp(min=-1e4), tables[2])
 
 
 def _collapsed_value(task: tasks.Task, n_samples: int | None, table: Any) -> float:
@@ -112,9 +105,8 @@ def judge(
         code = model.encode(batches.as_model_input(batches.resident.inputs))
         if codes.is_finite(code):
             encoder, decoder = integrals.finite_matrices(model, code)
-            found = integrals.by_summation(model, code, channel, prior, n_samples)
-        else:
-            found = integrals.by_integration(model, code, channel, prior, n_samples, beta)
+        found = integrals.integrated(model, code, channel, prior, n_samples, beta)
+        information = integrals.information(code, prior)
     rate = float(prior @ found.rates)
     value = found.deficiency + beta * rate
     of_inputs = _input_error(found.losses + beta * found.rates, rows, task.prior)
@@ -141,10 +133,14 @@ def judge(
 
     reference, allowed = reference_and_tolerance(exact)
     proved = exact.converged and not (gaussian or too_large)
-    finite = found.deficiency - found.limit if too_large else 0.0
+    finite = 0.0
+    if too_large:
+        with in_mode(model, training=False), seeded(batches.device, seed):
+            limit = integrals.integrated(model, code, channel, prior, None, beta)
+        finite = found.deficiency - limit.deficiency
     ceiling = dfc.entropy(prior) if len(rows) > len(task.channel) else math.inf
     # Near the most that these inputs can show, I(X;Z) may be anywhere up to the rate.
-    true_rate = found.true_rate if found.true_rate <= ceiling - NEAR_CEILING else math.nan
+    true_rate = information if information <= ceiling - NEAR_CEILING else math.nan
     slack = beta * (rate - true_rate)
     report = Validation(
         exact=exact,
@@ -168,5 +164,12 @@ def judge(
         _collapsed_value(task, n_samples, table),
         lambda other: reference_and_tolerance(exact_optimum(task, other, "vdb", n_samples, table)),
     )
-    with in_mode(model, training=False), seeded(batches.device, seed):
-        return diagnosed(report, code, _population(task, rows, batches.device), baseline)
+
+    def with_noise(factor: float) -> tuple[float, float]:
+        with in_mode(model, training=False), seeded(batches.device, seed):
+            losses, rates = integrals.terms(
+                model, codes.noisier(code, factor), channel, prior, n_samples
+            )
+        return float(prior @ losses), float(prior @ rates)
+
+    return diagnosed(report, baseline, with_noise if gaussian or codes.is_finite(code) else None)

@@ -19,15 +19,22 @@ _GRID = {1: 601, 2: 45}
 _REPLICATES, _DRAWS = 6, 1024
 
 
+# The logarithm of a class that the decoder rules out, so that 0 · log 0 is not NaN.
+_LEAST_LOG = -700.0
+# Up to this many inputs, I(X;Z) is integrated. Its cost is their square, so beyond that it is
+# estimated from a fixed number of codes.
+_FEW_INPUTS, _SAMPLED_CODES = 64, 2**15
+# The most nodes, inputs and outputs, or codes and inputs, that are worked on at once.
+_BLOCK = 2**20
+
+
 class Integrals(NamedTuple):
-    """`deficiency` is at the given M, and `limit` at M = ∞. The arrays have an entry an input."""
+    """The arrays have an entry for each input. `standard_error` is of deficiency + β · rate."""
 
     deficiency: float
-    limit: float
-    true_rate: float
     losses: np.ndarray
     rates: np.ndarray
-    standard_error: float = 0.0
+    standard_error: float
 
 
 def _stochastic(logits: Tensor) -> np.ndarray:
@@ -37,24 +44,6 @@ def _stochastic(logits: Tensor) -> np.ndarray:
 def finite_matrices(model: Bottleneck, code: Any) -> tuple[np.ndarray, np.ndarray]:
     prediction: Any = model.decode(code.enumerate_support(expand=False))
     return _stochastic(code.logits), _stochastic(prediction.logits[:, 0])
-
-
-def by_summation(
-    model: Bottleneck, code: td.Distribution, channel: np.ndarray, prior: np.ndarray, m: int | None
-) -> Integrals:
-    encoder, decoder = finite_matrices(model, code)
-    at_m, limit = (
-        dfc.bottleneck_objective(channel, prior, encoder, decoder, beta=0, n_samples=count)
-        for count in (m, None)
-    )
-    log_weights, logs = (torch.tensor(each).clamp(min=1e-300).log() for each in (encoder, decoder))
-    fits = torch.stack([expected_log_mean(row[:, None], logs, m) for row in log_weights])
-    if model.marginal is None:
-        rates = codes.pooled_rate(log_weights, torch.tensor(prior))
-    else:
-        rates = model.rate(code).to("cpu", torch.float64)
-    losses = -(channel * fits.numpy()).sum(1)
-    return Integrals(at_m, limit, dfc.mutual_information(encoder, prior), losses, rates.numpy())
 
 
 def quasi_normal(count: int, size: int) -> Tensor:
@@ -93,7 +82,7 @@ def _nodes(code: td.Distribution) -> tuple[Tensor, Tensor]:
     return codes.at_noise(code, nodes), (-nodes.double().square().sum(1) / 2).log_softmax(0)
 
 
-def rates_on_nodes(
+def _rates_on_nodes(
     model: Bottleneck, code: td.Distribution, samples: Tensor, weights: Tensor
 ) -> Tensor:
     """The model's own rate, on the nodes if it has no closed form."""
@@ -105,40 +94,58 @@ def rates_on_nodes(
     return model.rate(code).double()
 
 
-def _at_nodes(
-    model: Bottleneck, code: td.Distribution, channel: Tensor, prior: Tensor, m: int | None
-) -> Tensor:
-    """For each input: its log loss at M and at ∞, its share of I(X;Z), and its own rate."""
-    samples, log_weights = _nodes(code)
-    terms = channel.new_zeros(4, len(prior))
-    for x in prior.nonzero()[:, 0].tolist():
-        prediction: Any = model.decode(samples[:, x : x + 1])
-        needed = channel[x] > 0
-        logs = prediction.logits[:, 0, needed].double()
-        for slot, count in enumerate((m, None)):
-            fits = expected_log_mean(log_weights[:, None], logs, count)
-            terms[slot, x] = -channel[x, needed] @ fits
-        densities = log_densities(code, samples[:, x])
-        surprise = densities[:, x] - (densities + prior.log()).logsumexp(1)
-        terms[2, x] = log_weights.exp() @ surprise
-    terms[3] = rates_on_nodes(model, code, samples, log_weights.exp())
-    return terms
+def terms(
+    model: Bottleneck, code: Any, channel: np.ndarray, prior: np.ndarray, m: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each input's log loss and rate: summed over a finite code, or else on one set of nodes."""
+    if finite := codes.is_finite(code):
+        samples = code.enumerate_support(expand=False).expand(-1, len(prior), *code.event_shape)
+        log_weights = codes.finite_log_weights(code).double().log_softmax(1).T
+        rates = model.rate(code)
+        if model.marginal is None:
+            rates = codes.pooled_rate(log_weights.T, torch.tensor(prior).to(log_weights))
+    else:
+        samples, node_weights = _nodes(code)
+        log_weights = node_weights[:, None].expand(-1, len(prior))
+        rates = _rates_on_nodes(model, code, samples, node_weights.exp())
+    step, fits = max(1, _BLOCK // (len(samples) * channel.shape[1])), []
+    for some, weights in zip(samples.split(step, 1), log_weights.split(step, 1), strict=True):
+        prediction: Any = model.decode(some[:, :1] if finite else some)
+        logs = prediction.logits.double().clamp(min=_LEAST_LOG)
+        fits.append(expected_log_mean(weights[..., None], logs, m))
+    losses = -(channel * torch.cat(fits).cpu().numpy()).sum(1)
+    return losses, rates.double().cpu().numpy()
 
 
-def by_integration(
-    model: Bottleneck,
-    code: td.Distribution,
-    channel: np.ndarray,
-    prior: np.ndarray,
-    m: int | None,
-    beta: float,
+def integrated(
+    model: Bottleneck, code: Any, channel: np.ndarray, prior: np.ndarray, m: int | None, beta: float
 ) -> Integrals:
-    tables = [torch.tensor(each, device=code.mean.device) for each in (channel, prior)]
+    count = 1 if codes.is_finite(code) else _REPLICATES
+    losses, rates = np.stack([terms(model, code, channel, prior, m) for _ in range(count)], axis=1)
+    values = (losses + beta * rates) @ prior
+    error = float(values.std(ddof=1)) / math.sqrt(count) if count > 1 else 0.0
     noise = dfc.entropy(prior @ channel) - dfc.mutual_information(channel, prior)
-    replicates = [_at_nodes(model, code, tables[0], tables[1], m) for _ in range(_REPLICATES)]
-    terms = torch.stack(replicates).cpu().numpy()
-    values = (terms[:, 0] + beta * terms[:, 3]) @ prior
-    error = float(values.std(ddof=1)) / math.sqrt(_REPLICATES)
-    losses, limits, surprises, rates = terms.mean(0)
-    at_m, limit, true_rate = (float(prior @ each) for each in (losses, limits, surprises))
-    return Integrals(at_m - noise, limit - noise, true_rate, losses, rates, error)
+    return Integrals(float(prior @ losses.mean(0)) - noise, losses.mean(0), rates.mean(0), error)
+
+
+def information(code: Any, prior: np.ndarray) -> float:
+    """I(X;Z), as the mean of log e(z|x) − log Σₓ P(x) e(z|x)."""
+    if codes.is_finite(code):
+        return dfc.mutual_information(_stochastic(code.logits), prior)
+    count, shares = len(prior), torch.tensor(prior, device=code.mean.device)
+    if count <= _FEW_INPUTS:
+        samples, log_weights = _nodes(code)
+        weights = log_weights.exp()[:, None] * shares
+    else:
+        samples = code.sample((math.ceil(_SAMPLED_CODES / count),))
+        weights = shares.expand(len(samples), -1)
+    samples, weights = samples.flatten(0, 1), weights.flatten()
+    chosen = torch.arange(len(samples), device=shares.device)
+    if len(samples) > 2 * _SAMPLED_CODES and count > _FEW_INPUTS:
+        chosen = torch.randperm(len(samples), device=shares.device)[:_SAMPLED_CODES]
+    surprises = []
+    for some in chosen.split(max(1, _BLOCK // count)):
+        densities = log_densities(code, samples[some])
+        own = densities.gather(1, some[:, None] % count)[:, 0]
+        surprises.append(own - (densities + shares.log()).logsumexp(1))
+    return float(weights[chosen] @ torch.cat(surprises) / weights[chosen].sum())

@@ -15,7 +15,7 @@ from neural._models import marginals
 from neural._models.bottleneck import Bottleneck
 from neural._models.codes import pooled_rate
 from neural._models.losses import expected_log_mean
-from neural._validation.integrals import by_integration, grouped_log_mean, quasi_normal
+from neural._validation.integrals import grouped_log_mean, integrated, quasi_normal
 from neural.tasks import Task
 
 _MOST_STEPS, _LEAST_STEPS = 120, 15
@@ -189,7 +189,7 @@ def _descended(free: Any, task: Task, beta: float, m: int | None) -> float:
     if not all(weight.isfinite().all() for weight in free.parameters()):
         return np.inf
     # On new nodes, so that fitting the old ones earns nothing.
-    found = by_integration(free, free.encode(None), task.channel, task.prior, m, beta)
+    found = integrated(free, free.encode(None), task.channel, task.prior, m, beta)
     return found.deficiency + beta * float(task.prior @ found.rates)
 
 

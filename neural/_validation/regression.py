@@ -17,7 +17,6 @@ from neural._models import codes
 from neural._models.bottleneck import Bottleneck
 from neural._models.probe import fitted_batches, input_batches
 from neural._validation.diagnosis import Baseline, diagnosed
-from neural._validation.gradients import Population
 from neural._validation.integrals import quasi_normal
 from neural._validation.optimum import estimate_flags, flag
 from neural._validation.report import Excess, Validation
@@ -25,7 +24,6 @@ from neural.tasks import GaussianTask
 
 _SHARE, _LEAST_TOLERANCE = 0.01, 1e-4
 _REPLICATES, _NODES = 6, 2**16
-_DIAGNOSED_INPUTS = 2**11
 
 
 def gaussian_optimum(
@@ -52,10 +50,11 @@ def _log_prob(prediction: td.Distribution, targets: Tensor) -> Tensor:
     return prediction.log_prob(targets.reshape(-1, *prediction.event_shape))
 
 
-def _on_nodes(model: Bottleneck, task: GaussianTask, size: int) -> Tensor:
-    """The log loss, the model's rate, and a bound on I(X;Z)."""
+def _on_nodes(model: Bottleneck, task: GaussianTask, size: int, factor: float = 1) -> Tensor:
+    """The log loss, the rate and a bound on I(X;Z), with the code's noise times `factor`."""
     inputs, expected, residuals, noise = _nodes(model, task, _NODES, size)
     code: Any = model.encode(inputs)
+    code = code if factor == 1 else codes.noisier(code, factor)
     samples = codes.at_noise(code, noise[None]) if codes.is_gaussian(code) else code.sample((1,))
     loss = -_log_prob(model.decode(samples), expected + residuals).double().mean()
     # I(X;Z) = H(Z) − H(Z|X). H(Z) is at most that of the Gaussian with Z's covariance, with
@@ -65,19 +64,6 @@ def _on_nodes(model: Bottleneck, task: GaussianTask, size: int) -> Tensor:
     information = entropy + code.log_prob(samples).double().mean()
     rate = model.rate(code).double().mean()
     return torch.stack([loss, rate, torch.fmin(information, rate)])
-
-
-def _population(model: Bottleneck, task: GaussianTask) -> tuple[td.Distribution, Population]:
-    """Each input has two opposite targets. Its code is changed by an affine function of it."""
-    inputs, expected, residuals, _ = _nodes(model, task, _DIAGNOSED_INPUTS, 0)
-    targets = expected + residuals, expected - residuals
-    ones = inputs.new_ones(len(inputs), 1).double()
-    return model.encode(inputs), Population(
-        weights=ones[:, 0] / len(inputs),
-        targets=ones.expand(-1, 2) / 2,
-        log_likelihood=lambda found: torch.stack([_log_prob(found, y) for y in targets], dim=-1),
-        basis=torch.cat([ones, inputs.double()], dim=1),
-    )
 
 
 def _check_regresses(model: Bottleneck, task: GaussianTask) -> None:
@@ -102,9 +88,14 @@ def judge_regression(
         best = gaussian_optimum(task, beta, "vib", 1).value
         return best, max(_SHARE * best, _LEAST_TOLERANCE) if tolerance is None else tolerance
 
+    def with_noise(factor: float) -> tuple[float, float]:
+        with seeded(placement(model)[0], seed):
+            loss, rate, _ = _on_nodes(model, task, size, factor).tolist()
+        return loss, rate
+
     _check_regresses(model, task)
     with in_mode(model, training=False), seeded(placement(model)[0], seed):
-        code, population = _population(model, task)
+        code = model.encode(_nodes(model, task, 2, 0)[0])
         if codes.is_finite(code):
             raise InputError("the code is categorical", "A Gaussian task needs a continuous one")
         size = code.event_shape.numel()
@@ -136,4 +127,4 @@ def judge_regression(
             decoder=None,
         )
         baseline = Baseline(task.information, reference_and_tolerance)
-        return diagnosed(report, code, population, baseline)
+        return diagnosed(report, baseline, with_noise if codes.is_gaussian(code) else None)

@@ -58,13 +58,11 @@ class Validation:
         rate_ceiling: The entropy of the inputs, if they are only a sample; else infinity.
         informative: Whether a collapsed code, which ignores its input, would fail. If not, then
             passing shows nothing, and `diagnosis` gives a β at which it would.
-        effective_beta: The β at which the code is most nearly stationary, under the loop that
-            `diagnosis` names or else the claimed one. It is an estimate, and means little for a
-            model that has not converged. NaN for a collapsed code, or one that is neither Gaussian
-            nor categorical.
-        finding: `"sound"`, `"undertrained"`, `"collapsed"`, `"averaged rate"`,
-            `"variance as deviation"`, `"other objective"`, `"other beta"` or `"undecided"`. It is
-            inferred from gradients and is not proved, so `passed` does not depend on it.
+        effective_beta: The distortion that the code would gain for each nat of rate that it lost
+            by more noise. At an optimum this slope is β; elsewhere it shows no cause. NaN for a
+            collapsed code, or one that is neither Gaussian nor categorical.
+        finding: `"sound"`, `"collapsed"`, or `"undecided"` for any other miss, and for a pass
+            that is not `informative`.
         diagnosis: The finding in sentences, with what to do about it.
         steps_per_second: The speed at which `validate` trained the model. NaN for an `audit`.
     """
@@ -147,5 +145,8 @@ class Validation:
             figures,
         ]
         if not math.isnan(self.effective_beta):
-            lines.append(f"Effective β: {self.effective_beta:.2g}, claimed as {self.exact.beta:g}.")
+            lines.append(
+                f"Its code trades distortion for rate at β = {self.effective_beta:.2g}, and an "
+                f"optimum does at {self.exact.beta:g}."
+            )
         return "\n".join(textwrap.fill(line, 100) for line in lines)

@@ -60,7 +60,7 @@ class Options:
 
 
 def _model(task: tasks.Task, options: Options, size: int, apart: bool) -> Bottleneck:
-    hidden = [] if task.rotation is None else [8 + len(task.channel)]
+    hidden = [] if task.is_one_hot else [8 + len(task.channel)]
     backbone = MLP(task.n_features, *hidden)
     gaussian = options.encoder == "gaussian"
     head = GaussianEncoder if gaussian else CategoricalEncoder
@@ -146,6 +146,8 @@ def _on_gaussian_task(
 def _check_finite(task: tasks.Task, options: Options) -> None:
     if options.components is not None and options.encoder != "gaussian":
         raise InputError("a mixture needs a Gaussian code", "Give ", Give(encoder="gaussian"))
+    if isinstance(task, tasks.ShownTask):
+        raise InputError("real inputs need a network of your own", "Train it, and call audit")
     if task.n_features > _MOST_FEATURES:
         raise InputError(
             f"the task has {task.n_features} inputs, and the limit is {_MOST_FEATURES}"
@@ -166,7 +168,7 @@ def _code_size(task: tasks.Task, m: int | None, options: Options) -> int:
 
 
 def _learning_rate(task: tasks.Task, gaussian: bool, apart: bool) -> float:
-    if task.rotation is not None:
+    if not task.is_one_hot:
         return 0.01
     if gaussian:
         return 0.3  # Smaller steps leave its means in a local optimum.
@@ -187,7 +189,7 @@ def _on_finite_task(task: tasks.Task, betas: Sequence[float], options: Options) 
     restarts = options.restarts
     if restarts is None:
         restarts = 2 if gaussian or optima[0].method == "ib" else 1
-    apart = m == 1 and not gaussian and task.rotation is None
+    apart = m == 1 and not gaussian and task.is_one_hot
     build = partial(_model, task, options, _code_size(task, m, options), apart)
     settings = {"n_samples": m, "batch_size": 1024 if m in (None, 1) else 256}
     learning_rate = _learning_rate(task, gaussian, apart)

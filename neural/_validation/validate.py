@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from torch import Tensor
+
 from neural import tasks
+from neural._data.examples import as_array
 from neural._validation.report import Validation
 from neural._validation.trials import Options, validate_each
 
@@ -62,6 +65,7 @@ def validate(
     task = channel if is_task else tasks.from_channel(channel, prior)
     if hasattr(decoder, "columns") and hasattr(channel, "columns"):
         decoder = decoder.reindex(columns=channel.columns, fill_value=0)
+    decoder = as_array(decoder) if isinstance(decoder, Tensor) else decoder
     options = Options(
         objective=objective,
         encoder=encoder,

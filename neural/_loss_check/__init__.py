@@ -1,0 +1,1 @@
+"""Judge a user's loss function by its gradient."""

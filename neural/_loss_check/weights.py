@@ -1,0 +1,137 @@
+"""Move a network, for the length of a check, to weights at which every part of a loss matters.
+
+A fresh network hides faults. A variance of 1 is its own square root, and with a variance near 0,
+or a decoder that hardly reacts to the noise, every M gives the same loss.
+"""
+
+import math
+import random
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch import distributions as td
+
+from neural._core.runtime import in_mode, kept_buffers, placement, seeded
+from neural._data.examples import Examples
+from neural._models import codes
+from neural._models.bottleneck import Bottleneck
+from neural._models.losses import log_mean_exp
+
+_DESCENT_STEPS = 25
+# The decoder is moved until the VIB's distortion is this many nats above that of so many samples.
+_JENSEN_GAP, _GAP_SAMPLES = 0.5, 32
+# Not 0, by which a layer with normalised weights would divide.
+_MUTED_SCALE = 1e-12
+
+
+@contextmanager
+def scaled(weights: list[Tensor], factor: float = _MUTED_SCALE) -> Iterator[None]:
+    """The weights times `factor`, and afterwards as they were. Autograd sees neither change."""
+    before = [weight.data.clone() for weight in weights]
+    try:
+        for weight in weights:
+            weight.data.mul_(factor)
+        yield
+    finally:
+        for weight, values in zip(weights, before, strict=True):
+            weight.data.copy_(values)
+
+
+@contextmanager
+def borrowed(model: Bottleneck, seed: int) -> Iterator[None]:
+    """The model in training mode. Its weights, its buffers and the random state are put back."""
+    with ExitStack() as undo:
+        undo.callback(random.setstate, random.getstate())
+        undo.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        undo.callback(setattr, model, "mean_code", model.mean_code)
+        undo.enter_context(in_mode(model, training=True))
+        undo.enter_context(seeded(placement(model)[0], seed))
+        undo.enter_context(kept_buffers(model))
+        undo.enter_context(scaled(list(model.parameters()), 1.0))
+        for part in model.modules():
+            if isinstance(part, nn.modules.dropout._DropoutNd):
+                part.eval()
+            if isinstance(part, nn.modules.batchnorm._BatchNorm):
+                undo.callback(setattr, part, "momentum", part.momentum)
+                part.momentum = 1.0
+        yield
+
+
+def _descend(objective: Callable[[], Tensor], weights: list[Tensor], device: torch.device) -> None:
+    """Take a few steps, on noise that is held fixed, and keep the best weights that were met."""
+    aliases = [weight.data for weight in weights]  # So that no `grad` of the user's is touched.
+    least, best = math.inf, [alias.clone() for alias in aliases]
+    noise = int(torch.randint(2**31, ()))
+
+    def evaluated() -> Tensor:
+        nonlocal least, best
+        with seeded(device, noise):
+            value = objective()
+        if not (value.requires_grad and value.isfinite()):
+            raise FloatingPointError
+        gradients = torch.autograd.grad(value, weights, materialize_grads=True)
+        for alias, gradient in zip(aliases, gradients, strict=True):
+            alias.grad = gradient.contiguous()
+        if value < least:
+            least, best = value.item(), [alias.clone() for alias in aliases]
+        return value.detach()
+
+    with suppress(FloatingPointError):
+        torch.optim.LBFGS(
+            aliases, max_iter=_DESCENT_STEPS, history_size=5, line_search_fn="strong_wolfe"
+        ).step(evaluated)
+    for alias, values in zip(aliases, best, strict=True):
+        alias.copy_(values)
+
+
+def _coordinates(code: Any) -> Tensor:
+    """A categorical code's centred logits; or else its means, and twice its log deviations."""
+    if codes.is_finite(code):
+        logits = codes.finite_log_weights(code)
+        return (logits - logits.mean(1, keepdim=True))[None]
+    return torch.stack([code.mean, code.variance.log()]).reshape(2, code.batch_shape[0], -1)
+
+
+def _varied(code: td.Distribution) -> Tensor:
+    """Coordinates to aim for. Some dimensions lie near the marginal, and others far from it."""
+    start = _coordinates(code).detach()
+    sizes = torch.linspace(1.3, 0.15, start.shape[-1], device=start.device)
+    offsets = start.new_tensor([0.5, -0.8])[: len(start), None, None]
+    return sizes * (offsets + torch.randn_like(start))
+
+
+def _distance(model: Bottleneck, batch: Examples, goal: Tensor) -> Tensor:
+    return (_coordinates(model.encode(batch.inputs)) - goal).square().mean()
+
+
+def _gap_error(model: Bottleneck, batch: Examples) -> Tensor:
+    """It is by example, since a few that react wildly to the noise would swamp the rest."""
+    logs = model(batch.inputs, batch.labels, _GAP_SAMPLES)[0].double()
+    gaps = log_mean_exp(logs) - logs.mean(0)
+    return ((gaps + _JENSEN_GAP) / (2 * _JENSEN_GAP)).log().square().mean()
+
+
+def move(
+    model: Bottleneck, batch: Examples, encoding: list[Tensor], decoding: list[Tensor]
+) -> None:
+    """Call it within `borrowed`. It ends with batch norm fixed at this batch's statistics.
+
+    How a loss's M samples share dropout masks and batch statistics is its author's choice, so the
+    check has neither.
+    """
+    device = placement(model)[0]
+    for weight in (*encoding, *decoding):  # A layer that starts at 0 would pass no gradient.
+        size = 0.1 * weight.data.square().mean().sqrt() + 0.01
+        weight.data.add_(size * torch.randn_like(weight))
+    goal = _varied(model.encode(batch.inputs))
+    _descend(partial(_distance, model, batch, goal), encoding, device)
+    _descend(partial(_gap_error, model, batch), decoding, device)
+    _gap_error(model, batch)
+    for part in model.modules():
+        if isinstance(part, nn.modules.batchnorm._BatchNorm):
+            part.eval()
