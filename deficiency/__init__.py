@@ -7,7 +7,7 @@ bracket whose `verify()` recomputes both bounds from the inputs.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from deficiency import channels
+from deficiency import batch, channels
 from deficiency._bottlenecks.curve import Curve, Judgement, Transition
 from deficiency._bottlenecks.db.api import db_curve, deficiency_bottleneck
 from deficiency._bottlenecks.deterministic.api import deterministic_bottleneck, deterministic_curve
@@ -24,6 +24,7 @@ from deficiency._orders.capacity.api import capacity
 from deficiency._orders.capacity.certificate import Capacity
 from deficiency._orders.decomposition.api import partial_information
 from deficiency._orders.decomposition.certificate import Decomposition, Part
+from deficiency._orders.gradient import Gradient
 from deficiency._orders.kl.api import kl_deficiency
 from deficiency._orders.le_cam.api import blackwell_order, le_cam_deficiency, le_cam_distance
 from deficiency._orders.le_cam.order import Comparison
@@ -74,6 +75,7 @@ __all__ = [
     "Deficiency",
     "ExactComparison",
     "GaussianPoint",
+    "Gradient",
     "InformationEstimate",
     "InputError",
     "Judgement",
@@ -92,6 +94,7 @@ __all__ = [
     "TailWarning",
     "TradeoffCurve",
     "Transition",
+    "batch",
     "blackwell_order",
     "blackwell_test",
     "bottleneck_objective",

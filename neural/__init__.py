@@ -16,6 +16,7 @@ if TYPE_CHECKING or not _MISSING:
     from neural import datasets, tasks
     from neural._loss_check.api import check_loss
     from neural._loss_check.verdict import LossCheck
+    from neural._measures.deficiencies import kl_deficiency, le_cam_deficiency
     from neural._measures.evaluation import Estimate, Evaluation, evaluate, log_likelihood
     from neural._measures.information import InformationBounds, information_bounds
     from neural._measures.prediction import Prediction, predict
@@ -92,6 +93,8 @@ __all__ = [
     "from_torch",
     "information_bounds",
     "iwae_loss",
+    "kl_deficiency",
+    "le_cam_deficiency",
     "load_run",
     "log_likelihood",
     "predict",

@@ -4,12 +4,13 @@ import click
 
 from deficiency import commands
 from deficiency._cli.compare import compare
+from deficiency._cli.compile import compile_kernels
 from deficiency._cli.curve import curve
 from deficiency._cli.decompose import decompose
 from deficiency._cli.rank import rank
 
 
-@click.group(commands=[curve, compare, rank, decompose])
+@click.group(commands=[curve, compare, rank, decompose, compile_kernels])
 @click.version_option(package_name="deficiency")
 def deficiency() -> None:
     """Certified deficiencies and bottleneck curves of finite channels."""

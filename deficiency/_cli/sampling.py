@@ -52,7 +52,7 @@ def read_sample(
     if size is None and level:
         raise InputError(
             f"{name} holds probabilities, and --confidence needs the sample size",
-            "Give the whole numbers that were observed",
+            *("Give the whole numbers that were observed or, if these are, ", Give(kind="counts")),
         )
     counts = None if size is None else channel.mul(size * prior, axis=0).round()
     if counts is not None and read["layout"] != "samples" and not options["kind"]:

@@ -79,6 +79,11 @@ def as_weights(table: Any, name: str, ndim: int) -> Array:
 
 
 def as_channel(table: Any, name: str) -> Array:
+    if type(table) is np.ndarray and table.dtype == np.float64 and table.ndim == 2 and table.size:
+        # A plain array that is already a channel, in few calls: they are most of a small problem.
+        sums = np.add.reduce(table, axis=1, keepdims=True)
+        if table.min() >= 0 and np.abs(sums - 1).max() <= SUM_NOISE:
+            return frozen(np.divide(table, sums, order="C"))
     values = as_weights(table, name, 2)
     sums = values.sum(axis=1)
     errors = np.abs(sums - 1)

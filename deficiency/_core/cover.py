@@ -62,12 +62,12 @@ def is_covered(domain: Domain, batches: Iterable[Batch]) -> bool:
             return False
         halves = domain.halves(batch.kept, batch.splits).reshape(-1, *domain.whole.shape)
         listed = np.concatenate([batch.roots, halves])
-        if not domain.rules_out(listed[origins], batch):
+        if not domain.rules_out(listed.take(origins, axis=0), batch):
             return False
         waiting = np.concatenate([np.ones(n_roots, bool), np.repeat(batch.splits[:, 0] != LEAF, 2)])
         waiting[origins] = False
         unproved.difference_update(cell.tobytes() for cell in batch.roots)
-        unproved.update(cell.tobytes() for cell in listed[waiting])
+        unproved.update(cell.tobytes() for cell in listed.compress(waiting, axis=0))
     return not unproved
 
 

@@ -41,7 +41,7 @@ def row_divergence(rows: Array, others: Array) -> Array:
     """D(rows[x] ‖ others[x]) for each x: infinite where `others` misses an output."""
     divergence = np.maximum(row_dot(rows, safe_log(rows) - safe_log(others)), 0)
     if not others.all():
-        divergence[((others == 0) & (rows > 0)).any(axis=1)] = np.inf
+        divergence[((others == 0) & (rows > 0)).any(axis=-1)] = np.inf
     return divergence
 
 
@@ -49,13 +49,13 @@ def expected_logs(target: Array, ratios: Array) -> Array:
     """Σ_y target log ratios for each row: −∞ where a needed ratio is 0."""
     logs = row_dot(target, safe_log(ratios))
     if not ratios.all():
-        logs[((ratios == 0) & (target > 0)).any(axis=1)] = -np.inf
+        logs[((ratios == 0) & (target > 0)).any(axis=-1)] = -np.inf
     return logs
 
 
 def average(values: Array, prior: Array) -> float:
     """The mean under `prior`, in which a row of weight 0 does not count even if infinite."""
-    return float(prior @ np.where(prior > 0, values, 0))
+    return float(prior.dot(np.where(prior, values, 0)))
 
 
 def information(channel: Array, prior: Array) -> float:

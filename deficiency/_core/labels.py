@@ -25,6 +25,8 @@ def as_pandas(table: Any) -> Any:
 
 
 def axis_labels(table: Any, axis: int) -> Labels:
+    if type(table) is np.ndarray:
+        return None
     table, pandas = as_pandas(table), sys.modules.get("pandas")
     if pandas and isinstance(table, pandas.DataFrame | pandas.Series) and axis < table.ndim:
         return table.axes[axis]
@@ -83,7 +85,7 @@ def reorder(table: Any, axis: int, wanted: Labels, name: str, other: str) -> Any
 
 def frozen(values: _Array) -> _Array:
     """Make an array read-only, so that a result's claims stay true of it."""
-    values.flags.writeable = False
+    values.setflags(write=False)
     return values
 
 

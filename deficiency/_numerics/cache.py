@@ -18,7 +18,7 @@ from typing import Any
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.compiler_lock import global_compiler_lock
 
-_FROM_IMPORT = re.compile(r"^from ([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
+_FROM_IMPORT = re.compile(r"^ *from ([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 @cache
@@ -32,7 +32,7 @@ def modules_behind(module: str) -> list[str]:
     found = [module]
     for importer in found:  # The list grows as it is read.
         for origin, names in _FROM_IMPORT.findall(_source(importer)):
-            if origin.partition(".")[0] == package:
+            if origin.partition(".")[0] == package and origin in sys.modules:
                 submodules = [f"{origin}.{name}" for name in re.findall(r"\w+", names)]
                 imported = [name for name in submodules if name in sys.modules] or [origin]
                 found += [name for name in imported if name not in found]

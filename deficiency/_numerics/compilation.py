@@ -35,29 +35,30 @@ if _IS_TESTED:
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-_SETTING = "DEFICIENCY_COMPILE"
+SETTING = "DEFICIENCY_COMPILE"
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Sums are free to vectorise, and NaN and infinity keep their meaning.
 _FREE_SUMS = {"reassoc", "contract", "nsz"}
 
-_announced, _choosing = False, threading.Lock()
+announced, _choosing = False, threading.Lock()
+KERNELS: list["Kernel"] = []
 _step_options: dict[Callable[..., Any], dict[str, Any]] = {}
 
 
 def _setting() -> str:
-    setting = os.environ.get(_SETTING) or "auto"
+    setting = os.environ.get(SETTING) or "auto"
     if setting not in ("auto", "always", "never"):
-        raise InputError(f"{_SETTING} is {setting!r}", "Set it to auto, always or never")
+        raise InputError(f"{SETTING} is {setting!r}", "Set it to auto, always or never")
     return setting
 
 
 def _announce(is_kept: bool) -> None:
-    global _announced
-    if not _announced and sys.stderr:
+    global announced
+    if not announced and sys.stderr:
         future = "Later runs reuse it" if is_kept else "To keep it, set NUMBA_CACHE_DIR"
         message = f"deficiency is compiling a solver, which can take half a minute. {future}."
         tqdm.write(message, file=sys.stderr)  # Above any progress bar.
-    _announced = True
+    announced = True
 
 
 class Kernel:
@@ -78,6 +79,12 @@ class Kernel:
         self._spent = Tally(self._cache.tally_file if self._cache else None)
         self._is_first_call = True
         self.is_compiled = False
+        KERNELS.append(self)
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether later runs will find its machine code."""
+        return self._cache.exists() if self._cache else not _IS_TESTED and self.is_compiled
 
     def __call__(self, *arguments: Any) -> Any:
         if not self.is_compiled:

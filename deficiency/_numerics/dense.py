@@ -11,6 +11,8 @@ from deficiency._numerics.compilation import bare, in_numpy, inlined, step, unor
 # A pivot below this share of its diagonal entry is rounding noise. Raising it keeps the factor
 # finite, and the next Newton step absorbs the error.
 _PIVOT_FLOOR = 1e-15
+# Up to this many multiply-adds, a product is done before BLAS would have begun.
+_TINY_PRODUCT = 128
 
 
 def _multiply_in_numpy(matrix: Array, vector: Array, out: Array) -> None:
@@ -92,7 +94,7 @@ def solve_factored(factor: Array, size: int, vector: Array) -> None:
 
 
 @in_numpy(_multiply_in_numpy)
-@bare
+@inlined
 def dots(matrix: Array, vector: Array, out: Array) -> None:
     """`multiply` for rows of tens of entries: four at a time share the cost of their loop."""
     whole = len(matrix) - len(matrix) % 4
@@ -109,7 +111,7 @@ def dots(matrix: Array, vector: Array, out: Array) -> None:
 
 
 @in_numpy(_combine_in_numpy)
-@bare
+@inlined
 def weighted_sum(vector: Array, matrix: Array, out: Array) -> None:
     """`combine` for rows of tens of entries, likewise."""
     rest = len(matrix) % 4
@@ -174,7 +176,16 @@ def maximum(vector: Array) -> float:
     return result
 
 
+@in_numpy(np.dot)
 @step
 def product(left: Array, right: Array, out: Array) -> None:
-    """out = left @ right, by BLAS. Either factor may be a transposed view."""
-    np.dot(left, right, out)
+    """out = left @ right, by BLAS unless it is tiny. Either factor may be a transposed view."""
+    if left.size * right.shape[1] > _TINY_PRODUCT:
+        np.dot(left, right, out)
+        return
+    for i in range(out.shape[0]):
+        for j in range(out.shape[1]):
+            entry = 0.0
+            for k in range(len(right)):
+                entry += left[i, k] * right[k, j]
+            out[i, j] = entry

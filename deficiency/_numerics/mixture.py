@@ -26,6 +26,7 @@ from deficiency._numerics.dense import (
     weighted_sum,
 )
 from deficiency._numerics.elementary import fast_log
+from deficiency._numerics.lanes import each
 
 # Outputs rarer than this are left out: they move the optimum by less than any tolerance.
 NEGLIGIBLE = 1e-13
@@ -188,7 +189,7 @@ def _seconds_to_fit(components: Array, *_: object) -> float:
 
 
 def _seconds_to_project(components: Array, targets: Array, *_: object) -> float:
-    return len(targets) * _seconds_to_fit(components)
+    return len(targets) * _seconds_to_fit(components[0])
 
 
 fit_weights = kernel(compiling=5, foreseen=_seconds_to_fit)(_fit_weights)
@@ -196,16 +197,21 @@ fit_weights = kernel(compiling=5, foreseen=_seconds_to_fit)(_fit_weights)
 
 @kernel(compiling=9, foreseen=_seconds_to_project)
 def project_rows(
-    components: Array, targets: Array, weights: Array, ratios: Array, gaps: Array, tol: float
+    mixtures: Array, targets: Array, weights: Array, ratios: Array, gaps: Array, tol: float
 ) -> None:
     """Fit each row of `targets`; write its weights, its dual point k / (w D) and its gap.
 
-    Each column of `components` must peak at 1.
+    Equally many rows in turn share each D of `mixtures`, whose every column must peak at 1.
     """
-    n_components, n_outputs = components.shape
-    transposed = np.ascontiguousarray(components.T)
+    _, n_components, n_outputs = mixtures.shape
+    transposed, rows_each = np.empty((n_outputs, n_components)), len(targets) // len(mixtures)
     target, fitted, point = np.empty(n_outputs), np.empty(n_outputs), np.empty(n_components)
     for x in range(len(targets)):
+        components = mixtures[x // rows_each]
+        if x % rows_each == 0:
+            for z in range(n_components):
+                for y in each(n_outputs):
+                    transposed[y, z] = components[z, y]
         for y in range(n_outputs):
             target[y] = targets[x, y] if targets[x, y] > NEGLIGIBLE else 0.0
         for z in range(n_components):

@@ -8,7 +8,7 @@ from deficiency._core.information import normalised
 from deficiency._core.progress import progress_bar
 from deficiency._core.types import Array
 from deficiency._numerics.interior.program import program
-from deficiency._numerics.interior.solve import solve, solve_rows, work_of_a_step
+from deficiency._numerics.interior.solve import solve, solve_members, work_of_a_step
 from deficiency._numerics.mixture import NEGLIGIBLE
 from deficiency._numerics.runtime import chunks, in_threads
 from deficiency._orders.loss import Loss
@@ -28,8 +28,9 @@ def input_side(given: Array, target: Array, loss: Loss, tol: float, progress: bo
     fit = Fit(np.empty((len(target), len(given))), np.empty(target.shape))
 
     def fit_rows(rows: slice) -> int:
-        found = solve_rows(given, target[rows], loss.smooth, tol / 4)
-        fit.randomizer[rows], fit.certificate[rows] = found
+        options = {"smooth": loss.smooth, "across": False}
+        found = solve_members(given[None], target[rows, None], None, tol / 4, **options)
+        fit.randomizer[rows], fit.certificate[rows] = found.weights[:, 0], found.duals[:, 0]
         return rows.stop - rows.start
 
     with progress_bar("Fitting", progress, len(target), "rows") as advance:

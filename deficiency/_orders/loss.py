@@ -76,6 +76,8 @@ class Loss(Protocol):
 def best_row_scores(given: Array, scores: Array) -> Array:
     """max_z Σ_y given[z, y] scores[x, y] for each x."""
     step = max(1, _BLOCK_CELLS // len(given))
+    if step >= len(scores):
+        return (given @ scores.T).max(axis=0)
     blocks = [(given @ scores[i : i + step].T).max(axis=0) for i in range(0, len(scores), step)]
     return np.concatenate(blocks)
 

@@ -15,6 +15,7 @@ from deficiency._core.bracket import (
 from deficiency._core.information import average
 from deficiency._core.labels import attach, has_labels, listed, name_at
 from deficiency._core.types import Array, Labelled, Side
+from deficiency._orders.gradient import Gradient, gradient_of
 from deficiency._orders.loss import DecisionProblem, LogLoss, Loss
 from deficiency._orders.pair import Pair
 
@@ -70,6 +71,18 @@ class Deficiency(Bracket):
             return None
         own /= np.log(2) if self.unit == "bits" else 1
         return LogLoss(float(own), float(own) + average(np.asarray(self.by_row), prior))
+
+    @property
+    def gradient(self) -> Gradient:
+        """The derivatives by `given`, `target` and `prior`, in this result's unit."""
+        pair, scale = self._pair, np.log(2) if self.unit == "bits" else 1
+        given, target, prior = gradient_of(self, pair.target)
+        axes = (pair.codes, pair.columns) if pair.side == "input" else (pair.rows, pair.codes)
+        return Gradient(
+            attach(given / scale, *axes),
+            attach(target / scale, pair.rows, pair.columns),
+            attach(prior, pair.rows),
+        )
 
     def _claims_hold(self) -> bool:
         pair, loss = self._pair, self._loss

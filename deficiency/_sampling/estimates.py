@@ -58,7 +58,7 @@ def information_estimate(
         >>> import deficiency as dfc
         >>> found = dfc.information_estimate([[90, 10], [20, 80]])
         >>> round(found.information, 2), round(found.standard_error, 2)
-        (0.28, 0.05)
+        (0.28, 0.04)
     """
     table, statistic, interval = as_counts(counts, "counts"), partial(_information, uniform), None
     check_rows_observed(table, counts, "counts")

@@ -78,6 +78,7 @@ def channel_of(table: pd.DataFrame, kind: str | None, transpose: bool) -> tuple[
     if kind == "channel":
         prior[:] = 1 / len(prior)
     counted = kind == "counts" and bool((table == table.round()).all(axis=None))
-    counted &= not (guessed and (sums[~empty] == 1).all())  # A deterministic channel.
+    # Rows that all sum to 1, or to 100, may be a channel, which has no sample size.
+    counted &= not (guessed and set(sums[~empty]) in ({1}, {100}))
     channel.attrs["read"] = read | {"observations": int(sums.sum()) if counted else None}
     return channel, prior

@@ -235,6 +235,7 @@ def count_lines(
             f"line {twice.idxmax()} repeats the labels of an earlier line",
             "To add their counts, give ",
             Give(count=list(numbers.columns) if counts[1:] else counts[0].name),
+            *(". If each line is one observation, give ", Give(layout="samples")),
         )
     labels, numbers, left_out = named_fully, numbers.loc[named_fully.index], left_out + dropped
     if not counts[1:]:

@@ -88,11 +88,13 @@ def mixed_precision(model: nn.Module, precision: str) -> Callable[[], torch.auto
 def generator_at(device: torch.device, state: int) -> Iterator[None]:
     """Torch's generators seeded with `state`, and the caller's put back afterwards."""
     state = int(state)
-    with _GLOBAL_STATE, torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+    others = [] if device.type == "cpu" else [device]
+    with _GLOBAL_STATE, torch.random.fork_rng(others, device_type=device.type):
         torch.default_generator.manual_seed(state)
-        if device.type == "cuda":
-            with torch.cuda.device(device):
-                torch.cuda.manual_seed(state)
+        if others:
+            module = torch.get_device_module(device)
+            with module.device(device):
+                module.manual_seed(state)
         yield
 
 
@@ -125,12 +127,24 @@ def _held_still(model: nn.Module) -> list[nn.Module]:
     return still
 
 
+def _dropped(layer: nn.Dropout, inputs: Tensor) -> Tensor:
+    """Dropout as a CPU draws it. A GPU's fused kernel draws other masks than it does under vmap."""
+    if not (layer.training and 0 < layer.p < 1):
+        return nn.Dropout.forward(layer, inputs)
+    kept = torch.empty(inputs.shape, dtype=inputs.dtype, device=inputs.device)
+    return inputs * kept.bernoulli_(1 - layer.p).div_(1 - layer.p)
+
+
 def _set_training(model: nn.Module, undo: ExitStack) -> None:
     still = _held_still(model)
     model.train()
     for part in still:
         part.eval()
+    on_cpu = placement(model)[0].type == "cpu"
     for part in model.modules():
+        if type(part) is nn.Dropout and not on_cpu and "forward" not in vars(part):
+            undo.callback(vars(part).pop, "forward")
+            vars(part)["forward"] = partial(_dropped, part)
         # cuDNN has no backward pass through a recurrent layer in eval mode.
         if isinstance(part, nn.RNNBase) and not part.training:
             undo.callback(setattr, part, "dropout", part.dropout)

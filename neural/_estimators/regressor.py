@@ -17,6 +17,8 @@ from neural._training.history import History
 
 # A trial run holds out this share of the rows, if there are enough distinct ones.
 _TRIAL_SHARE, _LEAST_ROWS_FOR_SPREAD, _LEAST_ROWS_FOR_EPOCHS = 0.2, 15, 50
+# A steeper slope on the training rows comes from overfitting, and not from their noise.
+_MOST_STRETCH = 1.1
 
 
 def _prediction(model: Bottleneck, inputs: Tensor) -> Any:
@@ -27,6 +29,17 @@ def _prediction(model: Bottleneck, inputs: Tensor) -> Any:
 def _rms_error(model: Bottleneck, examples: Any) -> Tensor:
     errors = _prediction(model, examples.inputs).mean[0] - examples.labels
     return (examples.weights @ errors.square() / examples.weights.sum()).sqrt()
+
+
+def _undo_shrinkage(model: Any, examples: Any) -> None:
+    """Noise on the inputs flattens what is learned, and predictions are made without it."""
+    shares = examples.weights / examples.weights.sum()
+    predicted = _prediction(model, examples.inputs).mean[0] - model.decoder.centre
+    labels = examples.labels - model.decoder.centre
+    slope = shares @ (predicted * labels) / (shares @ predicted.square())
+    slope = slope.nan_to_num(1).clamp(1, _MOST_STRETCH)
+    model.decoder.head.weight.data *= slope[:, None]
+    model.decoder.head.bias.data *= slope
 
 
 class VDBRegressor(RegressorMixin, Estimator):
@@ -73,9 +86,11 @@ class VDBRegressor(RegressorMixin, Estimator):
             tried = rows.split(_TRIAL_SHARE, self._seed, self.batch_size)
             chooses = self.epochs is None and parts.train.size >= _LEAST_ROWS_FOR_EPOCHS
             trial, history = self._trained(tried, epochs, epochs // 4 if chooses else None)
+            _undo_shrinkage(trial, tried.train)
             # A falling learning rate needs about twice the epochs to go as far.
             epochs = min(epochs, 2 * (history.best_epoch or epochs))
         model, history = self._trained(parts, epochs, self.patience)
+        _undo_shrinkage(model, parts.train)
         if tried.held_out is not None:
             # Training's σ fits errors on rows that it has seen, through noise that is now gone.
             decoder: Any = model.decoder

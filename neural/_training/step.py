@@ -1,4 +1,4 @@
-"""One update of the weights. On a GPU it never makes the host wait."""
+"""One update of the weights. Only a categorical code at 1 < M < ∞ makes a GPU's host wait."""
 
 from collections.abc import Callable
 from functools import partial

@@ -119,7 +119,9 @@ def _hermite(size: int, m: int | None) -> _Quadrature:
 
 def _start(model: Bottleneck, code: Any, rows: np.ndarray, fresh: bool) -> Bottleneck:
     """The model's decoder and marginal behind free Gaussians: as they are, or drawn afresh."""
-    decoder, marginal = copied((model.decoder, model.marginal))
+    # On the CPU first, whose generator is the one that is seeded.
+    own = copied(Bottleneck(nn.Identity(), model.decoder, model.marginal)).cpu()
+    decoder, marginal = own.decoder, own.marginal
     shares = nn.functional.one_hot(torch.tensor(rows).long()).double().T
     shares /= shares.sum(1, keepdim=True)
     means, scales = (

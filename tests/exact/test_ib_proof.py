@@ -146,7 +146,7 @@ def test_a_bound_above_what_is_achieved_is_an_error(chained, monkeypatch):
 
 
 def test_a_larger_budget_is_advised_only_where_it_helps():
-    with pytest.warns(dfc.ConvergenceWarning, match="Raise `max_cells`"):
+    with pytest.warns(dfc.ConvergenceWarning, match="Raise max_cells"):
         IB(random_channel(10, 6), beta=0.1, max_cells=500)
     with pytest.warns(dfc.ConvergenceWarning) as caught:
         IB(random_channel(30, 120), beta=0.1, max_cells=500)

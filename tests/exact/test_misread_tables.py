@@ -222,7 +222,8 @@ def test_counts_are_not_a_decompositions_target(command, saved, name):
     lines = (INPUTS / "count_as_target.csv").read_text().replace("count", name).splitlines()
     for kept in (lines, lines[:5]):
         status, _, err = command("deficiency", "decompose", saved("\n".join(kept)))
-        assert (status, "three variables" in err) == (2, True)
+        assert status == 2
+        assert "three variables" in err or "'cases' looks like counts" in err
 
 
 def test_probabilities_are_not_a_decompositions_target(command, saved):

@@ -83,7 +83,7 @@ def decomposed(command, table, path, *options):
 
 def test_a_few_distinct_labels_are_variables_and_not_names(command, tmp_path):
     copies = pd.DataFrame({"left": ["a", "b"], "right": [0, 1], "coin": ["h", "t"], "n": [5, 5]})
-    found = decomposed(command, copies, tmp_path / "t.csv")
+    found = decomposed(command, copies, tmp_path / "t.csv", "--count", "n")
     assert found["parts"]["shared"]["value"] == pytest.approx(np.log(2))
 
 
@@ -98,12 +98,9 @@ def test_records_and_a_long_table_decompose_alike(command, long_table, tmp_path)
         assert found["read"]["observations"] == 32
 
 
-def test_an_unnamed_count_and_a_wrong_number_of_columns_are_asked_about(
-    command, long_table, tmp_path
-):
+def test_a_count_needs_no_name_where_labels_name_each_line_once(command, long_table, tmp_path):
     table, path = long_table.rename(columns={"Freq": "people"}), tmp_path / "t.csv"
-    assert "--count people" in decomposed(command, table, path)
-    assert decomposed(command, table, path, "--count", "people")["read"]["observations"] == 32
+    assert decomposed(command, table, path)["read"]["observations"] == 32
     assert "needs three variables" in decomposed(command, long_table[["b", "c"]], path)
 
 
@@ -155,9 +152,9 @@ def test_margins_under_any_name_are_asked_about(command, long_table, tmp_path):
 def test_a_name_alone_does_not_make_a_column_counts_or_a_variable(command, long_table, tmp_path):
     records = long_table.loc[long_table.index.repeat(long_table["Freq"]), ["$a", "b", "c"]]
     records = records.assign(sibling_count=np.arange(32) % 3).reset_index(drop=True)
-    assert "--records" in decomposed(command, records, tmp_path / "t.csv")
+    assert "--layout samples" in decomposed(command, records, tmp_path / "t.csv")
     two_way = long_table.groupby(["b", "c"], as_index=False)["Freq"].sum()
-    assert "three variables beside the counts" in decomposed(command, two_way, tmp_path / "t.csv")
+    assert "needs three variables" in decomposed(command, two_way, tmp_path / "t.csv")
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,12 @@
 import json
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
+from scipy import sparse, stats
 from scipy.stats import binom, laplace, norm
 
 import deficiency as dfc
@@ -106,7 +107,12 @@ def test_a_true_order_does_not_warn_of_its_tails():
         given = awkward_channel(random)
         target = given @ random.dirichlet(np.full(5, 0.01), given.shape[1])
         assert dfc.blackwell_order(given, target, side="output").tail is None
-    assert dfc.blackwell_order(power(bsc(0.2), 900), power(bsc(0.3), 900), side="output")
+    assert dfc.blackwell_order(power(bsc(0.2), 300), power(bsc(0.3), 300), side="output")
+
+
+def test_an_order_between_tails_that_underflow_is_not_vouched_for():
+    with pytest.warns(dfc.TailWarning, match="may fail in tails that underflow"):
+        dfc.blackwell_order(power(bsc(0.2), 900), power(bsc(0.3), 900), side="output")
 
 
 def test_the_tradeoff_curve_of_the_gaussian_mechanism_has_its_closed_form():
@@ -118,7 +124,45 @@ def test_the_tradeoff_curve_of_the_gaussian_mechanism_has_its_closed_form():
     assert curve.bayes_error(0.5) == pytest.approx(norm.cdf(-0.5))
     epsilon = np.array([-1, 0, 1, 5, 20])
     delta = norm.cdf(0.5 - epsilon) - np.exp(epsilon) * norm.cdf(-0.5 - epsilon)
-    assert curve.hockey_stick(epsilon) == pytest.approx(delta, rel=1e-6, abs=0)
+    assert curve.hockey_stick(epsilon) == pytest.approx(delta, rel=1e-3, abs=0)
+    assert (curve.hockey_stick(epsilon) >= delta).all()
+    bins_alone = dfc.tradeoff_curve(np.asarray(binned([norm(0), norm(1)], EDGES)))
+    assert bins_alone.hockey_stick(epsilon) == pytest.approx(delta, rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize("rows", [[0, 1], [1, 0]])
+@pytest.mark.parametrize("share", [1, 0.1])
+def test_delta_and_epsilon_agree_with_an_accountant_and_never_flatter(rows, share):
+    """With a share of 0.1 the Gaussian mechanism is subsampled, and its two directions differ."""
+    losses = pytest.importorskip("dp_accounting.pld.privacy_loss_mechanism")
+    direction = losses.AdjacencyType.REMOVE if rows == [0, 1] else losses.AdjacencyType.ADD
+    accountant = losses.GaussianPrivacyLoss(1, sampling_prob=share, adjacency_type=direction)
+    sampled = SimpleNamespace(
+        cdf=lambda x: (1 - share) * norm.cdf(x) + share * norm.cdf(x, 1),
+        sf=lambda x: (1 - share) * norm.sf(x) + share * norm.sf(x, 1),
+    )
+    curve = dfc.tradeoff_curve(binned([norm(0), sampled], EDGES)[rows])
+    for epsilon in (0.01, 0.05, 0.09) if (share, rows) == (0.1, [1, 0]) else (0.1, 1, 3):
+        delta = accountant.get_delta_for_epsilon(epsilon)
+        assert delta * (1 - 1e-9) <= curve.hockey_stick(epsilon) <= delta * 1.001
+        assert epsilon * (1 - 1e-9) <= curve.epsilon(delta) <= epsilon * 1.001
+
+
+def test_epsilon_inverts_the_delta_of_randomised_response():
+    curve = dfc.tradeoff_curve(bsc(0.25))
+    assert curve.epsilon([0, 0.25, 0.5, 1]) == pytest.approx([math.log(3), math.log(2), 0, 0])
+    assert dfc.tradeoff_curve(bec(0.5)).epsilon(0.1) == math.inf
+
+
+def test_what_lies_beyond_the_bins_is_never_called_private():
+    narrow = binned([norm(0), norm(1)], np.linspace(-2, 3, 10001))
+    with pytest.raises(ValueError, match="delta is 0 for the bins"):
+        dfc.tradeoff_curve(narrow).hockey_stick(2.9)
+    with pytest.raises(ValueError, match="its distributions may gain"):
+        le_cam(bsc(1 / (1 + math.exp(3))), narrow)
+    apart = binned([norm(0, 0.025), norm(1, 0.025)], np.linspace(-1, 2, 100_001))
+    with pytest.raises(ValueError, match="tails underflow"):
+        dfc.tradeoff_curve(apart).hockey_stick(800)
 
 
 def test_a_tradeoff_curve_keeps_its_rows_apart_and_counts_certain_outputs():
@@ -164,9 +208,17 @@ def test_built_channels_keep_their_labels():
     assert binned({"off": norm(0), "on": norm(1)}, [0, 1]).loc["on"].iloc[-1] == 0.5
 
 
-def test_edges_that_miss_a_distribution_are_warned_of():
-    with pytest.warns(UserWarning, match="100% of a distribution lies beyond"):
-        dfc.channels.binned([norm(100), norm(101)], np.linspace(-20, 21, 1001))
+@pytest.mark.parametrize("count", [19, 1001])
+def test_edges_that_miss_a_distribution_are_refused(count):
+    with pytest.raises(ValueError, match="100% of a distribution lies beyond"):
+        binned([norm(100), norm(101)], np.linspace(-20, 21, count))
+
+
+def test_each_state_has_one_distribution_of_either_of_scipys_kinds():
+    with pytest.raises(ValueError, match="an array of parameters"):
+        binned([norm([0, 5])], [0, 1])
+    if hasattr(stats, "Normal"):
+        assert binned([stats.Normal()], [0, 1]) == pytest.approx(binned([norm()], [0, 1]))
 
 
 def test_both_tails_of_a_binned_distribution_keep_their_digits():

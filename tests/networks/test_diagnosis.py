@@ -5,8 +5,10 @@ import math
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+from sklearn.datasets import load_digits
 from torch import nn
 
 import deficiency as dfc
@@ -49,31 +51,24 @@ def test_a_correct_loop_passes_at_the_beta_that_it_used():
 
 
 @pytest.mark.parametrize(
-    ("options", "finding", "words", "beta"),
-    [
-        ({"bug": "averaged"}, "averaged rate", "KL is averaged", BETA / 2),
-        ({"bug": "variance"}, "variance as deviation", "as a standard deviation", BETA),
-        ({"bug": "summed"}, "collapsed", "summed over the batch", math.nan),
-        ({"samples": 8}, "other objective", "fits the VDB with M = 8", BETA),
-        ({"beta": BETA / 5}, "other beta", "check the units", BETA / 5),
-    ],
+    "options", [{"bug": "averaged"}, {"bug": "variance"}, {"samples": 8}, {"steps": 25}]
 )
-def test_a_planted_bug_is_named(options, finding, words, beta):
+def test_a_miss_is_given_no_cause_and_points_to_the_check_of_the_loss(options):
     report = audit(trained(**options))
-    assert (report.passed, report.finding) == (False, finding)
-    assert words in report.diagnosis[0]
-    assert report.effective_beta == pytest.approx(beta, rel=0.25, nan_ok=True)
+    assert (report.passed, report.finding) == (False, "undecided")
+    assert "check_loss" in report.diagnosis[0]
 
 
-def test_a_correct_loop_that_stopped_early_is_not_accused():
-    report = audit(trained(steps=25))
-    assert (report.passed, report.finding) == (False, "undertrained")
+def test_a_collapsed_code_is_named():
+    report = audit(trained("summed"))
+    assert (report.passed, report.finding) == (False, "collapsed")
+    assert math.isnan(report.effective_beta)
 
 
-def test_a_vib_audited_as_the_db_is_told_which_objective_it_fits():
-    report = neural.audit(trained(), TASK, beta=BETA)
-    assert (report.passed, report.finding) == (False, "other objective")
-    assert "fits the VIB (objective='vib')" in report.diagnosis[0]
+def test_the_words_and_the_field_give_one_beta():
+    report = audit(trained(beta=2 * BETA))
+    assert report.effective_beta == pytest.approx(2 * BETA, rel=0.15)
+    assert f"for rate at β = {report.effective_beta:.2g}," in str(report)
 
 
 def test_a_test_that_a_collapsed_code_passes_says_so_and_gives_a_beta_that_it_fails():
@@ -109,7 +104,7 @@ def test_a_categorical_code_gives_the_beta_of_the_exact_point_that_it_copies():
     encoder.head.load_state_dict({"weight": logits, "bias": torch.zeros(3)})
     model = neural.Bottleneck(encoder, neural.TableDecoder(point.decoder))
     right, wrong = (neural.audit(model, TASK, beta=beta) for beta in (0.3, 0.1))
-    assert (right.finding, wrong.finding) == ("sound", "other beta")
+    assert (right.finding, wrong.finding) == ("sound", "undecided")
     assert wrong.effective_beta == pytest.approx(0.3, rel=1e-3)
 
 
@@ -119,7 +114,8 @@ def test_a_hidden_task_is_audited_as_its_inputs_and_cells_would_be():
     neural.fit(model, task.sample(2000), beta=0.1, epochs=2, learning_rate=0.03, device="cpu")
     direct = neural.audit(model, task, beta=0.1)
     by_hand = neural.audit(model, task.inputs(cells), task.channel, beta=0.1, cells=cells)
-    assert direct.value == pytest.approx(by_hand.value, abs=4 * direct.standard_error)
+    error = math.hypot(direct.standard_error, by_hand.standard_error)
+    assert direct.value == pytest.approx(by_hand.value, abs=4 * error)
     assert direct.standard_error > 0
 
 
@@ -145,7 +141,7 @@ def test_a_gaussian_task_finds_the_beta_of_the_closed_form():
     right, wrong = (neural.audit(model, task, beta=beta) for beta in (0.2, 0.05))
     assert (right.passed, right.finding) == (True, "sound")
     assert right.excess == pytest.approx(0, abs=1e-3)
-    assert (wrong.passed, wrong.finding) == (False, "other beta")
+    assert (wrong.passed, wrong.finding) == (False, "undecided")
     assert wrong.effective_beta == pytest.approx(0.2, rel=0.03)
 
 
@@ -173,3 +169,49 @@ def test_more_dimensions_never_make_the_reference_worse(n_samples):
         report = neural.audit(model, tasks.bsc(0), beta=0.03, n_samples=n_samples)
         references.append(report.reference)
     assert references[1] < references[0] + 3e-3
+
+
+def test_a_task_shown_as_images_is_learned_up_to_its_proved_optimum():
+    digits = load_digits()
+    kept = digits.target < 3
+    images, rows = torch.tensor(digits.data[kept] / 16).float(), digits.target[kept]
+    table = tasks.random(3, 3)
+    seen, unseen = (tasks.shown_as(table, images[i::2], rows[i::2]) for i in (0, 1))
+    model = neural.Architecture((64,), 3, widths=(32,), code="categorical", code_size=6).build()
+    options = {"n_samples": None, "batch_size": 500, "learning_rate": 0.01, "device": "cpu"}
+    neural.fit(model, seen.sample(50_000), beta=0.1, epochs=8, **options)
+    report = neural.audit(model, unseen, beta=0.1)
+    assert report.exact.value == dfc.deficiency_bottleneck(table.channel, beta=0.1).value
+    assert report.informative
+    assert 0 < report.excess < 0.01
+
+
+def test_a_shown_task_draws_labels_through_the_channel_from_each_inputs_row():
+    table, rows = tasks.random(3, 2), np.array([2, 0, 1, 0, 2, 2])
+    inputs, labels = tasks.shown_as(table, np.arange(6.0)[:, None], rows).sample(200_000)
+    joint = pd.crosstab(inputs[:, 0].numpy(), labels.numpy(), normalize=True).to_numpy()
+    expected = table.channel[rows] / 3 / np.bincount(rows)[rows, None]
+    assert joint == pytest.approx(expected, abs=0.004)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "rows", "message"),
+    [
+        ([[0.0], [1]], [0, 0], "use every row from 0 to 1"),
+        ([[0.0], [1]], [0, 1, 1], "each of the 2 inputs"),
+        ([[0.0], [-0.0]], [0, 1], "shown for two rows"),
+    ],
+)
+def test_inputs_that_cannot_show_a_task_are_refused(inputs, rows, message):
+    with pytest.raises(dfc.InputError, match=message):
+        tasks.shown_as(tasks.bsc(), inputs, rows)
+
+
+def test_the_information_of_many_inputs_is_sampled_without_bias():
+    rows = np.arange(8).repeat(40)
+    few = audit(trained())
+    many = neural.audit(
+        trained(), TASK.inputs(rows), TASK.channel, beta=BETA, cells=rows, objective="vib"
+    )
+    assert many.true_rate == pytest.approx(few.true_rate, abs=0.015)
+    assert many.value == pytest.approx(few.value, abs=1e-4)

@@ -190,7 +190,7 @@ def test_the_plot_puts_each_model_that_converged_over_its_tasks_exact_curves():
     own = [found.own_evaluations[i] for i in (0, 2)]
     np.testing.assert_allclose(points, [(each.rate, each.sufficiency) for each in own])
     assert {"DB", "IB", "networks"} < {name.split(",")[0] for name in names}
-    assert drawn(found)[1] == ["networks, M = 3"]
+    assert drawn(found)[1] == ["networks, M = 3, on training data"]
     with pytest.raises(ValueError, match="predict classes, unlike the task"):
         drawn(found, neural.tasks.gaussian())
 

@@ -272,9 +272,9 @@ def test_a_finished_fit_is_freed_without_the_collector(monkeypatch):
     fit(epochs=1)  # Torch's first optimiser imports modules, and their frames linger.
     alive, epochs = [], Trainer.epochs
 
-    def watched(trainer, monitor):
+    def watched(trainer, *arguments):
         alive.extend(weakref.ref(each) for each in (trainer, trainer.step, trainer.batches))
-        return epochs(trainer, monitor)
+        return epochs(trainer, *arguments)
 
     monkeypatch.setattr(Trainer, "epochs", watched)
     gc.disable()

@@ -59,7 +59,10 @@ def test_estimate_deficiency_freezes_only_what_decodes():
 
 def test_a_single_logit_is_that_of_the_second_class():
     network = PlainVIB(8, 1)
-    found = wrapped(network).decode(codes := torch.randn(3, 5, 2)).probs
+    with pytest.raises(ValueError, match="may be a logit or a real target's mean"):
+        neural.predict(wrapped(network), X)
+    model = neural.from_torch(network.encode, network.decode, single_logit=True)
+    found = model.decode(codes := torch.randn(3, 5, 2)).probs
     torch.testing.assert_close(found[..., 1:], network.head(codes).sigmoid())
 
 
@@ -97,5 +100,18 @@ def test_what_cannot_be_wrapped_is_named():
         fit(neural.from_torch(network.body, network.decode))
     with pytest.raises(ValueError, match="negative standard deviation"):
         fit(neural.from_torch(network.encode, network.decode, spread="std"))
-    with pytest.warns(UserWarning, match="leave out the softmax"):
-        neural.rates(neural.from_torch(network.encode, nn.Softmax(1)), X)
+
+
+@pytest.mark.parametrize(
+    "measure", [neural.rates, neural.predict, lambda model, x: neural.predictor(model)(x)]
+)
+@pytest.mark.parametrize("head", [nn.Softmax(1), nn.Sequential(nn.Linear(2, 1), nn.Sigmoid())])
+def test_probabilities_are_never_taken_for_logits(measure, head):
+    with pytest.raises(ValueError, match="Leave out the softmax or the sigmoid"):
+        measure(neural.from_torch(PlainVIB(8, 3).encode, head), X)
+
+
+def test_a_spread_that_is_always_positive_is_not_taken_for_a_log_variance():
+    network = PlainVIB(8, 3)
+    with pytest.raises(ValueError, match="never negative"):
+        neural.rates(neural.from_torch(Encode(network, functional.softplus), network.decode), X)

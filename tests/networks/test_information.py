@@ -130,5 +130,12 @@ def test_a_code_with_more_values_than_the_sample_shows_is_still_bounded_above():
     model = neural.Bottleneck(encoder, neural.SoftmaxDecoder(200, 2))
     inputs = tasks.deterministic(200, 2).sample(200)[0]
     assert neural.information_bounds(model, inputs).upper >= math.log(200) - 1e-5
-    with pytest.warns(UserWarning, match="random order"):
-        neural.information_bounds(model, torch.utils.data.DataLoader(inputs, 50), max_inputs=100)
+
+
+def test_a_sorted_loader_gives_a_fair_sample():
+    encoder = neural.CategoricalEncoder(nn.Identity(), 2, 2)
+    encoder.head.load_state_dict({"weight": 50 * torch.eye(2), "bias": torch.zeros(2)})
+    model = neural.Bottleneck(encoder, neural.SoftmaxDecoder(2, 2))
+    loader = torch.utils.data.DataLoader(torch.eye(2).repeat_interleave(1000, 0), 50)
+    found = neural.information_bounds(model, loader, max_inputs=500)
+    assert found.lower == pytest.approx(math.log(2), abs=0.02)

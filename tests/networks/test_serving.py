@@ -33,9 +33,15 @@ def test_rates_average_to_the_models_rate_and_depend_on_no_other_row(code):
     torch.testing.assert_close(neural.rates(model, X[7:8], reference=X), found[7:8])
 
 
-def test_a_pooled_marginal_without_a_reference_is_warned_of():
-    with pytest.warns(UserWarning, match="reference="):
-        assert neural.rates(stock(code="categorical"), X[:1]) == pytest.approx(0, abs=1e-6)
+def test_a_categorical_codes_rates_need_its_mean_in_training():
+    model = stock(code="categorical")
+    with pytest.raises(ValueError, match="reference="):
+        neural.rates(model, X[:1])
+    neural.fit(model, (X, Y), beta=0.01, epochs=3, learning_rate=0.02, device="cpu")
+    expected = neural.rates(model, X, reference=X)
+    torch.testing.assert_close(neural.rates(model, X[:1]), expected[:1])
+    one_class = neural.evaluate(model, (X[Y == 0], Y[Y == 0]), n_samples=None)
+    assert one_class.rate == pytest.approx(expected[Y == 0].mean().item(), rel=1e-4)
 
 
 def test_a_rate_with_no_closed_form_matches_quadrature():

@@ -142,7 +142,7 @@ def test_a_killed_process_resumes_to_the_same_weights(tmp_path):
     assert len(neural.load_run(tmp_path, RECIPE.build()).history) == 2
     unbroken, resumed = RECIPE.build(), RECIPE.build(seed=1)
     fit(unbroken, **RESUMABLE)
-    fit(resumed, run=tmp_path, **RESUMABLE)
+    fit(resumed, run=tmp_path, augment=lambda inputs: inputs, **RESUMABLE)
     torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), atol=0, rtol=0)
 
 

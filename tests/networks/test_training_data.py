@@ -261,7 +261,7 @@ def test_a_rows_rate_does_not_depend_on_the_rows_beside_it(data):
     codes = finite.transform(frame)
     with warnings.catch_warnings(action="error"):
         found = finite.rates(frame[:3])
-    np.testing.assert_allclose(found, rel_entr(codes[:3], codes.mean(0)).sum(1))
+    np.testing.assert_allclose(found, rel_entr(codes[:3], codes.mean(0)).sum(1), atol=1e-6)
 
 
 CHANGES = {

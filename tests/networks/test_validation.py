@@ -112,9 +112,9 @@ def test_the_standard_error_counts_the_draw_of_hidden_inputs():
 def test_a_true_rate_at_its_ceiling_is_flagged():
     task, cells = tasks.hidden(tasks.bsc(), 8), [0, 1] * 8
     model = neural.Architecture((8,), 2, widths=(32,), code_size=8).build()
-    with pytest.warns(UserWarning, match="cannot exceed 2.77 on 16 inputs"):
-        found = neural.audit(model, task.inputs(cells), task.channel, beta=0.1, cells=cells)
+    found = neural.audit(model, task.inputs(cells), task.channel, beta=0.1, cells=cells)
     assert found.true_rate_capped
+    assert np.isnan(found.true_rate)
     assert found.in_bits().rate_ceiling == pytest.approx(4)
 
 

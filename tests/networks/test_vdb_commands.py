@@ -97,7 +97,7 @@ def test_the_label_column_is_chosen_by_name_and_said(command, flowers, tmp_path)
     _, _, err = command(
         "vdb", "train", tmp_path / "a.csv", "--out", tmp_path / "run", "--epochs", 1
     )
-    assert "took the classes from column 'label'" in err
+    assert "took the labels from column 'label'" in err
 
 
 def test_images_in_an_npz_train_a_convolutional_network(command, tmp_path):
@@ -156,14 +156,15 @@ def test_a_real_target_is_regressed_on_text_and_truth_values(command, flowers, t
 def trained(command, table, tmp_path, *options):
     table.to_csv(tmp_path / "a.csv", index=False)
     options = "--out", tmp_path / "run", "--overwrite", "--json", *FAST, *options
-    _, out, err = command("vdb", "train", tmp_path / "a.csv", *options)
-    return json.loads(out), err
+    status, out, err = command("vdb", "train", tmp_path / "a.csv", *options)
+    return None if status else json.loads(out), err
 
 
-def test_serial_numbers_are_left_out_unless_asked_for(command, flowers, tmp_path):
+def test_serial_numbers_are_asked_about(command, flowers, tmp_path):
     table = flowers.assign(subject=range(1001, 1601))
+    assert "--ignore subject" in trained(command, table, tmp_path, "--label", "kind")[1]
     for options, features in [
-        ((), ["size", "hue"]),
+        (("--ignore", "subject"), ["size", "hue"]),
         (("--use", "subject", "--ignore", "hue"), ["size", "subject"]),
     ]:
         report, _ = trained(command, table, tmp_path, "--label", "kind", "--epochs", 1, *options)
@@ -180,10 +181,14 @@ def test_a_regression_reports_its_fit_and_predicts_a_blank_column(command, flowe
     assert pd.read_csv(tmp_path / "p.csv")["predicted"].corr(flowers["size"]) > 0.95
 
 
-def test_features_that_would_be_spoilt_are_named(command, flowers, tmp_path):
-    table = flowers.assign(
-        time=1.7e9 + 20 * flowers["hue"], price=[f"${1000 + i % 50:,}" for i in range(600)]
+def test_a_feature_far_from_zero_keeps_its_digits(command, tmp_path):
+    seconds = np.random.default_rng(0).uniform(0, 60, 1000)
+    table = pd.DataFrame({"time": 1.7e9 + seconds, "kind": np.where(seconds > 30, "late", "early")})
+    assert trained(command, table, tmp_path, "--label", "kind")[0]["held_out"]["error"] < 0.05
+
+
+def test_amounts_written_as_text_are_refused(command, flowers, tmp_path):
+    table = flowers.assign(price=[f"${1000 + i % 50:,}" for i in range(600)])
+    assert (
+        "'price' holds amounts as text" in trained(command, table, tmp_path, "--label", "kind")[1]
     )
-    _, notes = trained(command, table, tmp_path, "--label", "kind", "--epochs", 1)
-    assert "'time' varies so little beside its size" in notes
-    assert "'price' holds text, such as '$1,000', so it became 50 categories" in notes

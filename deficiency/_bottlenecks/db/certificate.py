@@ -22,7 +22,10 @@ class DbProblem(Problem):
     rate_slack = 0.0
 
     def deficiency(self, encoder: Array, decoder: Array) -> float:
-        return average(row_divergence(self.source.channel, encoder @ decoder), self.source.prior)
+        # The rows of a decoder sum to 1, so a diagonal of ones makes it the identity.
+        is_identity = len(decoder) == decoder.shape[1] and decoder.diagonal().min() == 1
+        predictions = encoder if is_identity else encoder @ decoder
+        return average(row_divergence(self.source.channel, predictions), self.source.prior)
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,6 +26,8 @@ _MOST_STEPS = 100
 _LARGE_BETA = 1e4
 # The same is needed sooner if β times this rounding would exceed the tolerance.
 _ROUNDING = 1e-13
+# With this many outputs, and this many for each row, the Newton matrix is not formed.
+_WIDE_OUTPUTS, _WIDE_RATIO = 64, 4
 
 
 @ordered
@@ -71,20 +73,26 @@ def _solve_row(levels: Array, scaled_row: Array, a: Array, shift: float, work: A
 
 def _seconds_to_encode(channel: Array, *_: object) -> float:
     """In Python, for the five or so sweeps of a solve."""
-    return channel.size * (2e-4 + 1e-6 * channel.shape[1])
+    return channel.size * (2e-4 + 1e-6 * min(channel.shape[1], _WIDE_RATIO * len(channel)))
 
 
 @kernel(compiling=3, foreseen=_seconds_to_encode)
 def encode_rows(
-    channel: Array, prior: Array, beta: float, marginal: Array, a: Array, shifts: Array
+    channel: Array,
+    prior: Array,
+    beta: float,
+    marginal: Array,
+    a: Array,
+    shifts: Array,
+    with_matrix: bool,
 ) -> Array:
     """Update a and ν for `marginal`; NaN in ν asks for a cold start.
 
     Return the Newton matrix Σ π (diag(e − g) + g gᵀ / Σ g) as a lower triangle, with π e as an
-    extra last row. The sensitivity g = e / (1 + a) is −de / dν.
+    extra last row, or else nothing. The sensitivity g = e / (1 + a) is −de / dν.
     """
     width = len(marginal)
-    sums = np.zeros((width + 1, width))
+    sums = np.zeros((width + 1 if with_matrix else 0, width))
     work = np.empty((5, width))
     levels, scaled_row, sensitivities, scratch, inverse = (
         work[0],
@@ -107,6 +115,8 @@ def encode_rows(
                 row[y] = scaled_row[y] / guess
                 shifts[x] -= guess * fast_log(guess * inverse[y])
         shifts[x] = _solve_row(levels, scaled_row, row, shifts[x], scratch)
+        if not with_matrix:
+            continue
         total = 0.0
         for y in range(width):
             entry = scaled_row[y] / row[y]
@@ -142,6 +152,20 @@ def _newton_step(sums: Array, mismatches: Array, step: Array) -> tuple[float, fl
     return largest, squares / width
 
 
+def _wide_step(
+    encoder: Array, a: Array, prior: Array, mismatches: Array
+) -> tuple[Array, float, float]:
+    """As `_newton_step`, by Woodbury's identity: the matrix is diagonal plus a term a row."""
+    sensitivities = encoder / (1 + a)
+    roots = np.sqrt(prior @ (sensitivities * a))
+    terms = sensitivities * np.sqrt(prior / sensitivities.sum(axis=1))[:, None] / roots
+    _, values, axes = np.linalg.svd(terms, full_matrices=False)
+    wanted = (prior @ encoder) * mismatches / roots
+    step = (wanted - (axes @ wanted * values**2 / (1 + values**2)) @ axes) / roots
+    scale = max(1.0, np.abs(step).max() / 2)
+    return step / scale, np.abs(mismatches).max(), float(np.mean(mismatches**2))
+
+
 @kernel(compiling=0.5)
 def _moved(marginal: Array, step: Array, length: float) -> Array:
     moved = marginal * np.exp(length * step)
@@ -158,18 +182,23 @@ def solve(channel: Array, prior: Array, beta: float, tol: float) -> tuple[Array,
     channel, prior = floored(channel, beta), floored(prior, beta)
     width = channel.shape[1]
     a, shifts = np.empty(channel.shape), np.full(len(channel), np.nan)
-    parts = chunks(len(channel), width * (100 + width))
+    is_wide = width >= max(_WIDE_OUTPUTS, _WIDE_RATIO * len(channel))
+    parts = chunks(len(channel), width * (100 if is_wide else 100 + width))
     rounding_matters = beta > min(_LARGE_BETA, max(tol / _ROUNDING, 1))
 
     def sweep(marginal: Array) -> tuple[Array, float, float]:
         def encode(rows: slice) -> Array:
-            return encode_rows(channel[rows], prior[rows], beta, marginal, a[rows], shifts[rows])
+            state = a[rows], shifts[rows]
+            return encode_rows(channel[rows], prior[rows], beta, marginal, *state, not is_wide)
 
         sums = np.asarray(encode(parts[0]) if len(parts) == 1 else sum(in_threads(encode, parts)))
-        mismatches, step = _mismatches(sums[width], marginal), np.empty(width)
+        masses = prior @ (channel / (beta * a)) if is_wide else sums[width]
+        mismatches, step = _mismatches(masses, marginal), np.empty(width)
         if rounding_matters:
             shifts[:] = soft_maximum(beta * a.T, marginal, beta) / beta
             mismatches = soft_maximum(beta * (a - shifts[:, None]), prior, beta) / beta
+        if is_wide:
+            return _wide_step(channel / (beta * a), a, prior, mismatches)
         return step, *_newton_step(sums, mismatches, step)
 
     marginal = prior @ channel

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from deficiency._bottlenecks.constraints import mixed_to_rate
 from deficiency._bottlenecks.db import decoder as fixed_decoder
@@ -25,6 +26,14 @@ from deficiency._orders.result import bracket
 _LEAST_BETA, _LARGE_BETA, _GREATEST_BETA = 1e-13, 1e6, 1e12
 # A scored encoder deserves its best decoder, however rough the curve.
 _DECODER_TOL = 1e-8
+_MOST_DENSE_OUTPUTS = 500
+
+
+def _identity(size: int) -> Array:
+    """A large one is a read-only view, whose rows are windows on a single vector."""
+    if size <= _MOST_DENSE_OUTPUTS:
+        return np.eye(size)
+    return sliding_window_view(np.eye(1, 2 * size - 1, size - 1)[0], size)[::-1]
 
 
 class Db(Family):
@@ -36,7 +45,7 @@ class Db(Family):
         self.problem, self.tol, self.solver = problem, tol, solver
         self.source, self.fixed_decoder = problem.source, problem.fixed_decoder
         if self.fixed_decoder is None:
-            self.decoder = np.eye(self.source.channel.shape[1])
+            self.decoder = _identity(self.source.channel.shape[1])
             self.code_labels = self.source.columns
         else:
             self.decoder, self.code_labels = self.fixed_decoder, code_labels
@@ -103,5 +112,6 @@ class Db(Family):
         posterior = newton.floored(encoder * (ratios @ decoder.T), beta)
         decoder = normalised(decoder * ((encoder.T * prior) @ ratios) + 1e-300)
         a = np.empty(posterior.shape)
-        newton.encode_rows(posterior, prior, beta, prior @ encoder, a, np.full(len(a), np.nan))
+        shifts = np.full(len(a), np.nan)
+        newton.encode_rows(posterior, prior, beta, prior @ encoder, a, shifts, False)
         return normalised(posterior / a), normalised(newton.floored(decoder, 1))

@@ -15,17 +15,14 @@ _TINY = 1e-300
 _BLOCK_NUMBERS = 100_000
 
 
-def _softmax(scores: Array, beta: float) -> Array:
-    """Return β log Σ exp(scores / β) down the first axis, leaving each term's share behind."""
+def _log_sum_exp(scores: Array) -> tuple[Array, Array]:
+    """log Σ exp down the first axis. The terms are left behind, scaled, and their sum returned."""
     top = scores.max(axis=0)
     scores -= top
     # Terms raised to exp(−600) change nothing, and keep exp off its slow path.
-    np.maximum(scores, -600 * beta, out=scores)
-    scores /= beta
-    np.exp(scores, out=scores)
+    np.exp(np.maximum(scores, -600, out=scores), out=scores)
     total = scores.sum(axis=0)
-    scores *= 1 / total
-    return top + beta * np.log(total)
+    return top + np.log(total), total
 
 
 def _blocks(count: int, numbers_each: int) -> list[slice]:
@@ -50,9 +47,11 @@ class Boxes:
         self.whole = np.stack([core.rows.min(axis=0), core.rows.max(axis=0)])
 
     def halves(self, cells: Array, splits: Array) -> Array:
-        each, axes = np.arange(len(cells)), splits[:, 0].astype(np.intp)
-        halves = np.stack([cells, cells], axis=1)
-        halves[each, 0, 1, axes] = halves[each, 1, 0, axes] = splits[:, 1]
+        halves, width = cells[:, None].repeat(2, axis=1), cells.shape[2]
+        # Laid flat, a pair of halves is: lower, upper, lower, upper. The middle two get the cut.
+        places = 4 * width * np.arange(len(cells)) + splits[:, 0].astype(np.intp) % width
+        flat = halves.reshape(-1)
+        flat[places + width] = flat[places + 2 * width] = splits[:, 1]
         return halves
 
     def rules_out(self, cells: Array, batch: Batch) -> bool:
@@ -69,9 +68,11 @@ class Boxes:
 
     def _rules_out(self, cells: Array, kept: Array, duals: Array, leaves: Array) -> bool:
         theta, level = duals[:-1], duals[-1]
-        weights = self.rows @ theta + self.scores[:, None]
-        constant = _softmax(weights, self.beta) + level
-        prices = self.tau * np.log(self.rows.T @ weights + _TINY) - theta - level
+        weights = self.rows @ (theta / self.beta)
+        weights += self.scores[:, None] / self.beta
+        log_normaliser, total = _log_sum_exp(weights)
+        constant = self.beta * log_normaliser + level
+        prices = self.tau * np.log(self.rows.T @ weights / total + _TINY) - theta - level
 
         def h(m: Array) -> Array:
             return m * ((1 - self.tau) * np.log(m + _TINY) + prices)
@@ -119,4 +120,5 @@ class Simplices:
         centres = np.maximum(cells.mean(axis=1), _TINY)
         at_centre = self.rows @ np.log(centres).T + self.scores[:, None]
         tangents = np.tensordot(self.rows, cells / centres[:, None], (1, 2))
-        return float(_softmax(at_centre[:, :, None] + np.log(tangents + _TINY), self.beta).max())
+        scores = (at_centre[:, :, None] + np.log(tangents + _TINY)) / self.beta
+        return self.beta * float(_log_sum_exp(scores)[0].max())

@@ -211,4 +211,4 @@ class Ib(Family):
     def advice(self) -> str:
         if not self._more_cells_help:
             return ""
-        return f" Raise the budget of cells above {self.cells:,} to narrow it"
+        return f" Raise max_cells above {self.cells:,} to narrow it"

@@ -17,6 +17,7 @@ from deficiency._core.types import Array
 from deficiency._numerics.compilation import bare
 from deficiency._numerics.dense import dots, fill, invert_factor, product, weighted_sum
 from deficiency._numerics.interior.program import Program
+from deficiency._numerics.lanes import each
 
 # Keeping dR is the more accurate on degenerate problems, so it is kept wherever that is cheap.
 _CHEAP_WIDTH, _CHEAP_CELLS = 32, 1_000_000
@@ -52,15 +53,17 @@ def new_blocks(problem: Program) -> Blocks:
     bases = np.empty((size, other_size)), np.empty((other_size, size))
     diagonals = np.empty((n_blocks, width)), np.empty((n_blocks, n_outputs))
     scratch = np.empty((size, other_size)), np.empty((2, size))
-    blocks = Blocks(keeps_weights, *bases, *diagonals, np.empty((n_blocks, size, size)), *scratch)
-    load_basis(blocks, problem.basis)
-    return blocks
+    return Blocks(keeps_weights, *bases, *diagonals, np.empty((n_blocks, size, size)), *scratch)
 
 
+@bare
 def load_basis(blocks: Blocks, basis: Array) -> None:
     """The basis is all that a workspace holds of its program. The rest is scratch."""
-    blocks.kept[:] = basis if blocks.keeps_weights else basis.T
-    blocks.kept_transposed[:] = blocks.kept.T
+    kept, transposed = blocks.kept, blocks.kept_transposed
+    as_given, turned = (kept, transposed) if blocks.keeps_weights else (transposed, kept)
+    for z in range(len(basis)):
+        for j in each(basis.shape[1]):
+            as_given[z, j] = turned[j, z] = basis[z, j]
 
 
 @bare

@@ -166,8 +166,8 @@ def _take(at: Point, step: Point, lengths: Lengths) -> None:
 @bare
 def advance(
     problem: Program, at: Point, workspace: Workspace, damping: tuple[float, float]
-) -> None:
-    """Move `at` in place, unless no finite step is found."""
+) -> float:
+    """Move `at` in place, unless no finite step is found. Return μ as it was before."""
     step, wanted, terms, blocks, shared = workspace
     factor(problem, at, terms, blocks, shared, damping)
     set_residuals(problem, at, wanted, terms.f, terms.g)
@@ -191,3 +191,4 @@ def advance(
     lengths = _lengths(problem, at, step, _STEP_FRACTION)
     if lengths.fit > 0 and lengths.adversary > 0:
         _take(at, step, lengths)
+    return mu

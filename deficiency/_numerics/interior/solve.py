@@ -3,12 +3,13 @@
 import math
 import threading
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from deficiency._core.progress import share_of_digits
 from deficiency._core.types import Array
-from deficiency._numerics.compilation import kernel
+from deficiency._numerics.compilation import bare, kernel
 from deficiency._numerics.dense import copy
 from deficiency._numerics.interior.blocks import load_basis
 from deficiency._numerics.interior.path import Workspace, advance, new_workspace
@@ -23,8 +24,23 @@ _DAMPINGS = ((1e-10, 1e-10), (1e-8, 1e-8), (1e-7, 1e-11), (1e-13, 1e-8), (1e-5, 
 # Multiply-adds between two returns to Python, which draws the bar and hears Ctrl-C.
 _WORK_AT_A_TIME = 100_000_000
 _MOST_WORK_TO_REUSE = 50_000
+# One step does not close a bracket from a μ of this many tolerances, so its gap is not measured.
+_FAR = 1000
 
 _last = threading.local()
+
+
+class Members(NamedTuple):
+    """Programs of one shape, along the first axis, with room for their records.
+
+    Equally many members in a row share each of the `bases`. With an adversary, `priors` are found.
+    """
+
+    bases: Array
+    targets: Array
+    priors: Array
+    weights: Array
+    duals: Array
 
 
 def _seconds_to_follow(
@@ -34,8 +50,7 @@ def _seconds_to_follow(
     record: Record,
     steps: tuple[int, int],
     tol: float,
-    targets: Array,
-    *_: object,
+    members: Members,
 ) -> float:
     """In Python, for a whole path of the usual length."""
     n_blocks, size = workspace.blocks.factors.shape[:2]
@@ -43,7 +58,29 @@ def _seconds_to_follow(
     a_step = (
         3e-5 * len(at.primal.flat) + n_blocks * by_block + 5e-8 * len(workspace.shared.matrix) ** 3
     )
-    return _USUAL_STEPS * a_step * max(len(targets), 1)
+    return _USUAL_STEPS * a_step * max(len(members.targets), 1)
+
+
+@bare
+def _load_member(problem: Program, at: Point, members: Members, index: int) -> None:
+    basis = members.bases[index * len(members.bases) // len(members.targets)]
+    target = problem.floor if problem.is_total_variation else problem.counts
+    for z in range(len(basis)):
+        copy(basis[z], problem.basis[z])
+    for b in range(len(target)):
+        copy(members.targets[index, b], target[b])
+    if problem.sums_across_blocks and not problem.has_adversary:
+        copy(members.priors[index], problem.fixed_prior)
+        copy(members.priors[index], at.prior)
+
+
+@bare
+def _keep_member(problem: Program, record: Record, members: Members, index: int) -> None:
+    for b in range(len(record.weights)):
+        copy(record.weights[b], members.weights[index, b])
+        copy(record.duals[b], members.duals[index, b])
+    if problem.has_adversary:
+        copy(record.prior, members.priors[index])
 
 
 @kernel(compiling=25, foreseen=_seconds_to_follow)
@@ -54,43 +91,44 @@ def _follow_path(
     record: Record,
     steps: tuple[int, int],
     tol: float,
-    targets: Array,
-    weights: Array,
-    duals: Array,
+    members: Members,
 ) -> bool:
     """Take the steps numbered in this range, and say whether the record's gap is within `tol`.
 
-    With any `targets`, do so for each of them as the program's one block, and write its results.
+    With any `members`, do so for each of them in the program's place, and write its results.
     """
-    closed, target = False, problem.floor if problem.is_total_variation else problem.counts
+    closed, count = False, len(members.targets)
     suits_em = problem.sums_across_blocks and not (
         problem.is_total_variation or problem.has_adversary
     )
-    for row in range(max(len(targets), 1)):
-        if len(targets):
-            copy(targets[row], target[0])
+    for index in range(max(count, 1)):
+        if count:
+            _load_member(problem, at, members, index)
             record.bounds[0], record.bounds[1] = -math.inf, math.inf
+        if index == 0 or len(members.bases) > 1:
+            load_basis(workspace.blocks, problem.basis)
         for number in range(steps[0], steps[1]):
+            mu = math.inf
             if number == 0 and suits_em:
                 start_by_em(problem, at)
             elif number % _MOST_STEPS == 0:
                 start(problem, at)
             else:
-                advance(problem, at, workspace, _DAMPINGS[number // _MOST_STEPS])
-            if (
-                len(record.duals)
-                and update_record(problem, at, workspace.wanted, workspace.terms.g, record) <= tol
-            ):
+                mu = advance(problem, at, workspace, _DAMPINGS[number // _MOST_STEPS])
+            is_far = number < min(_USUAL_STEPS, steps[1] - 1) and mu > _FAR * tol
+            if len(record.duals) == 0 or is_far:
+                continue
+            if update_record(problem, at, workspace.wanted, workspace.terms.g, record) <= tol:
                 closed = True
                 break
-        if len(targets):
-            copy(record.weights[0], weights[row])
-            copy(record.duals[0], duals[row])
+        if count:
+            _keep_member(problem, record, members, index)
     return closed
 
 
 _ALL_STEPS = _MOST_STEPS * len(_DAMPINGS)
-_NO_ROWS = np.empty((0, 0))
+_NO_ROWS, _NO_TABLES = np.empty((0, 0)), np.empty((0, 0, 0))
+_NO_MEMBERS = Members(_NO_TABLES, _NO_TABLES, _NO_ROWS, _NO_TABLES, _NO_TABLES)
 
 
 def work_of_a_step(basis: Array, n_blocks: int) -> int:
@@ -102,7 +140,6 @@ def _point_and_workspace(problem: Program) -> tuple[Point, Workspace]:
     layout = [getattr(field, "shape", field) for field in problem]
     if layout == getattr(_last, "layout", None):
         at, workspace = _last.memory
-        load_basis(workspace.blocks, problem.basis)
         if not problem.has_adversary:
             at.prior[:] = problem.fixed_prior
         return at, workspace
@@ -122,7 +159,7 @@ def solve(problem: Program, tol: float, report: Callable[[float], object]) -> Re
     stride, done = max(1, _WORK_AT_A_TIME // work), 0.0
     for first in range(0, _ALL_STEPS, stride):
         steps = first, min(first + stride, _ALL_STEPS)
-        if _follow_path(problem, at, workspace, record, steps, tol, _NO_ROWS, _NO_ROWS, _NO_ROWS):
+        if _follow_path(problem, at, workspace, record, steps, tol, _NO_MEMBERS):
             break
         share = share_of_digits(record.bounds[1] - record.bounds[0], tol)
         report(share - done)
@@ -130,15 +167,21 @@ def solve(problem: Program, tol: float, report: Callable[[float], object]) -> Re
     return record
 
 
-def solve_rows(basis: Array, targets: Array, smooth: bool, tol: float) -> tuple[Array, Array]:
-    """(weights, duals) for each row of `targets`, as a program of its own."""
-    problem = program(basis, targets[:1], smooth=smooth, across=False)
+def solve_members(
+    bases: Array, targets: Array, priors: Array | None, tol: float, *, smooth: bool, across: bool
+) -> Members:
+    """Solve a program for each of `targets`. The options are `program`'s."""
+    count, n_blocks, n_outputs = targets.shape
+    first = None if priors is None else priors[0]
+    problem = program(bases[0], targets[0], smooth=smooth, across=across, prior=first)
+    priors = np.empty((count, n_outputs)) if priors is None else priors
+    # Copies, so that every call has one kind of array and the kernel is compiled once.
+    bases, targets, priors = (np.array(each, order="C") for each in (bases, targets, priors))
+    weights = np.empty((count, n_blocks, bases.shape[1]))
+    members = Members(bases, targets, priors, weights, np.empty(targets.shape))
     at, workspace = _point_and_workspace(problem)
-    record = new_record(problem)
-    weights, duals = np.empty((len(targets), len(basis))), np.empty(targets.shape)
-    rows = np.array(targets, order="C")
-    _follow_path(problem, at, workspace, record, (0, _ALL_STEPS), tol, rows, weights, duals)
-    return weights, duals
+    _follow_path(problem, at, workspace, new_record(problem), (0, _ALL_STEPS), tol, members)
+    return members
 
 
 def iterates(problem: Program) -> Iterator[Point]:
@@ -146,7 +189,5 @@ def iterates(problem: Program) -> Iterator[Point]:
     at, workspace = new_point(problem, problem.fixed_prior), new_workspace(problem)
     unkept = Record(_NO_ROWS, _NO_ROWS, np.empty(0), np.empty(0))
     for number in range(_ALL_STEPS):
-        _follow_path(
-            problem, at, workspace, unkept, (number, number + 1), 0.0, _NO_ROWS, _NO_ROWS, _NO_ROWS
-        )
+        _follow_path(problem, at, workspace, unkept, (number, number + 1), 0.0, _NO_MEMBERS)
         yield at

@@ -14,9 +14,8 @@ def _row_bounds(given: Array, target: Array, ratios: Array) -> Array:
     """For any ratios v ≥ 0, row x costs at least Σ_y target log v − log max_z Σ_y given[z, y] v."""
     best = np.maximum(best_row_scores(given, ratios), 1e-300)  # Subnormal sums round too coarsely.
     bounds = expected_logs(target, ratios) - np.log(best)
-    silent = ~given.any(axis=0)
-    if silent.any():
-        bounds[target[:, silent].any(axis=1)] = np.inf
+    if not given.all():
+        bounds[target[:, ~given.any(axis=0)].any(axis=1)] = np.inf
     return np.maximum(bounds, 0)
 
 

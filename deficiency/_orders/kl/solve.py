@@ -28,7 +28,8 @@ def input_kl(given: Array, target: Array, tol: float, progress: bool = False) ->
     ratios, gaps = np.empty(target.shape), np.empty(len(target))
 
     def project(rows: slice) -> int:
-        project_rows(components, target[rows], weights[rows], ratios[rows], gaps[rows], tol / 4)
+        found = weights[rows], ratios[rows], gaps[rows]
+        project_rows(components[None], target[rows], *found, tol / 4)
         return rows.stop - rows.start
 
     with progress_bar("Fitting", progress, len(target), "rows") as advance:

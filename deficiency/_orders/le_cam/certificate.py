@@ -25,7 +25,7 @@ class LeCam:
     smooth: Final = False
 
     def by_row(self, target: Array, approximation: Array) -> Array:
-        return np.abs(target - approximation).sum(axis=1) / 2
+        return np.abs(target - approximation).sum(axis=-1) / 2
 
     def admits(self, certificate: Array) -> bool:
         return bool(certificate.min() >= 0 and certificate.max() <= 1)

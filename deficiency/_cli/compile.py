@@ -1,0 +1,43 @@
+"""`deficiency compile`."""
+
+import os
+from collections.abc import Callable
+
+import click
+import numpy as np
+from tqdm import tqdm
+
+import deficiency as dfc
+from deficiency._numerics import compilation
+from deficiency.commands import echo
+
+
+def _table(rows: int, columns: int) -> np.ndarray:
+    return np.random.default_rng(rows).dirichlet(np.ones(columns), rows)
+
+
+# Small problems that between them call every kernel.
+_PROBLEMS: dict[str, Callable[[], object]] = {
+    "KL": lambda: dfc.kl_deficiency(_table(3, 3), _table(4, 3), side="input"),
+    "Le Cam": lambda: dfc.le_cam_deficiency(_table(3, 3), _table(4, 3), side="input"),
+    "batches": lambda: dfc.batch.le_cam_deficiency(_table(3, 3), _table(4, 3), side="input"),
+    "the DB": lambda: dfc.deficiency_bottleneck(_table(4, 3), beta=0.1),
+    "the IB": lambda: dfc.information_bottleneck(_table(4, 3), beta=0.1),
+    "the IB of wide tables": lambda: dfc.information_bottleneck(_table(3, 9), beta=0.1),
+}
+
+
+@click.command("compile")
+def compile_kernels() -> None:
+    """Compile every solver now, so that later runs are at full speed from their first call."""
+    os.environ[compilation.SETTING] = "always"
+    compilation.announced = True  # The bar says so.
+    with tqdm(_PROBLEMS.items(), unit=" solvers", disable=None) as bar:
+        for name, solve in bar:
+            bar.set_description(f"Compiling {name}")
+            solve()
+    if not all(kernel.is_kept for kernel in compilation.KERNELS):
+        raise dfc.InputError(
+            "the compiled solvers could not be saved", "Set NUMBA_CACHE_DIR to a writable folder"
+        )
+    echo("The solvers are compiled. Run this again after an upgrade.")

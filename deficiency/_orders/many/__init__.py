@@ -1,0 +1,1 @@
+"""Many deficiencies of one shape, in one call."""
