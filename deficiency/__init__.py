@@ -16,6 +16,8 @@ from deficiency._bottlenecks.ib.api import ib_curve, information_bottleneck
 from deficiency._bottlenecks.point import BottleneckPoint
 from deficiency._bottlenecks.sampled.objective import bottleneck_objective
 from deficiency._bottlenecks.scoring import Score
+from deficiency._conjectures.result import Counterexample
+from deficiency._conjectures.search import find_counterexample
 from deficiency._core.bracket import Bracket, ConvergenceWarning, SolverError
 from deficiency._core.errors import InputError
 from deficiency._core.information import entropy, mutual_information
@@ -68,6 +70,7 @@ __all__ = [
     "ConfidenceInterval",
     "Contraction",
     "ConvergenceWarning",
+    "Counterexample",
     "Curve",
     "CurveInterval",
     "DecisionProblem",
@@ -112,6 +115,7 @@ __all__ = [
     "deterministic_bottleneck",
     "deterministic_curve",
     "entropy",
+    "find_counterexample",
     "from_joint",
     "from_samples",
     "from_scores",

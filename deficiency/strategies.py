@@ -1,16 +1,19 @@
 """Hypothesis strategies for distributions and channels.
 
-A size is an integer or a strategy of integers. Examples include zeros, repeated rows,
-deterministic rows and entries down to 1e-300, and shrink to small matrices of simple fractions.
+A size is an integer or a strategy of integers. Three examples in four have rows from a Dirichlet
+distribution, generic or sparse. The fourth is degenerate: zeros, repeated rows, deterministic rows
+and entries down to 1e-300. All shrink to small matrices of simple fractions.
 """
 
 from __future__ import annotations
 
-from fractions import Fraction
+import math
+from typing import NamedTuple
 
 import numpy as np
 
 from deficiency._core.checks import as_count, check_choice
+from deficiency._core.fractions import DENOMINATORS, as_fractions, rounded_counts
 from deficiency._core.information import normalised
 from deficiency._core.types import Array, Side
 
@@ -39,6 +42,33 @@ _WHOLE = st.integers(0, 9).map(float)
 _ANY = st.one_of(_WHOLE, st.floats(1e-3, 1), st.integers(1, 300).map(lambda power: 10.0**-power))
 
 
+# None is a degenerate example.
+_CONCENTRATIONS = (None, 1.0, 0.3, 0.1)
+_MOST_PLAIN_DENOMINATOR = 50
+
+
+class _Style(NamedTuple):
+    """How all the channels of one example are drawn."""
+
+    denominator: int | None
+    concentration: float | None
+    random: np.random.Generator
+
+
+def _style(code: bytes) -> _Style:
+    """Hypothesis lowers the first byte first, and so rounds the same rows ever more coarsely.
+
+    It is a single draw since Hypothesis fills the later ones with zeros in its early examples, and
+    copies them onto each other in the rest. Either would waste most of the examples.
+    """
+    denominator = DENOMINATORS[code[0]] if code[0] < len(DENOMINATORS) else None
+    concentration = _CONCENTRATIONS[code[1] % len(_CONCENTRATIONS)]
+    return _Style(denominator, concentration, np.random.default_rng(list(code[1:])))
+
+
+_STYLES = st.shared(st.binary(min_size=8, max_size=8).map(_style), key="deficiency.strategies")
+
+
 def _size(draw: st.DrawFn, size: Size, name: str) -> int:
     return as_count(draw(size) if isinstance(size, st.SearchStrategy) else size, name)
 
@@ -46,6 +76,25 @@ def _size(draw: st.DrawFn, size: Size, name: str) -> int:
 def _tidy(weights: Array) -> Array:
     """Normalise, without the subnormal entries that a product of tiny ones leaves."""
     return np.where((values := normalised(weights)) < _SMALLEST / 100, 0, values)
+
+
+def _degenerate_row(draw: st.DrawFn, length: int, tiny: bool) -> Array:
+    kind = draw(st.integers(0, 3))
+    if kind == 1:
+        return np.eye(length)[draw(st.integers(0, length - 1))]
+    entries = _ANY if tiny and kind == 3 else _WHOLE
+    weights = np.array(draw(st.lists(entries, min_size=length, max_size=length)))
+    return _tidy(weights if weights.any() else np.ones(length))
+
+
+def _dirichlet_rows(style: _Style, height: int, width: int, tiny: bool) -> Array:
+    # A stream for each row, so that a smaller example keeps what is left of a larger one.
+    streams = style.random.spawn(1)[0].spawn(height)
+    rows = _tidy(np.array([each.gamma(style.concentration or 1, size=width) for each in streams]))
+    denominator = style.denominator
+    if not tiny:
+        denominator = min(denominator or _MOST_PLAIN_DENOMINATOR, _MOST_PLAIN_DENOMINATOR)
+    return rows if denominator is None else rounded_counts(rows, denominator) / denominator
 
 
 @st.composite
@@ -58,13 +107,8 @@ def distributions(draw: st.DrawFn, size: Size = _SMALL, *, tiny: bool = True) ->
         >>> find(strategies.distributions(2), lambda p: p[0] == 0).tolist()
         [0.0, 1.0]
     """
-    length = _size(draw, size, "size")
-    kind = draw(st.integers(0, 3))
-    if kind == 1:
-        return np.eye(length)[draw(st.integers(0, length - 1))]
-    entries = _ANY if tiny and kind == 3 else _WHOLE
-    weights = np.array(draw(st.lists(entries, min_size=length, max_size=length)))
-    return _tidy(weights if weights.any() else np.ones(length))
+    draw(_STYLES)
+    return draw(channels(1, _size(draw, size, "size"), tiny=tiny))[0]
 
 
 @st.composite
@@ -80,14 +124,17 @@ def channels(
         >>> example.shape
         (2, 3)
     """
+    style = draw(_STYLES)
     height, width = _size(draw, rows, "rows"), _size(draw, columns, "columns")
+    if style.concentration:
+        return _dirichlet_rows(style, height, width, tiny)
     drawn: list[Array] = []
     for _ in range(height):
         repeat = drawn and draw(st.integers(0, 7)) == 7
         drawn.append(
             drawn[draw(st.integers(0, len(drawn) - 1))]
             if repeat
-            else draw(distributions(width, tiny=tiny))
+            else _degenerate_row(draw, width, tiny)
         )
     return np.array(drawn)
 
@@ -105,14 +152,9 @@ def rational_channels(
         >>> type(example[0, 0]).__name__
         'Fraction'
     """
-    height, width = _size(draw, rows, "rows"), _size(draw, columns, "columns")
-    denominators = st.integers(1, as_count(max_denominator, "max_denominator"))
-    drawn = []
-    for _ in range(height):
-        whole = draw(denominators)
-        cuts = draw(st.lists(st.integers(0, whole), min_size=width - 1, max_size=width - 1))
-        drawn.append([Fraction(int(part), whole) for part in np.diff([0, *sorted(cuts), whole])])
-    return np.array(drawn, dtype=object)
+    most = as_count(max_denominator, "max_denominator")
+    denominator = min(draw(_STYLES).denominator or most, most)
+    return as_fractions(rounded_counts(draw(channels(rows, columns)), denominator))
 
 
 @st.composite
@@ -132,24 +174,21 @@ def sources(
     return channel, draw(distributions(len(channel), tiny=tiny))
 
 
+@st.composite
 def joints(
-    rows: Size = _SMALL, columns: Size = _SMALL, *, tiny: bool = True
-) -> st.SearchStrategy[Array]:
-    """Non-negative matrices that sum to 1.
+    draw: st.DrawFn, rows: Size = _SMALL, columns: Size = _SMALL, *more: Size, tiny: bool = True
+) -> Array:
+    """Non-negative arrays that sum to 1, with an axis for each of two variables or more.
 
     Examples:
         >>> from hypothesis import find
         >>> from deficiency import strategies
-        >>> example = find(strategies.joints(2, 2), lambda _: True)
-        >>> float(example.sum())
-        1.0
+        >>> find(strategies.joints(2, 2, 3), lambda _: True).shape
+        (2, 2, 3)
     """
-
-    def join(source: tuple[Array, Array]) -> Array:
-        channel, prior = source
-        return _tidy((prior[:, None] * channel).ravel()).reshape(channel.shape)
-
-    return sources(rows, columns, tiny=tiny).map(join)
+    draw(_STYLES)
+    shape = [_size(draw, size, "a variable's size") for size in (rows, columns, *more)]
+    return draw(distributions(math.prod(shape), tiny=tiny)).reshape(shape)
 
 
 @st.composite

@@ -1,4 +1,4 @@
-"""Channels built from other channels."""
+"""Channels built from other channels. Those of Fractions stay exact."""
 
 from __future__ import annotations
 
@@ -14,9 +14,12 @@ from deficiency._core.binning import MOST_CELLS, remembering, sharpener
 from deficiency._core.checks import as_channel, as_count, check_size
 from deficiency._core.columns import proportional_groups, summed_by_group
 from deficiency._core.errors import InputError
+from deficiency._core.fractions import are_fractions, as_fractions
 from deficiency._core.information import normalised
 from deficiency._core.labels import attach, axis_labels, reorder
 from deficiency._core.types import Array, Indices, Labelled, Labels
+
+_MOST_FRACTIONS, _MOST_EXACT_USES = 100_000, 1000
 
 
 def merged(channel: ArrayLike) -> Labelled:
@@ -33,12 +36,26 @@ def merged(channel: ArrayLike) -> Labelled:
         [[0.75, 0.25], [0.375, 0.625]]
     """
     values, columns = as_channel(channel, "channel"), axis_labels(channel, 1)
-    groups = proportional_groups(values)
+    if are_fractions(channel):
+        groups, sums = _merged_exactly(values := as_fractions(channel))
+    else:
+        sums = summed_by_group(values, groups := proportional_groups(values))
     if columns is not None:
-        used = values.any(axis=0)
+        used = (values > 0).any(axis=0)
         columns = _joined_labels(columns[used], groups[used])
-    result = attach(summed_by_group(values, groups), axis_labels(channel, 0), columns).copy()
+    result = attach(sums, axis_labels(channel, 0), columns).copy()
     return _remembering(result, merged, channel)
+
+
+def _merged_exactly(values: np.ndarray) -> tuple[Indices, np.ndarray]:
+    """Each column's group, and the groups' sums."""
+    groups, numbers = np.zeros(values.shape[1], np.intp), dict[tuple[Any, ...], int]()
+    for y, column in enumerate(values.T):
+        if total := column.sum():
+            groups[y] = numbers.setdefault(tuple(column / total), len(numbers))
+    sums = np.zeros((len(numbers), len(values)), dtype=object)
+    np.add.at(sums, groups, values.T)
+    return groups, sums.T
 
 
 def _joined_labels(labels: Labels, groups: Indices) -> Labels:
@@ -67,10 +84,11 @@ def product(*channels: ArrayLike) -> Labelled:
     """
     if not channels:
         raise InputError("there are no channels", "Pass at least one")
-    rows, owner, factors = None, "", []
+    rows, owner, factors, is_exact = None, "", [], are_fractions(*channels)
     for i, channel in enumerate(channels):
         name = f"channels[{i}]"
-        factors.append(as_channel(reorder(channel, 0, rows, name, owner), name))
+        checked = as_channel(aligned := reorder(channel, 0, rows, name, owner), name)
+        factors.append(as_fractions(aligned) if is_exact else checked)
         if rows is None:
             rows, owner = axis_labels(channel, 0), name
         if len(factors[i]) != len(factors[0]):
@@ -81,7 +99,13 @@ def product(*channels: ArrayLike) -> Labelled:
     widths = [factor.shape[1] for factor in factors]
     cells = len(factors[0]) * math.prod(widths)
     remedy = "Use power for repeats of one channel, or apply merged after each factor"
-    check_size("a product", "its number of cells", cells, MOST_CELLS, remedy)
+    check_size(
+        "a product",
+        "its number of cells",
+        cells,
+        _MOST_FRACTIONS if is_exact else MOST_CELLS,
+        remedy,
+    )
     values = factors[0]
     for factor in factors[1:]:
         values = (values[:, :, None] * factor[:, None, :]).reshape(len(values), -1)
@@ -115,25 +139,47 @@ def power(channel: ArrayLike, n: int) -> Labelled:
         >>> dfc.channels.power(bsc(0.25), 2)[0].round(6).tolist()
         [0.5625, 0.375, 0.0625]
     """
-    from scipy.special import gammaln, xlogy
-
     values, n = as_channel(channel, "channel"), as_count(n, "n")
     n_outputs = values.shape[1]
     size = _number_of_countings(n, n_outputs) * max(values.shape)
     remedy = "Use fewer observations, or product for two or three uses of a wide channel"
-    check_size("a power", "its columns times the channel's longer side", size, MOST_CELLS, remedy)
+    most = _MOST_FRACTIONS if (is_exact := are_fractions(channel)) else MOST_CELLS
+    check_size("a power", "its columns times the channel's longer side", size, most, remedy)
+    if is_exact:
+        check_size("a power in Fractions", "n", n, _MOST_EXACT_USES, "Pass floats")
     counts = _countings(n, n_outputs)
-    # The multinomial formula, in logarithms so that nothing overflows and tails keep their digits.
-    logs = np.tile(gammaln(n + 1) - gammaln(counts + 1).sum(axis=0), (len(values), 1))
-    for column, count in zip(values.T, counts, strict=True):
-        logs += xlogy(count, column[:, None])
+    masses = (
+        _exact_multinomials(as_fractions(channel), counts)
+        if is_exact
+        else _multinomials(values, counts)
+    )
     columns = axis_labels(channel, 1)
     if columns is not None:
         import pandas
 
         columns = pandas.MultiIndex.from_arrays(list(counts), names=list(columns))
-    result = attach(normalised(np.exp(logs)), axis_labels(channel, 0), columns).copy()
+    result = attach(masses, axis_labels(channel, 0), columns).copy()
     return _remembering(result, partial(power, n=n), channel)
+
+
+def _multinomials(values: Array, counts: Indices) -> Array:
+    """In logarithms, so that nothing overflows and tails keep their digits."""
+    from scipy.special import gammaln, xlogy
+
+    logs = np.tile(
+        gammaln(counts[:, 0].sum() + 1) - gammaln(counts + 1).sum(axis=0), (len(values), 1)
+    )
+    for column, count in zip(values.T, counts, strict=True):
+        logs += xlogy(count, column[:, None])
+    return normalised(np.exp(logs))
+
+
+def _exact_multinomials(values: np.ndarray, counts: Indices) -> np.ndarray:
+    uses = counts.astype(object)
+    orders = math.factorial(uses[:, 0].sum()) // np.frompyfunc(math.factorial, 1, 1)(uses).prod(
+        axis=0
+    )
+    return np.array([orders * (row[:, None] ** uses).prod(axis=0) for row in values])
 
 
 def _number_of_countings(n: int, n_outputs: int) -> int:

@@ -48,7 +48,10 @@ def _pivot(tables: Array, names: Indices) -> None:
             if column < 0:
                 break
             _exchange(table, row, column)
-            names[k, column], names[k, n_columns + row] = names[k, n_columns + row], names[k, column]
+            names[k, column], names[k, n_columns + row] = (
+                names[k, n_columns + row],
+                names[k, column],
+            )
 
 
 def solve(matrices: Array, bounds: Array, costs: Array) -> tuple[Array, Array]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from deficiency._core.checks import check_choice, check_size
 from deficiency._core.errors import InputError
+from deficiency._core.fractions import DENOMINATORS
 from deficiency._core.labels import as_pandas, attach, axis_labels, frozen, name_at, reorder
 from deficiency._core.progress import progress_bar
 from deficiency._core.types import Array, Side
@@ -18,7 +19,6 @@ from deficiency._orders.loss import DecisionProblem
 from deficiency._orders.pair import Pair, checked_pair
 
 _MOST_ENTRIES = 1000
-_DENOMINATORS = (*range(1, 13), 20, 50, *(10**power for power in range(2, 10)))
 # A randomizer with at most this many entries is searched for a small common denominator.
 _SEARCHED_ENTRIES, _SMALL, _SEARCHED_NODES = 40, 12, 100
 
@@ -102,7 +102,7 @@ def _plainest_stakes(pair: Pair, stakes: Any) -> Any:
     rounded = np.frompyfunc(
         lambda stake, steps: round(Fraction(stake) / Fraction(top) * steps), 2, 1
     )
-    for candidate in (rounded(stakes, steps) for steps in _DENOMINATORS):
+    for candidate in (rounded(stakes, steps) for steps in DENOMINATORS):
         own, rival = earnings(pair, candidate)
         if own > rival:
             return candidate

@@ -1,0 +1,1 @@
+"""Search for a counterexample to a claim about distributions and channels."""

@@ -1,0 +1,66 @@
+"""What a search for a counterexample found."""
+
+import textwrap
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from deficiency._core.errors import InputError
+from deficiency._core.types import Array
+
+
+def _latex(entry: Fraction) -> str:
+    is_whole = entry.denominator == 1
+    return str(entry) if is_whole else rf"\frac{{{entry.numerator}}}{{{entry.denominator}}}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Counterexample:
+    """The result of `find_counterexample`. It rests on floats, and proves nothing either way.
+
+    Attributes:
+        simplest: The counterexample with the least denominator that was found, as an array of
+            Fractions for each shape; or None.
+        worst: The arrays of floats with the largest violation that was found; or None.
+        violation: The value at `worst`. If nothing was found, the largest that the claim returned,
+            which is within its rounding or its tolerance; −∞ if its premise never held.
+        calls: How often the claim was called.
+        tested: In how many of those its premise held.
+    """
+
+    simplest: tuple[np.ndarray, ...] | None
+    worst: tuple[Array, ...] | None
+    violation: float
+    calls: int
+    tested: int
+
+    @property
+    def found(self) -> bool:
+        """Whether the claim was violated."""
+        return self.worst is not None
+
+    def __bool__(self) -> bool:
+        return self.found
+
+    def latex(self) -> list[str]:
+        """Each array of `simplest` as a matrix for LaTeX's `amsmath`."""
+        if self.simplest is None:
+            raise InputError("no counterexample was found, so there is none to write")
+        matrices = [
+            [" & ".join(map(_latex, row)) for row in np.atleast_2d(each)] for each in self.simplest
+        ]
+        return [r"\begin{pmatrix} " + r" \\ ".join(rows) + r" \end{pmatrix}" for rows in matrices]
+
+    def __repr__(self) -> str:
+        if self.simplest is None:
+            return textwrap.fill(
+                f"No counterexample in {self.calls:,} calls, and the premise held in "
+                f"{self.tested:,}. Finding nothing proves nothing.",
+                100,
+            )
+        lines = [
+            f"A counterexample, in floats and not proved. The worst found is {self.violation:.6g}."
+        ]
+        lines += ["  " + str(each.astype(str).tolist()).replace("'", "") for each in self.simplest]
+        return "\n".join(lines)

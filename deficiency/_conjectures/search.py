@@ -1,0 +1,170 @@
+"""Draw cases, climb from the best for the worst violation, and round to the simplest."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from deficiency._conjectures.claim import Case, Claim, OutOfCalls
+from deficiency._conjectures.result import Counterexample
+from deficiency._core.checks import as_count, as_number, check_size
+from deficiency._core.errors import InputError
+from deficiency._core.fractions import DENOMINATORS, as_fractions, rounded_counts
+from deficiency._core.information import normalised
+from deficiency._core.progress import progress_bar
+from deficiency._core.types import Array
+
+_CONCENTRATIONS = (0.1, 0.3, 1.0)
+# The shares of the calls that are spent by the end of the draws, and of the climbs.
+_DRAWN, _CLIMBED = 0.2, 0.9
+_LEAST_CALLS, _MOST_ENTRIES = 200, 1000
+# A climb ends after this many steps, unless it has reached a violation.
+_TRIAL_STEPS, _MOST_STEPS = 12, 100
+# So many of the best draws are kept to climb from, and so many violations to round.
+_STARTS, _ROUNDED = 500, 40
+# Calls that a climb leaves for checking its end.
+_RESERVE = 30
+
+Scored = tuple[float, Case]
+
+
+def _checked_shape(shape: Any) -> tuple[int, ...]:
+    if not isinstance(shape, tuple | list) or len(shape) not in (1, 2):
+        raise InputError(
+            f"a shape is {shape!r}",
+            "Give (n,) for a distribution, or (rows, columns) for a channel. For a joint "
+            "distribution, give its number of cells and reshape it",
+        )
+    return tuple(as_count(size, "a size") for size in shape)
+
+
+def _best(cases: list[Scored], count: int) -> list[Scored]:
+    return sorted(cases, key=lambda each: -each[0])[:count]
+
+
+def _draws(claim: Claim, shapes: list[tuple[int, ...]], seed: int) -> list[Scored]:
+    """The best cases that meet the premise. All the rows of a case have one concentration."""
+    random, kept = np.random.default_rng(seed), list[Scored]()
+    with suppress(OutOfCalls):
+        while True:
+            alpha = _CONCENTRATIONS[claim.calls % len(_CONCENTRATIONS)]
+            case = tuple(random.dirichlet([alpha] * shape[-1], shape[:-1]) for shape in shapes)
+            if (value := claim(case)) > -math.inf:
+                kept.append((value, case))
+            kept = _best(kept, _STARTS) if len(kept) > 2 * _STARTS else kept
+    return _best(kept, _STARTS)
+
+
+def _climb(claim: Claim, start: Scored, records: list[Scored]) -> None:
+    """Quasi-Newton ascent, which appends each new best case to `records`.
+
+    Rows are written as normalised squares, so that zeros can be reached.
+    """
+    from scipy.optimize import minimize
+
+    first, case = start
+    ends = np.cumsum([each.size for each in case])[:-1]
+
+    def loss(roots: Array) -> float:
+        parts = zip(np.split(roots**2 + 1e-300, ends), case, strict=True)
+        moved = tuple(normalised(part.reshape(each.shape)) for part, each in parts)
+        if (value := claim(moved)) > records[-1][0]:
+            records.append((value, moved))
+        return -value if math.isfinite(value) else abs(first) - first + claim.tol
+
+    roots = np.sqrt(np.concatenate([each.ravel() for each in case]))
+    for steps in (_TRIAL_STEPS, _MOST_STEPS):
+        roots = minimize(loss, roots, method="L-BFGS-B", options={"maxiter": steps, "eps": 1e-6}).x
+        if not records[-1][0] > claim.tol:
+            return
+
+
+def _violations(claim: Claim, starts: list[Scored], most_calls: int) -> list[Scored]:
+    """The best true violation on each climb, and the draws that are violations."""
+    found = []
+    with suppress(OutOfCalls):
+        claim.most_calls = most_calls
+        found += [each for each in starts[:_ROUNDED] if claim.is_violated(each[1], each[0])]
+        for start in starts:
+            records, claim.most_calls = [start], most_calls - _RESERVE
+            with suppress(OutOfCalls):
+                _climb(claim, start, records)
+            claim.most_calls = most_calls
+            # A climb may end where only rounding rises, so go back along it, by growing strides.
+            strides = (2**power for power in range(len(records).bit_length()))
+            back = (records[-stride] for stride in strides)
+            found += islice((each for each in back if claim.is_violated(each[1], each[0])), 1)
+            if claim.calls >= most_calls - _RESERVE:
+                break
+    return _best(found, 2 * _ROUNDED)
+
+
+def _simplest(claim: Claim, cases: list[Case]) -> Sequence[np.ndarray]:
+    """The weights of the first violation among the cases, rounded to each denominator in turn."""
+    tried = set()
+    with suppress(OutOfCalls):
+        for i, denominator in enumerate(DENOMINATORS):
+            affordable = (claim.most_calls - claim.calls) // (len(DENOMINATORS) - i)
+            for case in cases[: max(affordable, 1)]:
+                counts = [rounded_counts(each, denominator) for each in case]
+                rounded = tuple(each / denominator for each in counts)
+                if (key := b"".join(each.tobytes() for each in rounded)) not in tried:
+                    tried.add(key)
+                    if claim.is_violated(rounded, claim(rounded)):
+                        return counts
+    return [np.vectorize(Fraction, [object])(each) for each in cases[0]]
+
+
+def find_counterexample(
+    violation: Callable[..., Any],
+    *shapes: tuple[int, ...],
+    calls: int = 20_000,
+    seed: int = 0,
+    tol: float = 1e-6,
+    progress: bool = True,
+) -> Counterexample:
+    """Search for distributions and channels on which a claim fails. Finding none proves nothing.
+
+    Args:
+        violation: Takes an array for each shape. It returns a number that is above 0 where the
+            claim fails, or a bracket, whose lower end is used; or None where its premise fails.
+        shapes: `(n,)` for a distribution, or `(rows, columns)` for a channel. They may have
+            1,000 entries in all.
+        calls: The most calls of `violation`.
+        seed: For the draws.
+        tol: A violation must exceed this, which is the widest default tolerance of any solver.
+        progress: Show a bar on a terminal when the search takes more than a second.
+
+    Examples:
+        >>> import deficiency as dfc
+        >>> found = dfc.find_counterexample(lambda p: dfc.entropy(p) - 1, (3,), calls=500)
+        >>> found
+        A counterexample, in floats and not proved. The worst found is 0.0986123.
+          [1/3, 1/3, 1/3]
+    """
+    sizes, calls = [_checked_shape(each) for each in shapes], as_count(calls, "calls", _LEAST_CALLS)
+    if not sizes:
+        raise InputError("there are no shapes", "Give one for each argument of the claim")
+    check_size(
+        "a search", "its entries", sum(map(math.prod, sizes)), _MOST_ENTRIES, "Try small cases"
+    )
+    seed, tol = as_count(seed, "seed", least=0), as_number(tol, "tol")
+    with progress_bar("Searching", progress, calls, "calls") as advance:
+        claim = Claim(violation, tol, advance)
+        claim.most_calls = int(_DRAWN * calls)
+        starts = _draws(claim, sizes, seed)
+        if not starts:  # The premise is rare, so the climbs' calls go to it too.
+            claim.most_calls = int((_CLIMBED - _DRAWN) * calls)
+            starts = _draws(claim, sizes, seed + 1)
+        found = _violations(claim, starts, int(_CLIMBED * calls))
+        if not found:
+            return Counterexample(None, None, claim.largest, claim.calls, claim.tested)
+        claim.most_calls = calls
+        simplest = tuple(map(as_fractions, _simplest(claim, [case for _, case in found])))
+    return Counterexample(simplest, found[0][1], found[0][0], claim.calls, claim.tested)
