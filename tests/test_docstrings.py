@@ -13,7 +13,7 @@ from deficiency import commands, plot, strategies
 from tests.image_files import write_all
 from tests.support import ROOT
 
-MODULES = deficiency, deficiency.channels, commands, plot, strategies
+MODULES = deficiency, deficiency.batch, deficiency.channels, commands, plot, strategies
 MODULES += neural, neural.tasks, neural.datasets, neural.plot
 PUBLIC = {f"{m.__name__}.{name}": getattr(m, name) for m in MODULES for name in m.__all__}
 SHOWN = [name for name, each in PUBLIC.items() if inspect.isfunction(each) or ".VDB" in name]

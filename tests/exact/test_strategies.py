@@ -38,3 +38,23 @@ def test_channels_shrink_to_simple_fractions():
 def test_a_bad_size_is_named():
     with pytest.raises(ValueError, match="rows is 0"):
         find(ds.channels(rows=0), lambda _: True)
+
+
+@given(ds.joints(2, 3, 4))
+def test_a_joint_may_have_several_variables(joint):
+    assert joint.shape == (2, 3, 4)
+    assert joint.sum() == pytest.approx(1)
+
+
+def test_generic_and_sparse_channels_are_drawn_about_as_often_as_degenerate_ones():
+    drawn = []
+
+    @settings(SEARCH, max_examples=600)
+    @given(ds.channels(2, 4))
+    def draw(channel):
+        drawn.append(channel)
+
+    draw()
+    generic = [each.min() for each in drawn if each.min() > 0 and len(np.unique(each)) == 8]
+    shares = np.array([sum(np.greater(generic, 1e-3)), sum(np.less(generic, 1e-3))]) / len(drawn)
+    assert min(*shares, 1 - shares.sum()) > 0.1

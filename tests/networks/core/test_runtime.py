@@ -10,7 +10,7 @@ from torch import nn
 import neural
 from neural._core import runtime
 from neural._core.runtime import in_mode
-from tests.networks.test_training import DATA, RECIPE, fit
+from tests.networks.training.test_fit import DATA, RECIPE, fit
 
 
 def test_graphs_change_nothing_on_the_cpu():

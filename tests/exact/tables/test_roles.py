@@ -12,7 +12,7 @@ import pytest
 
 import deficiency as dfc
 
-INPUTS = Path(__file__).parent / "inputs"
+INPUTS = Path(__file__).parents[1] / "inputs"
 SPREAD = pd.read_csv(INPUTS / "spread.csv")
 SURVEY = (INPUTS / "survey_two_headers.csv").read_text().splitlines()
 QUESTIONS = {"x": "Do you cycle?", "y": "Do you own a car?"}

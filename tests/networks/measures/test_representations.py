@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 
 import deficiency as dfc
 import neural
-from tests.exact.test_predictions import emitted, figures
+from tests.exact.predictions.test_api import emitted, figures
 from tests.support import random_channel
 
 

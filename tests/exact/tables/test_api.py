@@ -235,7 +235,7 @@ def test_labels_that_look_alike_are_kept_apart_only_on_request(saved):
     assert list(dfc.read_table(path, layout="samples").columns) == ["good", "bad", "Bad."]
 
 
-INPUTS = Path(__file__).parent / "inputs"
+INPUTS = Path(__file__).parents[1] / "inputs"
 GRADES = ["--x", "grade", "--y", "pass"]
 
 

@@ -24,7 +24,7 @@ def fit(model=None, data=DATA, **options):
 
 
 def script(code, *arguments):
-    preamble = "from tests.networks.test_training import *\n"
+    preamble = "from tests.networks.training.test_fit import *\n"
     return subprocess.Popen([sys.executable, "-c", preamble + code, *map(str, arguments)], cwd=ROOT)
 
 

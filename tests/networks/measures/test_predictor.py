@@ -11,7 +11,7 @@ from torch import nn
 
 import neural
 from tests.networks.plain import PlainVIB
-from tests.networks.test_training import DATA, fit
+from tests.networks.training.test_fit import DATA, fit
 
 X, Y = DATA
 

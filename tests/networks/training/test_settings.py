@@ -15,7 +15,7 @@ from torch.utils.data import Subset, TensorDataset
 
 import neural
 from neural._training.trainer import Trainer
-from tests.networks.test_training import DATA, RECIPE, RESUMABLE, Killed, fit
+from tests.networks.training.test_fit import DATA, RECIPE, RESUMABLE, Killed, fit
 
 X, Y = DATA
 

@@ -10,7 +10,7 @@ from torch import nn
 from torch.utils import data as loading
 
 import neural
-from tests.networks.test_training import DATA, RECIPE, Killed, fit
+from tests.networks.training.test_fit import DATA, RECIPE, Killed, fit
 
 X, Y = DATA
 DATASET = loading.TensorDataset(X, Y)

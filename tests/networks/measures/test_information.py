@@ -10,7 +10,7 @@ from torch import nn
 import deficiency as dfc
 import neural
 from neural import tasks
-from tests.networks.test_validation import antipodal
+from tests.networks.validation.test_validate import antipodal
 
 
 class Noisy(nn.Module):

@@ -8,7 +8,7 @@ from scipy.stats import norm
 
 import deficiency as dfc
 from deficiency.channels import symmetric
-from tests.exact.test_predictions import emitted, figures, gaussian_scores
+from tests.exact.predictions.test_api import emitted, figures, gaussian_scores
 
 GAIN = norm.cdf(1) - norm.cdf(0.5)
 

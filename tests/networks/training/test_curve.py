@@ -11,7 +11,7 @@ import deficiency as dfc
 import neural
 from neural._training import curve, stack
 from tests.networks.plain import PlainVIB
-from tests.networks.test_training import DATA
+from tests.networks.training.test_fit import DATA
 
 X, Y = DATA
 BETAS = [0.3, 0.0, 0.02]

@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import deficiency as dfc
 from deficiency.channels import symmetric
-from tests.exact.test_predictions import emitted, figures, gaussian_scores
+from tests.exact.predictions.test_api import emitted, figures, gaussian_scores
 from tests.support import public_table
 
 

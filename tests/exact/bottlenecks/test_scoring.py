@@ -132,7 +132,7 @@ def test_a_faulty_code_is_named(curve):
 
 
 def test_the_world_color_survey_has_its_reference_values(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples" / "benchmarks")
+    monkeypatch.syspath_prepend(Path(__file__).parents[3] / "examples" / "benchmarks")
     from colour_naming import read_survey
 
     channel, prior, languages = read_survey(public_table("colour-naming.npz"))
@@ -151,7 +151,7 @@ def scores_of(command, *options):
 
 
 def test_a_clustering_as_pandas_saves_it_is_scored_as_itself(command):
-    (score,) = scores_of(command, Path(__file__).parent / "inputs" / "clusters.csv")
+    (score,) = scores_of(command, Path(__file__).parents[1] / "inputs" / "clusters.csv")
     assert score["inefficiency"] == pytest.approx(0.04546, abs=1e-5)
 
 

@@ -1,0 +1,56 @@
+"""The exact deficiencies as torch functions."""
+
+import numpy as np
+import pytest
+import torch
+
+import deficiency as dfc
+import neural
+from tests.support import SIDES
+
+SOLVERS = (neural.kl_deficiency, neural.le_cam_deficiency)
+
+
+def logits(*shape, seed=0):
+    generator = torch.Generator().manual_seed(seed)
+    return torch.randn(shape, generator=generator, dtype=torch.float64).requires_grad_()
+
+
+@pytest.mark.parametrize("side", SIDES)
+@pytest.mark.parametrize("solve", SOLVERS)
+def test_gradients_match_finite_differences_through_broadcasting(solve, side):
+    def value(*arguments):
+        return solve(*(each.softmax(-1) for each in arguments), side=side, tol=1e-10)
+
+    arguments = logits(3, 3), logits(2, 3, 3, seed=1), logits(2, 1, 3, seed=2)
+    assert value(*arguments).shape == (2, 2)
+    assert value(*arguments).min() > 1e-3
+    assert torch.autograd.gradcheck(value, arguments, eps=1e-4, atol=2e-5)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16])
+def test_the_result_has_the_inputs_dtype(dtype):
+    given = torch.tensor(dfc.channels.bsc(0.25), dtype=dtype, requires_grad=True)
+    found = neural.le_cam_deficiency(given, np.eye(2), side="output")
+    found.backward()
+    assert found.dtype == given.grad.dtype == dtype
+    assert found.item() == pytest.approx(0.25)
+
+
+def test_a_zero_of_the_target_gives_finite_gradients_through_a_softmax():
+    masked = torch.tensor([[0, -torch.inf], [0.0, 1]], requires_grad=True)
+    neural.kl_deficiency(dfc.channels.bsc(0.4), masked.softmax(-1), side="input").backward()
+    assert masked.grad.isfinite().all()
+    assert masked.grad[1, 1] > 0
+
+
+def test_an_infinite_member_that_is_not_used_spoils_nothing():
+    target = logits(2, 2)
+    sources = np.array([dfc.channels.bsc(0.45), [[1, 0], [1, 0]]])
+    neural.kl_deficiency(sources, target.softmax(-1), side="input")[0].backward()
+    assert target.grad.isfinite().all()
+
+
+def test_logits_are_refused_by_their_index():
+    with pytest.raises(dfc.InputError, match=r"given\[0\]"):
+        neural.kl_deficiency(logits(2, 2, 2), np.eye(2), side="input")
