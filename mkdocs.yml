@@ -38,6 +38,7 @@ nav:
   - Guides:
       - two-states.md
       - orders.md
+      - gradients.md
       - codes.md
       - decomposition.md
       - tables.md

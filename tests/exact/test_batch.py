@@ -89,5 +89,5 @@ def test_open_members_are_named_and_still_valid():
 @pytest.mark.parametrize("name", NAMES)
 def test_a_forged_bound_is_rejected(name):
     found = getattr(dfc.batch, name)(members(3, 3, 2), members(3, 3, 3), side="output")
-    assert not replace(found, lower=found.lower + [0, 1e-6, 0]).verify()
+    assert not replace(found, lower=np.add(found.lower, [0, 1e-6, 0])).verify()
     assert not replace(found, certificate=np.ones_like(found.certificate)).verify()

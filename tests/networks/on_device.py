@@ -13,7 +13,7 @@ import neural
 from tests.networks.plain import PlainVIB
 from tests.networks.simulated_device import DEVICE, NAME
 
-TASK = neural.tasks.hidden(neural.tasks.deterministic(4, 2), 3)
+TASK = neural.tasks.hidden(neural.tasks.deterministic(2, 2), 3)
 DATA = INPUTS, LABELS = TASK.sample(120)
 THERE = INPUTS.to(DEVICE), LABELS.to(DEVICE)
 OPTIONS = {"epochs": 1, "batch_size": 60, "learning_rate": 0.05, "device": NAME}

@@ -72,7 +72,9 @@ class OnDevice(torch.Tensor):
     def __deepcopy__(self, memo):
         if not self.is_leaf:
             raise RuntimeError("only leaves can be copied")
-        return self.detach().clone().requires_grad_(self.requires_grad)
+        copy = self.detach().clone().requires_grad_(self.requires_grad)
+        vars(copy).update(vars(self))  # A parameter is known by a flag.
+        return copy
 
     def tolist(self):
         return self.cpu().tolist()
