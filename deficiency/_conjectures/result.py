@@ -1,5 +1,7 @@
 """What a search for a counterexample found."""
 
+from __future__ import annotations
+
 import textwrap
 from dataclasses import dataclass
 from fractions import Fraction

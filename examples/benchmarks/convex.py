@@ -63,6 +63,9 @@ def scaling(quick: bool) -> None:
                 f"table = rows(5, 10); {call}; table = rows({size}, 10)", call
             )
             row(name.format(size), duration(seconds), f"{gap:.0e}", f"{peak:.2f} GB")
+    call, width = calls["DB point, {:,}×10"], 40 if quick else 4000
+    cost = in_fresh_process(f"table = rows(5, 10); {call}; table = rows(10, {width})", call)
+    row(f"DB point, 10×{width:,}", duration(cost.seconds), f"{cost.gap:.0e}", f"{cost.peak:.2f} GB")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from torch import distributions as td
 from torch import nn
 
 import neural
+from deficiency import InputError
 
 RIGHT = (
     "plain",
@@ -180,7 +181,8 @@ def loss_for(kind: str, network: Network):
     return loss
 
 
-def checked(kind: str, seed: int) -> tuple[neural.LossCheck, float]:
+def checked(kind: str, seed: int) -> tuple[bool | None, float]:
+    """Whether the loss passed, or None if it was too noisy to judge; and the seconds that took."""
     recipe, digits = recipe_for(kind, seed), load_digits()
     torch.manual_seed(seed)
     rows, network = torch.randperm(len(digits.data))[: recipe.batch], Network(recipe)
@@ -194,19 +196,23 @@ def checked(kind: str, seed: int) -> tuple[neural.LossCheck, float]:
         optimiser.step()
     claim = {"beta": recipe.beta, "objective": recipe.objective, "n_samples": recipe.samples}
     model, start = neural.from_torch(network.encode, network.decode), now()
-    return neural.check_loss(loss_for(kind, network), model, data, **claim), now() - start
+    try:
+        passed = neural.check_loss(loss_for(kind, network), model, data, **claim).passed
+    except InputError:
+        passed = None
+    return passed, now() - start
 
 
 def main() -> None:
     quick = is_quick(__doc__)
-    heading("Loss", "Trials", "Right verdicts", "Median time", "Longest")
+    heading("Loss", "Trials", "Right verdicts", "Refused", "Median time", "Longest")
     for kinds, seeds in ((RIGHT, range(100, 140)), (WRONG, range(100, 115))):
         for kind in kinds[: 2 if quick else None]:
             found, times = zip(
                 *(checked(kind, s) for s in seeds[: 1 if quick else None]), strict=True
             )
-            right = sum(each.passed == (kind in RIGHT) for each in found)
-            row(kind, len(found), right, duration(median(times)), duration(max(times)))
+            counts = found.count(kind in RIGHT), found.count(None)
+            row(kind, len(found), *counts, duration(median(times)), duration(max(times)))
 
 
 if __name__ == "__main__":

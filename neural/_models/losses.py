@@ -135,7 +135,8 @@ def expected_log_mean(log_weights: Tensor, log_likelihood: Tensor, n_samples: in
     if n_samples is None:
         return log_mean
     scaled = (log_likelihood - log_mean - math.log(n_samples)).double().clamp(min=_LEAST_LOG)
-    least = float(_Least.apply(scaled.detach()))
+    # Reading the least value would make the host wait for a GPU, where more nodes cost little.
+    least = float(_Least.apply(scaled.detach())) if scaled.is_cpu else _LEAST_LOG
     end, step = _TAIL - least, 0.5
     nodes = torch.arange(-_HEAD, end, step, dtype=scaled.dtype, device=scaled.device)
     weights = log_weights.double().softmax(0)[..., None]

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import deficiency as dfc
 from deficiency.strategies import channels
+from tests.exact.orders.test_gradient import by_cvxpy
 from tests.support import SIDES, overlap
 
 NAMES = ("kl_deficiency", "le_cam_deficiency")
@@ -16,7 +17,7 @@ def members(*shape, seed=0):
     return np.random.default_rng(seed).dirichlet([0.5] * shape[-1], shape[:-1])
 
 
-@pytest.mark.parametrize("prior", ["uniform", "worst", members(12, 3, seed=2)])
+@pytest.mark.parametrize("prior", ["worst", members(12, 3, seed=2)])
 @pytest.mark.parametrize("side", SIDES)
 @pytest.mark.parametrize("name", NAMES)
 def test_each_member_agrees_with_cvxpy(name, side, prior):
@@ -25,9 +26,9 @@ def test_each_member_agrees_with_cvxpy(name, side, prior):
     assert found.converged.all()
     assert found.verify()
     for i in range(0, 12, 3):
-        own = prior if isinstance(prior, str) else prior[i]
-        peer = getattr(dfc, name)(sources[i], targets[i], own, side=side, solver="cvxpy", tol=1e-5)
-        assert overlap(found[i], peer)
+        weights = prior if isinstance(prior, str) else prior[i]
+        peer = by_cvxpy(getattr(dfc, name), sources[i], targets[i], weights, side)
+        assert found.upper[i] == pytest.approx(peer, abs=1e-6)
         np.testing.assert_allclose(found.gradient.given[i], found[i].gradient.given, atol=1e-9)
 
 

@@ -54,7 +54,8 @@ def test_another_beta_is_measured_and_a_cause_is_named_only_if_its_number_fits(f
     assert not found
     assert found.effective_beta == pytest.approx(0.01 * factor, rel=0.01)
     assert f"β = {0.01 * factor:.3g}," in str(found)
-    assert cause in str(found) if cause else " if " not in str(found)
+    (sentence,) = found.diagnosis
+    assert cause in sentence if cause else " if " not in sentence
 
 
 @pytest.mark.parametrize("fault", [{"label_smoothing": 0.1}, {"noise": torch.rand_like}])

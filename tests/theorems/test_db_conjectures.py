@@ -4,7 +4,6 @@ The counterexamples are those that `find_counterexample` gave.
 """
 
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -19,6 +19,9 @@ from deficiency._core.cover import Batch, is_covered
 from deficiency._core.information import expected_logs, information, normalised, safe_log
 from deficiency._core.types import Array, Indices, Method
 
+# The cells' bounds divide by β, and would overflow below this.
+_LEAST_BETA = 1e-200
+
 
 class IbProblem(Problem):
     """Each code's own prediction is scored, so the sufficiency is I(Z;Y) at most."""
@@ -141,6 +144,8 @@ class IbCertificate:
         core, beta = problem.core, self.beta / problem.core.share
         if self.account is None or self.offsets.shape != core.prior.shape:
             return False
-        if not (0 < beta <= core.contraction and np.abs(self.offsets).max() <= LARGEST_DUAL):
+        if not _LEAST_BETA < beta <= core.contraction:
+            return False
+        if not np.abs(self.offsets).max() <= LARGEST_DUAL:
             return False
         return is_covered(self.account.shape(core, self.offsets, beta), self.account.replay())

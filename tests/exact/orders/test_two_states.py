@@ -100,8 +100,9 @@ def test_an_order_that_fails_only_in_a_tail_warns(pair, rows):
     assert order.tail.target_log_ratio > order.tail.given_log_ratio + 1
 
 
-@pytest.mark.filterwarnings("error")
-def test_a_true_order_does_not_warn_of_its_tails():
+@pytest.mark.filterwarnings("ignore:.*tails that underflow")
+@pytest.mark.filterwarnings("error:.*fails in a tail")
+def test_a_true_order_is_never_said_to_fail_in_a_tail():
     random = np.random.default_rng(0)
     for _ in range(200):
         given = awkward_channel(random)

@@ -179,7 +179,7 @@ def test_a_task_shown_as_images_is_learned_up_to_its_proved_optimum():
     seen, unseen = (tasks.shown_as(table, images[i::2], rows[i::2]) for i in (0, 1))
     model = neural.Architecture((64,), 3, widths=(32,), code="categorical", code_size=6).build()
     options = {"n_samples": None, "batch_size": 500, "learning_rate": 0.01, "device": "cpu"}
-    neural.fit(model, seen.sample(50_000), beta=0.1, epochs=8, **options)
+    neural.fit(model, seen.sample(50_000), beta=0.1, epochs=8, decoder_learning_rate=0.3, **options)
     report = neural.audit(model, unseen, beta=0.1)
     assert report.exact.value == dfc.deficiency_bottleneck(table.channel, beta=0.1).value
     assert report.informative

@@ -22,7 +22,8 @@ def test_a_categorical_network_lands_on_the_exact_optimum(shape, beta, objective
     assert -1e-6 <= found.excess <= tolerance
     m = 1 if objective == "vib" else None
     codec = task.channel, task.prior, found.encoder, found.decoder
-    assert found.value == pytest.approx(dfc.bottleneck_objective(*codec, beta=beta, n_samples=m))
+    expected = dfc.bottleneck_objective(*codec, beta=beta, n_samples=m)
+    assert found.value - found.parts.rate_bound == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("n_samples", [None, 4])
