@@ -54,7 +54,7 @@ def without_named_totals(
     doubtful: list[str] = []
     for what in ("column", "row"):
         table = table.T
-        for label in table.index if rows or what == "column" else ():
+        for label in table.index.tolist() if rows or what == "column" else ():
             if not (len(table) > 1 if is_total(label) else label in ("n", "N") and len(table) > 2):
                 continue
             if adds_up(table, list(table.index).index(label)) or (trusted and is_total(label)):

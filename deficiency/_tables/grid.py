@@ -1,11 +1,14 @@
 """A rectangle of text without its title, notes and empty margins."""
 
+import csv
 import re
 from collections import Counter
+from functools import cached_property, partial
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from deficiency._core.errors import InputError
 from deficiency._tables.numbers import is_number, is_text
@@ -24,22 +27,57 @@ class Grid:
     """`cells` has a row for each of the file's `lines`. A `bare` one holds numbers alone."""
 
     def __init__(self, cells: Any, lines: Any, delimiter: str, left_out: list[str]) -> None:
-        self.cells, self.lines = np.asarray(cells, dtype=object), np.asarray(lines)
+        self._cells, self.lines = cells, np.asarray(lines)
         self.delimiter, self.left_out, self.bare = delimiter, left_out, False
         self._columns: dict[bool, list[Column]] = {}
+
+    @cached_property
+    def cells(self) -> Any:
+        return np.asarray(self._cells, dtype=object)
 
     def line(self, place: int) -> list[str]:
         return [clean(cell) for cell in self.cells[place]]
 
     def columns(self, header: bool) -> list[Column]:
         """Their profiles. Without a header they are named 1, 2, 3 and so on."""
-        if len(self.cells) == header:
+        if len(self.lines) == header:
             raise InputError("it has a header but no data")
         if header not in self._columns:
             names = self.line(0) if header else map(str, range(1, self.cells.shape[1] + 1))
             by_name = zip(names, self.cells[header:].T, strict=True)
             self._columns[header] = [Column(*each, self.delimiter) for each in by_name]
         return self._columns[header]
+
+
+class ParsedGrid(Grid):
+    """A plain rectangle, whose `body` pandas has parsed. Its numbers' text is made on demand."""
+
+    def __init__(self, text: str, body: pd.DataFrame, delimiter: str) -> None:
+        super().__init__(None, np.arange(1, len(body) + 2), delimiter, [])
+        self._text = text
+        self._columns[True] = [
+            Column(name, np.asarray(values), delimiter, partial(self._written, place))
+            for place, (name, (_, values)) in enumerate(
+                zip(self.line(0), body.items(), strict=True)
+            )
+        ]
+
+    def _split(self, rows: list[str]) -> list[list[str]]:
+        return list(csv.reader(rows, delimiter=self.delimiter, skipinitialspace=True))
+
+    def _written(self, place: int) -> Any:
+        return self.cells[1:, place]
+
+    @cached_property
+    def cells(self) -> Any:
+        return np.array(self._split(self._text.split("\n")), dtype=object)
+
+    def line(self, place: int) -> list[str]:
+        text = self._text
+        written = (
+            text[text.rfind("\n") + 1 :] if place == -1 else text.split("\n", place + 1)[place]
+        )
+        return [clean(cell) for cell in self._split([written])[0]]
 
 
 def _is_caption(row: Row, width: int) -> bool:

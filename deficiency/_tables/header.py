@@ -1,6 +1,5 @@
 """Whether the first line holds names, and whether a later line does too."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -24,7 +23,7 @@ def has_header(grid: Grid, given: bool | None, *, of_records: bool = False) -> b
     if given is not None or grid.bare:
         return bool(given)
     first = grid.line(0)
-    if len(grid.cells) == 1:
+    if len(grid.lines) == 1:
         return of_records or any(map(is_text, first[1:]))
     _check_first_line_is_no_title(grid)
     columns = grid.columns(header=True)
@@ -98,13 +97,14 @@ def _is_unlike(place: int, columns: Sequence[Column], others: slice) -> bool:
     for column in columns:
         if column.plain is not None:
             return False
-        cell, seen = column.cells[place], Counter(column.cells[others])
-        if cell and (cell in seen or (is_number(cell) and not column.text)):
+        cell = column.cells[place]
+        seen = np.bincount(column.codes[others], minlength=len(column.distinct))
+        if cell and (seen[column.codes[place]] or (is_number(cell) and not column.text)):
             return False
         if not column.text:
             misfits += 1
-        elif cell and seen.total() >= FEW_LINES - 1:
-            misfits += sum(n == 1 for n in seen.values()) <= _RARELY_NEW * seen.total()
+        elif cell and seen.sum() >= FEW_LINES - 1:
+            misfits += (seen == 1).sum() <= _RARELY_NEW * seen.sum()
     return misfits >= 2
 
 
@@ -113,8 +113,9 @@ def check_all_lines_are_records(grid: Grid, header_is_given: bool) -> None:
     columns, lines = grid.columns(header=True), grid.lines[1:]
     if len(lines) <= 3:
         return
-    again = (grid.cells[1:] == grid.cells[0]).all(axis=1)
-    if again.any() and any(map(is_text, grid.line(0))):
+    headed = [column for column in columns if is_text(column.name)]
+    may_repeat = headed and all(c.plain is None and c.name in c.distinct for c in headed)
+    if may_repeat and (again := (grid.cells[1:] == grid.cells[0]).all(axis=1)).any():
         raise InputError(f"line {lines[again.argmax()]} repeats the header", "Remove it")
     if is_total(grid.line(-1)[0]) and (columns[0].codes == columns[0].codes[-1]).sum() == 1:
         raise InputError(f"line {lines[-1]} holds totals, and is not a record", "Remove it")

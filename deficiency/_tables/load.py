@@ -18,7 +18,7 @@ import pandas as pd
 from deficiency._core.checks import as_weights
 from deficiency._core.errors import Give, InputError
 from deficiency._core.types import Array
-from deficiency._tables.grid import Grid, Row, rectangle
+from deficiency._tables.grid import Grid, ParsedGrid, Row, rectangle
 from deficiency._tables.numbers import is_number
 
 File = str | os.PathLike[str]
@@ -58,7 +58,9 @@ def _split(text: str, delimiter: str) -> list[Row]:
 
 def _delimiter(text: str) -> str:
     """The one that gives the most lines the same number of cells."""
-    sample = "\n".join([line for line in text.split("\n", 2000) if line.strip()][:200])
+    lines = [line for line in text.split("\n", 2000)[:2000] if line.strip()][:200]
+    is_wide = sum(map(len, lines)) > 100_000
+    sample = "\n".join(lines[:12] if is_wide else lines)
 
     def agreeing(delimiter: str) -> int:
         try:
@@ -75,28 +77,33 @@ def _delimiter(text: str) -> str:
 
 def _regular(text: str, delimiter: str) -> Grid | None:
     """The file as pandas reads it, if it is a plain rectangle with no gaps at its top or bottom."""
-    if delimiter in " |":
+    # Some versions of pandas lose the digits that follow many zeros.
+    if delimiter in " |" or re.search(r"\.00000000+[1-9]", text):
         return None
+    text = text.removesuffix("\n")
+    options: Any = {"na_filter": False, "low_memory": False, "skipinitialspace": True}
     try:
-        options: Any = {"na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
-        table = pd.read_csv(io.StringIO(text), sep=delimiter, header=None, dtype=object, **options)
-    except ValueError:
+        source = io.BytesIO(text.encode())
+        body = pd.read_csv(source, sep=delimiter, header=None, skiprows=1, **options)
+        grid = ParsedGrid(text, body, delimiter)
+    except (ValueError, csv.Error):
         return None
-    cells, (height, width) = table.to_numpy(), table.shape
-    # pandas would pad a short line, and join the lines of a quoted cell.
-    if text.count(delimiter) != height * (width - 1) or text.count("\n") > height:
+    height, gaps = len(body) + 1, body.shape[1] - 1
+    # pandas would pad a short line, skip an empty one, and join the lines of a quoted cell.
+    if not gaps or text.count(delimiter) != height * gaps or text.count("\n") != height - 1:
         return None
-    blank = cells == ""
-    if blank[:2, 1:].any() or blank[-1].any() or blank.all(axis=1).any() or width == 1:
-        return None
-    return Grid(cells, np.arange(1, height + 1), delimiter, [])
+    has_gaps = not all(grid.line(0)[1:] + grid.line(1)[1:] + grid.line(-1))
+    may_skip = all(c.plain is None and "" in c.distinct for c in grid.columns(header=True))
+    return None if has_gaps or may_skip else grid
 
 
 def _text(text: str, delimiter: str | None) -> Grid:
-    text = re.sub(r"\[,(\d+)\]|\[(\d+),\]", r"V\1\2", text)  # R's [,1] and [1,].
+    has_brackets = "[" in text
+    if has_brackets:
+        text = re.sub(r"\[,(\d+)\]|\[(\d+),\]", r"V\1\2", text)  # R's [,1] and [1,].
     if "--" in text or "==" in text or "─" in text:
         text = _RULE.sub("", text)
-    if delimiter is None and (found := _PRINTED.findall(text)):
+    if has_brackets and delimiter is None and (found := _PRINTED.findall(text)):
         if len(found) > 1 or "..." in found[0]:
             raise InputError("it prints several matrices, or one cut short", "Save one, whole")
         lines = enumerate(re.findall(r"\[(.*?)\]", found[0], re.S), 1)

@@ -3,8 +3,8 @@
 import math
 import re
 import warnings
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,8 @@ from deficiency._tables.numbers import is_number, is_text, parse, plain_numbers
 FEW_LINES = 6
 # Up to this many distinct texts such as "18-24" or "2024-01" are ordinary categories.
 FEW_CATEGORIES = 20
+# About this many cells, evenly spaced, decide whether a column holds words.
+_VOTERS = 1000
 # What pandas and R call the column of row numbers that they write.
 _ROW_NUMBER_NAMES = ("", "unnamed: 0", "rownames", "row.names", "...1")
 _ID_NAME = re.compile(r"(?i:id|index|.*[_ .]id)|.*[a-z](Id|ID)")
@@ -32,10 +34,18 @@ _DATE_DIGITS = re.compile(r"\D*(\d+\D+)*(19|20)\d\d(\D.*)?|\d+\D+\d+\D+\d+.*")
 
 
 class Column:
-    """A file's column of text, or a DataFrame's of numbers."""
+    """A column of text or numbers. For a file's parsed numbers, `written` gives their text."""
 
-    def __init__(self, name: str, cells: Any, delimiter: str = ",") -> None:
+    def __init__(
+        self, name: str, cells: Any, delimiter: str = ",", written: Callable[[], Any] | None = None
+    ) -> None:
         self.name, self._cells, self.delimiter = name, np.asarray(cells), delimiter
+        if written and not isinstance(self._cells[0], str):
+            self._written = written
+            if self._cells.dtype.kind not in "iuf":  # pandas has read True, or a huge number.
+                self._cells = written()
+        else:
+            self._written = partial(self._cells.astype, object)
         self.plain = plain_numbers(self._cells)
 
     def __len__(self) -> int:
@@ -43,7 +53,7 @@ class Column:
 
     @cached_property
     def _factors(self) -> tuple[Any, Any]:
-        codes, written = pd.factorize(self._cells.astype(object))
+        codes, written = pd.factorize(self._written())
         merged, distinct = pd.factorize(np.array([clean(str(c)) for c in written], dtype=object))
         return merged[codes], distinct
 
@@ -78,8 +88,9 @@ class Column:
         """Whether more of its cells are words than numbers."""
         if self.plain is not None:
             return False
-        votes = np.array([is_text(cell) - is_number(cell) for cell in self.distinct])
-        return bool(votes[self.codes].sum() > 0)
+        codes, counts = np.unique(self.codes[:: 1 + len(self) // _VOTERS], return_counts=True)
+        votes = [-1 if is_number(cell) else is_text(cell) for cell in self.distinct[codes]]
+        return bool(counts @ votes > 0)
 
     @property
     def is_coded(self) -> bool:
@@ -95,6 +106,8 @@ class Column:
         """Its numbers, with 0 for a blank. They are all NaN if any cell is a word."""
         if self.plain is not None:
             return self.plain
+        if self.text:
+            return np.full(len(self), np.nan)
         try:
             cells = [(0, "", cell) for cell in self.distinct]
             return parse(cells, self.delimiter, None, "zero")[self.codes]
@@ -189,7 +202,8 @@ def combinations(columns: Sequence[Column]) -> int:
     """The number of distinct lines that these columns have together."""
     codes = np.zeros(len(columns[0]), dtype=np.int64)
     for column in columns:
-        codes = pd.factorize(codes * len(column.distinct) + column.codes)[0]
+        own = column.codes if column.plain is None else pd.factorize(column.plain)[0]
+        codes = pd.factorize(codes * column.levels + own)[0]
     return int(codes.max()) + 1
 
 

@@ -136,18 +136,18 @@ def _check_no_line_is_a_figure(
     grid: Grid, header: bool, counts: list[Column], given: Options
 ) -> None:
     """Such as `Accuracy,0.93,`, or any line that an empty one sets apart below the table."""
-    lines, cells = grid.lines[header:], grid.cells[header:]
+    lines, labels = grid.lines[header:], grid.columns(header)[0]
     breaks = np.flatnonzero(np.diff(lines) > 1) + 1
     doubtful = np.arange(len(lines)) >= (breaks[0] if len(breaks) == 1 < breaks[0] else len(lines))
-    if given.missing != "zero" and (cells == "").any():
+    if given.missing != "zero" and any(c.plain is None and "" in c.distinct for c in counts):
         has_gaps: Any = np.array([column.cells == "" for column in counts]).any(axis=0)
         is_fractional: Any = np.array([column.values % 1 > 0 for column in counts]).any(axis=0)
         if not (has_gaps.all() or is_fractional[~has_gaps].any()):
             doubtful |= has_gaps & is_fractional
     for place in np.flatnonzero(doubtful):
-        if not is_total(cells[place, 0]):
+        if not is_total(labels.cells[place]):
             raise InputError(
-                f"line {lines[place]}, {cells[place, 0]!r}, is not like the rows above",
+                f"line {lines[place]}, {labels.cells[place]!r}, is not like the rows above",
                 "Remove it or, if it is a row of the table, fill it in and join it to them",
             )
 
@@ -213,8 +213,10 @@ def count_lines(
     if not counts:
         if header:
             check_all_lines_are_records(grid, header_is_given=given.header is not None)
-        labels = pd.DataFrame({column.name: column.cells for column in variables}, lines)
-        labels, dropped = without_blanks(labels, given.missing)
+        labels = pd.DataFrame({c.name: c.cells for c in variables}, lines)
+        dropped: list[str] = []
+        if any("" in column.distinct for column in variables):
+            labels, dropped = without_blanks(labels, given.missing)
         return Counted(labels, pd.Series(1.0, labels.index), left_out + dropped)
     if counts[1:] and not (given.layout or given.counts):
         _check_all_are_counts(counts, "spread")
@@ -288,8 +290,10 @@ def _check_not_measured(what: str, labels: Any, size: float, *, is_tabulated: bo
 
     Whoever tabulated counts chose their labels, so there they must also be seen too seldom.
     """
+    if not are_measurements(len(labels), size, is_tabulated):
+        return
     column = Column("", np.asarray(labels, dtype=object))
-    if not (column.text or column.whole) and are_measurements(len(column), size, is_tabulated):
+    if not (column.text or column.whole):
         raise InputError(
             f"{what} has {len(column):,} distinct numbers, and as categories they would overstate "
             "what it tells",

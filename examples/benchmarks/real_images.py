@@ -15,7 +15,7 @@ import neural
 TABLE = neural.tasks.random(10, 3)
 BETAS, SAMPLES = (0.02, 0.1, 0.3), (1, 4, None)
 # The DB's best decoder is deterministic, so its logits have far to go.
-TRAINING = {"epochs": 3, "batch_size": 500, "learning_rate": 3e-3, "decoder_learning_rate": 0.1}
+TRAINING = {"epochs": 3, "batch_size": 500, "learning_rate": 5e-4, "decoder_learning_rate": 0.03}
 
 
 def main() -> None:
@@ -33,7 +33,9 @@ def main() -> None:
     for samples in SAMPLES:
         options = {"n_samples": samples, **TRAINING}
         betas = BETAS[-1:] if quick else BETAS
-        curve = neural.fit_curve(start.build(pairs[0][:10_000]), pairs, betas=betas, **options)
+        curve = neural.fit_curve(
+            start.build(pairs[0][:1], scale=(0, 255)), pairs, betas=betas, **options
+        )
         for beta, model in zip(betas, curve.models, strict=True):
             reports.append(found := neural.audit(model, unseen, beta=beta))
             figures = found.exact.value, found.excess, TABLE.information - found.exact.value

@@ -1,8 +1,8 @@
 """Learn a decoder from its exact deficiency
 
 A decoder with two codes is learned for a channel with eight inputs, by descending its exact input
-deficiency. At each dot the decoder is frozen, and the VDB estimates the same deficiency from sampled
-pairs, by training an encoder. An encoder is a witness, so the VDB's value can only be higher.
+deficiency. At each dot the decoder is frozen, and the VDB estimates the same deficiency from
+sampled pairs, by training an encoder. That is a witness, so the VDB's value can only be higher.
 """
 
 import matplotlib.pyplot as plt
