@@ -1,6 +1,8 @@
 """Carry pandas labels through a computation, without importing pandas for plain arrays."""
 
+import re
 import sys
+import unicodedata
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
@@ -10,6 +12,8 @@ from deficiency._core.errors import InputError
 from deficiency._core.types import Array, Labelled, Labels
 
 _Array = TypeVar("_Array", bound=np.ndarray)
+# Spaces, control characters and a terminal's colour codes.
+_UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\s\x00-\x1f\u200b-\u200f]")
 
 
 def as_pandas(table: Any) -> Any:
@@ -99,3 +103,14 @@ def attach(values: Array, rows: Labels, columns: Labels = None) -> Labelled:
     if values.ndim == 1:
         return pandas.Series(values, index=rows, copy=False)
     return pandas.DataFrame(values, index=rows, columns=columns, copy=False)
+
+
+def plain_spelling(label: str) -> str:
+    """Without case, spacing, unseen characters or a final full stop, as labels that look alike.
+
+    Examples:
+        >>> from deficiency import commands
+        >>> commands.plain_spelling(" Red Oak.")
+        'redoak'
+    """
+    return _UNSEEN.sub("", unicodedata.normalize("NFKC", label)).casefold().rstrip(".")

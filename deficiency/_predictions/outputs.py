@@ -20,6 +20,8 @@ _MOST_NUMBERED_LABELS = 20
 _LEAST_PER_LABEL = 2
 # An AUC this many standard errors from a half shows which way a score runs.
 _CLEAR_IN_ERRORS = 4
+# The AUC that a network's own two logits may gain by other weights than 1 and −1.
+_LEAST_WASTE = 0.01
 # Rounding moves a sum of percentages by at most half a point a class, and hardly ever by more.
 _MOST_ROUNDING = 5
 # Shares whose sum passes this came from a sigmoid for each class, and not from a softmax.
@@ -135,7 +137,7 @@ def _from_scores(values: Array, name: str, states: States) -> Model:
     scale: Scale | None = "probabilities" if _is_in_unit_range(values) else None
     came = states.events[:, 0]
     lead = area_under_roc(values, came) - 1 / 2
-    if scale and abs(lead) < _CLEAR_IN_ERRORS / np.sqrt(12 * len(came) * came.var()):
+    if scale and abs(lead) < _clear_lead(came):
         lead = (values - 1 / 2) @ (came - 1 / 2)  # It is the state whose chance it is nearer to.
     falls = bool(lead < 0)
     state = name_at(states.labels, 0 if falls else 1)
@@ -168,6 +170,25 @@ def _scale_of(values: Array) -> Scale:
     return "votes" if values.min() >= 0 and np.allclose(sums, sums[0]) else "logits"
 
 
+def _check_are_no_features(pairs: Array, name: str, came: Array) -> None:
+    """Two logits are read by their difference alone, which would waste two features."""
+    if not np.isfinite(pairs).all():
+        return
+    centred = pairs - pairs.mean(axis=0)
+    best = centred @ np.linalg.lstsq(centred, came - came.mean(), rcond=None)[0]
+    leads = [abs(area_under_roc(each, came) - 1 / 2) for each in (best, pairs @ [-1, 1])]
+    if leads[0] - leads[1] > _LEAST_WASTE + _clear_lead(came):
+        raise InputError(
+            f"{name}'s two columns tell more than their difference does, unlike logits",
+            f"If they are logits, pass that difference. {FOR_FEATURES}",
+        )
+
+
+def _clear_lead(came: Array) -> float:
+    """How far above one half the AUC of a useless score seldom gets."""
+    return _CLEAR_IN_ERRORS / np.sqrt(12 * len(came) * came.var())
+
+
 def _from_rows(table: Any, name: str, states: States) -> Model:
     places = class_places(table, 1, name, states.labels)
     if len(places) < table.shape[1] and axis_labels(table, 1) is not None:
@@ -176,6 +197,8 @@ def _from_rows(table: Any, name: str, states: States) -> Model:
     if not np.isfinite(values.max(axis=1)).all():
         raise InputError(f"{name} has an infinite row", "Pass probabilities or finite logits")
     scale = _scale_of(values)
+    if scale == "logits" and values.shape[1] == 2 and states.kind == "two":
+        _check_are_no_features(values, name, states.events[:, 0])
     if scale == "logits":
         least = values.min(where=np.isfinite(values), initial=np.inf) - 1
     elif states.kind == "two":

@@ -15,12 +15,12 @@ import pandas as pd
 
 from deficiency._core.checks import check_size
 from deficiency._core.errors import Give, InputError
-from deficiency._core.labels import listed
+from deficiency._core.labels import listed, plain_spelling
 from deficiency._tables.header import check_all_lines_are_records
 from deficiency._tables.load import File, naming, read_grid
 from deficiency._tables.numbers import is_number
 from deficiency._tables.profile import Column, named
-from deficiency._tables.shape import check_column_names, numbers_of, plainly_spelt, without_blanks
+from deficiency._tables.shape import check_column_names, numbers_of, without_blanks
 
 _MOST_CASES = 10_000_000
 _MODEL_NAME = re.compile(r"model|method|system|classifier|forecaster|algorithm", re.I)
@@ -194,7 +194,7 @@ def _joined(parts: list[pd.DataFrame], state: str) -> list[pd.DataFrame]:
                 raise InputError(f"the models do not each have one line for {listed(odd)}")
         parts = [part.iloc[pd.Index(part[keys[0]]).get_indexer(wanted)] for part in parts]
     parts = [part.drop(columns=identifiers(part)).reset_index(drop=True) for part in parts]
-    truths = [plainly_spelt(part[state].astype(str)) for part in parts]
+    truths = [part[state].astype(str).map(plain_spelling) for part in parts]
     if not all(truth.equals(truths[0]) for truth in truths):
         raise InputError(
             f"the models' cases differ in {state!r}",
@@ -208,7 +208,7 @@ def _spelt_alike(states: pd.Series) -> tuple[pd.Series, dict[str, str]]:
     if states.dtype.kind in "iuf":
         return states, {}
     seen = pd.Series(states.value_counts().index)
-    commonest = seen.groupby(plainly_spelt(seen)).transform("first")
+    commonest = seen.groupby(seen.map(plain_spelling)).transform("first")
     spelling = {f(each): each for each in commonest for f in (str.lower, str.upper, str.title)}
     spelling |= dict(zip(seen, commonest, strict=True))
     return states.map(spelling), spelling

@@ -1,6 +1,5 @@
 """From columns whose roles are known to a matrix, or to labelled counts."""
 
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ import pandas as pd
 
 from deficiency._core.errors import Give, InputError, warn
 from deficiency._core.joints import are_measurements
-from deficiency._core.labels import listed
+from deficiency._core.labels import listed, plain_spelling
 from deficiency._core.totals import is_total, without_totals
 from deficiency._core.types import Array
 from deficiency._tables.grid import Grid
@@ -23,8 +22,6 @@ from deficiency._tables.roles import FOR_SCORES, LEAST_YEAR, Options, Roles
 COLUMNS = "the columns"
 # Of a column of plain numbers, this many cells are enough to show its decimal mark.
 _CELLS_SAMPLED = 20
-# Spaces, control characters and a terminal's colour codes.
-_UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\s\x00-\x1f\u200b-\u200f]")
 
 
 def numbers_of(
@@ -247,12 +244,6 @@ def count_lines(
     return Counted(labels, pd.Series(numbers.to_numpy().ravel()), left_out + dropped)
 
 
-def plainly_spelt(labels: pd.Series) -> pd.Series:
-    """Without case, spacing, unseen characters or a final full stop."""
-    plain = labels.astype(object).str.normalize("NFKC").str.replace(_UNSEEN, "", regex=True)
-    return plain.str.casefold().str.rstrip(".")
-
-
 def check_labels(counted: Counted, layout: str, given: Options) -> None:
     """Refuse labels that may not be the categories that they seem, unless the layout was given."""
     size = np.inf if (counted.counts % 1).any() else counted.counts.sum()
@@ -268,7 +259,7 @@ def check_labels(counted: Counted, layout: str, given: Options) -> None:
 
 
 def _doubt(seen: pd.Series, n_records: float | None) -> str:
-    if alike := listed(seen[plainly_spelt(seen).duplicated(keep=False)]):
+    if alike := listed(seen[seen.map(plain_spelling).duplicated(keep=False)]):
         return f"has labels that look alike: {alike}"
     if len(words := seen[~seen.map(is_number)]) == 1 and len(seen) > 2:
         return f"holds {listed(words)} among numbers"

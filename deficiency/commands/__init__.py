@@ -14,6 +14,7 @@ import click
 
 from deficiency._core.bracket import SolverError
 from deficiency._core.errors import Give, InputError
+from deficiency._core.labels import plain_spelling
 from deficiency.commands._files import (
     RUN_FILES,
     SWEEP_FILES,
@@ -30,6 +31,7 @@ __all__ = [
     "as_text",
     "check_outputs",
     "echo",
+    "plain_spelling",
     "print_json",
     "print_table",
     "read_input",

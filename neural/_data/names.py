@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from deficiency.commands import plain_spelling
+
 
 def text_of(label: Any) -> str:
     """Text stays as it is. A number is named by its value, so 1 and 1.0 are both "1"."""
@@ -47,7 +49,7 @@ def look_alike(names: Iterable[str]) -> str:
     """Two names that may be two spellings of one value, if there are any."""
     first_spelling: dict[str, str] = {}
     for name in names:
-        if (first := first_spelling.setdefault(_value(name.strip()).casefold(), name)) != name:
+        if (first := first_spelling.setdefault(plain_spelling(_value(name.strip())), name)) != name:
             return f"{first!r} and {name!r}"
     return ""
 

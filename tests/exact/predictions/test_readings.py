@@ -257,3 +257,13 @@ def test_the_columns_of_several_labels_must_be_in_order():
 def test_adapt_needs_a_row_for_each_case(rows):
     with pytest.raises(dfc.InputError, match="a row for each case"):
         dfc.compare_predictions(*calibrated_logits(300, 3)).adapt(rows)
+
+
+def test_two_features_are_not_read_as_two_logits():
+    random = np.random.default_rng(0)
+    states, noise = random.integers(2, size=400), random.normal(size=(400, 2))
+    features = states[:, None] + noise
+    with pytest.raises(ValueError, match="unlike logits"):
+        dfc.compare_predictions(states, features, features.sum(axis=1))
+    logits = np.eye(2)[states] + noise
+    assert dfc.compare_predictions(states, logits, logits @ [-1, 1]).low == 0

@@ -192,3 +192,12 @@ def test_amounts_written_as_text_are_refused(command, flowers, tmp_path):
     assert (
         "'price' holds amounts as text" in trained(command, table, tmp_path, "--label", "kind")[1]
     )
+
+
+def test_predictions_never_replace_a_runs_own_file(command, tmp_path):
+    inputs, labels = neural.tasks.bec().sample(100)
+    np.savez(data := tmp_path / "data.npz", x=inputs, y=labels)
+    command("vdb", "train", data, "--out", run := tmp_path / "run", "--epochs", 1)
+    before = (run / "metrics.csv").read_bytes()
+    assert command("vdb", "evaluate", run, data, "--predictions", run / "metrics.csv")[0] == 2
+    assert (run / "metrics.csv").read_bytes() == before

@@ -260,3 +260,12 @@ def test_a_pretrained_network_of_fixed_size_gets_that_size(monkeypatch, is_fixed
     network.pretrained_cfg["fixed_input_size"] = is_fixed
     monkeypatch.setattr(pretrained, "_network", lambda name: network)
     assert pretrained._computed("any", torch.zeros(1, 1, 8, 8).byte()).tolist() == [size]
+
+
+@pytest.mark.parametrize("spelling", ["LOST", "lost.", "\x1b[32mlost\x1b[0m"])
+def test_another_spelling_of_a_class_is_no_class_of_its_own(command, tmp_path, spelling):
+    labels = ["kept", "lost"] * 20 + [spelling]
+    pd.DataFrame({"size": np.sqrt(range(41)), "label": labels}).to_csv(path := tmp_path / "t.csv")
+    status, _, err = command("vdb", "train", path, "--out", tmp_path / "run", "--epochs", 1)
+    assert status == 2
+    assert "Write them alike" in err

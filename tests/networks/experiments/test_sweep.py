@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 import neural
+from deficiency.commands import sole_writer
 from neural._experiments import sweep, workers
 from neural._experiments.differences import crossed_interval
 from neural._experiments.plan import Job, read_plan
@@ -203,3 +204,21 @@ def test_an_interval_over_seeds_and_images_covers_the_true_difference(of_seeds, 
         _, low, high = crossed_interval(effects + random.normal(size=(10, 100)))
         covered.append(low <= 0 <= high)
     assert 0.93 < np.mean(covered) < 0.995  # With no effect of either kind it errs wide.
+
+
+def test_a_sweep_never_writes_over_a_file_that_it_did_not_make(command, tmp_path):
+    data = pd.DataFrame({"size": np.sqrt(range(50)), "label": ["a", "b"] * 25})
+    data.to_csv(path := tmp_path / "history.csv", index=False)
+    before = path.read_bytes()
+    (plan := tmp_path / "plan.toml").write_text(f"[settings]\ndataset = '{path}'\nepochs = 1")
+    assert command("vdb", "sweep", plan, "--out", tmp_path)[0] == 2
+    assert path.read_bytes() == before
+
+
+def test_a_second_sweep_in_a_folder_is_refused(command, config, image_folder, tmp_path):
+    with sole_writer(out := tmp_path / "sweep"):
+        status, _, err = command(
+            "vdb", "sweep", config([0.1]), "--data", image_folder, "--out", out
+        )
+    assert status == 2
+    assert "another process" in err

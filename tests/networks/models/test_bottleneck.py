@@ -1,0 +1,45 @@
+"""What a model gives for labels and inputs that are legal, but not the usual ones."""
+
+import pytest
+import torch
+from torch import nn
+
+import neural
+from tests.networks.training.test_fit import DATA, RECIPE
+
+INPUTS = DATA[0][:20]
+
+
+def test_the_vib_of_soft_labels_is_the_mean_of_the_logarithms():
+    model = neural.Architecture((8,), 3, widths=(4,), code="categorical", code_size=3).build()
+    model.decoder.head.weight.data *= 10
+    soft = torch.tensor([0.7, 0.2, 0.1]).expand(20, 3)
+    likelihoods, code = model.decode(torch.eye(3)).probs, model.encode(INPUTS).probs
+    outputs = model(INPUTS, soft, n_samples=None)
+    vib, vdb = (
+        -(soft * each).sum(1).mean()
+        for each in (code @ likelihoods.log(), (code @ likelihoods).log())
+    )
+    assert vib > vdb + 0.1
+    torch.testing.assert_close(neural.vib_loss(*outputs, beta=0).float(), vib)
+    torch.testing.assert_close(neural.vdb_loss(*outputs, beta=0).float(), vdb)
+
+
+def test_several_labels_for_an_input_are_learned_in_place():
+    inputs, tags = DATA[0], nn.functional.one_hot(DATA[1]).float()
+    encoder = neural.GaussianEncoder(neural.MLP(8, 16), 16, 4)
+    model = neural.Bottleneck(encoder, neural.BernoulliDecoder(4, (3,)))
+    neural.fit(model, (inputs, tags), beta=1e-3, epochs=20, learning_rate=0.03, device="cpu")
+    assert (neural.predict(model, inputs).labels == tags).float().mean() > 0.97
+
+
+def test_a_predictor_takes_whole_numbers():
+    module, whole = neural.predictor(RECIPE.build()), INPUTS.round()
+    torch.testing.assert_close(module(whole.long()), module(whole))
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_predictor_exports(strict):
+    module, shapes = neural.predictor(RECIPE.build()), [{0: torch.export.Dim("batch")}]
+    program = torch.export.export(module, (INPUTS,), dynamic_shapes=shapes, strict=strict)
+    torch.testing.assert_close(program.module()(INPUTS[:3]), module(INPUTS[:3]))
