@@ -32,10 +32,15 @@ __all__ = ["Deficiencies", "kl_deficiency", "le_cam_deficiency"]
 _MOST_CELLS = 100_000_000
 
 
+def _has_labels(table: Any) -> bool:
+    if isinstance(table, list | tuple):
+        return any(_has_labels(each) for each in table if not isinstance(each, float | int))
+    return axis_labels(table, 0) is not None
+
+
 def _members(table: Any, name: str, ndim: int) -> Array:
     """Channels or priors, along any leading dimensions. A bad one is named by its index."""
-    first = table[0] if isinstance(table, list | tuple) and table else table
-    if axis_labels(first, 0) is not None:
+    if _has_labels(table):
         raise InputError(f"{name} has labels, but a batch matches by position", "Pass arrays")
     values = as_reals(table, name)[0]
     if values.ndim < ndim or not values.size:

@@ -10,7 +10,7 @@ from deficiency._cli.files import INPUT, OUTPUT
 from deficiency._core.errors import InputError
 from deficiency._core.labels import listed
 from deficiency.commands import check_outputs, echo, print_json, save_figure, table_options
-from deficiency.commands._reading import layout_option
+from deficiency.commands._reading import layout_option, totals_option
 
 _SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 
@@ -70,6 +70,7 @@ def _prior(texts: tuple[str, ...], states: Any) -> Any:
 @click.option("--plot", "picture", type=OUTPUT, help="Save the picture here.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @layout_option(["long", "samples"])
+@totals_option
 @table_options(layout=False, missing=("drop",))
 def rank(
     files: tuple[Path, ...],

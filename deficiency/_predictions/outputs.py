@@ -170,7 +170,7 @@ def _scale_of(values: Array) -> Scale:
     return "votes" if values.min() >= 0 and np.allclose(sums, sums[0]) else "logits"
 
 
-def _check_are_no_features(pairs: Array, name: str, came: Array) -> None:
+def _check_are_no_features(pairs: Array, name: str, came: np.ndarray) -> None:
     """Two logits are read by their difference alone, which would waste two features."""
     if not np.isfinite(pairs).all():
         return
@@ -184,7 +184,7 @@ def _check_are_no_features(pairs: Array, name: str, came: Array) -> None:
         )
 
 
-def _clear_lead(came: Array) -> float:
+def _clear_lead(came: np.ndarray) -> float:
     """How far above one half the AUC of a useless score seldom gets."""
     return _CLEAR_IN_ERRORS / np.sqrt(12 * len(came) * came.var())
 

@@ -1,12 +1,10 @@
 """Predictions as people save them, as the arguments of `rank_predictions`.
 
-A file, or each model's lines of a long file, is a *part*. Parts are joined by their identifier. In
-a part, a model is a column of labels or scores, a column for each class, or a label with its
-confidence. Any column that is none of these is asked about.
+A file, or each model's lines of a long file, is a *part*. Parts are joined by their identifier.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,22 +16,14 @@ from deficiency._core.errors import Give, InputError
 from deficiency._core.labels import listed, plain_spelling
 from deficiency._tables.header import check_all_lines_are_records
 from deficiency._tables.load import File, naming, read_grid
+from deficiency._tables.margins import without_total_lines
+from deficiency._tables.models import models_in
 from deficiency._tables.numbers import is_number
 from deficiency._tables.profile import Column, named
 from deficiency._tables.shape import check_column_names, numbers_of, without_blanks
 
 _MOST_CASES = 10_000_000
 _MODEL_NAME = re.compile(r"model|method|system|classifier|forecaster|algorithm", re.I)
-# Columns that describe the cases, and would otherwise pass for models.
-_DESIGN_NAME = re.compile(
-    r"(.*[_ .])?(weights?|wt|w|n|counts?|freq|frequency|time|date|day|year|fold|split|group|"
-    r"subject|patient|site|id)",
-    re.I,
-)
-_ROLE_WORD = re.compile(r"label|class|pred\w*|guess|conf\w*|certainty|score|prob\w*|[_ .]", re.I)
-_SIGNS = " _.-:()[]="
-# How far the sum of rounded probabilities may be from 1.
-_ROUNDING = 0.05
 
 
 class Choices(NamedTuple):
@@ -54,7 +44,12 @@ class Predictions(NamedTuple):
 
 
 def read_predictions(
-    paths: Sequence[File], chosen: Choices, *, layout: str | None = None, **options: Any
+    paths: Sequence[File],
+    chosen: Choices,
+    *,
+    layout: str | None = None,
+    totals: bool | None = None,
+    **options: Any,
 ) -> Predictions:
     """The options are `read_records`'. With `layout="samples"`, no line is repeated."""
     parts: dict[str, pd.DataFrame] = {}
@@ -62,6 +57,9 @@ def read_predictions(
     for path in map(Path, paths):
         with naming(path):
             frame, dropped = _loaded(path, chosen, **options)
+            if layout != "samples" and totals is not False:
+                frame, sums = _without_totals(frame, chosen, totals)
+                dropped += sums
             stem = (
                 str(path) if [Path(each).stem for each in paths].count(path.stem) > 1 else path.stem
             )
@@ -80,7 +78,7 @@ def read_predictions(
             if "count" not in design and layout != "samples":
                 design |= _own_counts(table, states, layout)
             table = table.drop(columns=[each.name for each in design.values()], errors="ignore")
-            found = dict(_models(table.apply(lambda c: c.replace(spelling)), states, chosen))
+            found = dict(models_in(table.apply(lambda c: c.replace(spelling)), states, chosen.use))
             for name, outputs in found.items():
                 models[part if part and len(found) == 1 else f"{part} {name}".strip()] = outputs
         models = _used(models, chosen.use)
@@ -154,16 +152,29 @@ def _loaded(
     frame = pd.DataFrame({renamed.get(c, c.name): cells[c] for c in columns}, lines)
     if chosen.use:
         prefixes = tuple(name.casefold() for name in chosen.use)
-        kinds = {c.name: c.kind == "identifier" or c.named_id for c in columns}
+        needed = {c.name for c in columns if c.kind == "identifier" or c.named_id or c.named_counts}
+        needed.update(names)
         unused = [
-            n
-            for n in frame.columns
-            if not (n in names or kinds[n] or n.casefold().startswith(prefixes))
+            n for n in frame.columns if not (n in needed or n.casefold().startswith(prefixes))
         ]
         frame = frame.drop(columns=unused) if len(unused) + len(names) < frame.shape[1] else frame
     frame, dropped = without_blanks(frame, missing)
     whole = [n for n, c in frame.items() if c.dtype.kind == "f" and (c == c.round()).all()]
     return frame.astype(dict.fromkeys(whole, np.int64)), grid.left_out + dropped
+
+
+def _without_totals(
+    frame: pd.DataFrame, chosen: Choices, totals: bool | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """A tally of cases may have lines that are the sums of others."""
+    named_counts = (n for n in frame.columns if Column(n, frame[n].to_numpy()).named_counts)
+    count = chosen.design.get("count") or next(named_counts, None)
+    if count in (None, chosen.state) or frame[count].dtype.kind != "i":
+        return frame, []
+    labels = frame.drop(columns=count).astype(str)
+    searched = list(frame.select_dtypes(exclude="number").columns)
+    kept, left_out = without_total_lines(labels, frame[[count]], searched, totals)
+    return frame.loc[kept.index], left_out
 
 
 def _by_model(frame: pd.DataFrame, chosen: Choices, stem: str) -> dict[str, pd.DataFrame]:
@@ -240,78 +251,3 @@ def _as_dates(times: pd.Series) -> pd.Series:
             f"column {times.name!r} has times such as {times.iloc[0]!r}, of unclear order",
             "Write them as numbers, or as 2024-12-31",
         ) from None
-
-
-def _models(table: pd.DataFrame, states: pd.Series, chosen: Choices) -> Iterator[tuple[str, Any]]:
-    classes, used = states.unique().tolist(), {name.casefold() for name in chosen.use}
-    for name, columns in _class_columns(table, classes).items():
-        yield name, table[list(columns)].set_axis(list(columns.values()), axis=1)
-        table = table.drop(columns=list(columns))
-    labels = [name for name in table.columns if table[name].isin(classes).mean() > 1 / 2]
-    for label in labels:
-        if (confidence := _confidence_of(label, table, labels, len(classes))) is not None:
-            others = (1 - table[confidence].to_numpy()[:, None]) / (len(classes) - 1)
-            is_guess = table[label].to_numpy()[:, None] == np.array(classes, dtype=object)
-            rows = np.where(is_guess, table[confidence].to_numpy()[:, None], others)
-            yield _ROLE_WORD.sub("", label) or label, pd.DataFrame(rows, columns=classes)
-            table = table.drop(columns=[label, confidence])
-    for name in table.columns:
-        is_measured = states.dtype.kind == "f" or len(classes) > len(states) / 10
-        is_score = table[name].dtype.kind == "f" or (is_measured and table[name].dtype.kind == "i")
-        is_label = name in labels or table[name].isin(["True", "False", "TRUE", "FALSE"]).all()
-        is_clear = (is_label or is_score) and not _DESIGN_NAME.fullmatch(name)
-        if not is_clear and name.casefold() not in used:
-            raise InputError(
-                f"column {name!r} may be a model, or may describe the cases",
-                *("If cases that share its value depend on each other, give ", Give(group=name)),
-                *(". If it is a time, a weight or a count of cases, name it with ", Give(time=...)),
-                *(", ", Give(weight=...), " or ", Give(count=...), ". Otherwise give "),
-                *(Give(ignore=name), ", or name each model with ", Give(use=...)),
-            )
-        yield name, table[name]
-
-
-def _class_columns(table: pd.DataFrame, classes: list[Any]) -> dict[str, dict[str, Any]]:
-    """For each model that has a column for each class, such as `old_cat`, each column's class."""
-    texts = {str(each).casefold(): each for each in classes}
-    found: dict[tuple[str, str], dict[str, Any]] = {}
-    for name in table.select_dtypes("number").columns:
-        plain = name.casefold()
-        edges = [
-            0,
-            *(m.start() for m in re.finditer(r"\b|_|(?<=_)|(?<=\D)(?=\d)", plain)),
-            len(plain),
-        ]
-        for start, end in {(a, b) for a in edges for b in edges if plain[a:b] in texts}:
-            found.setdefault((name[:start], name[end:]), {})[name] = texts[plain[start:end]]
-    models = {}
-    for (before, after), columns in found.items():
-        if len(columns) < len(classes):
-            continue
-        if before or after:  # A class may have a column, and no case.
-            pattern = re.compile(f"{re.escape(before)}([^_]+){re.escape(after)}")
-            floats = table.select_dtypes("float").columns
-            more = {n: m[1] for n in floats if (m := pattern.fullmatch(n))}
-            if np.allclose(table[list(more | columns)].sum(axis=1), 1, atol=_ROUNDING):
-                columns = {
-                    n: columns.get(n, more.get(n)) for n in table.columns if n in more | columns
-                }
-        # model_0 and model_1 may be two models, so a column for 0 and for 1 must sum to 1.
-        are_shares = np.allclose(table[list(columns)].sum(axis=1), 1, atol=_ROUNDING)
-        if (
-            are_shares
-            or len(classes) > 2
-            or "logit" in before + after
-            or isinstance(classes[0], str)
-        ):
-            models[(before + after).strip(_SIGNS) or "probabilities"] = columns
-    return models
-
-
-def _confidence_of(label: str, table: pd.DataFrame, labels: list[str], n_classes: int) -> Any:
-    """The column with the chance of this one's guess. Their names agree but for `_ROLE_WORD`."""
-    for name in table.select_dtypes("float").columns.difference(labels):
-        is_pair = _ROLE_WORD.sub("", name).casefold() == _ROLE_WORD.sub("", label).casefold()
-        if is_pair and table[name].between(1 / n_classes - _ROUNDING, 1).all():
-            return name
-    return None

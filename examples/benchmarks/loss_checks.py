@@ -35,6 +35,7 @@ WRONG = (
     "KL without the means",
     "KL of log σ for log σ²",
     "free bits",
+    "a floor under the whole rate",
     "β too high by 5%",
     "variance as deviation",
     "uniform noise",
@@ -157,7 +158,8 @@ def rate_of(kind: str, mean, log_variance, codes):
         "KL without its half": 2,
         "β too high by 5%": 1.05,
     }
-    return factor.get(kind, 1) * terms.sum(1).mean()
+    rate = factor.get(kind, 1) * terms.sum(1).mean()
+    return rate.clamp(min=0.5) if kind.startswith("a floor") else rate
 
 
 def loss_for(kind: str, network: Network):

@@ -16,7 +16,7 @@ from neural._data.examples import Examples
 from neural._loss_check.gradients import DRAWS, Gradients, Sampler
 from neural._loss_check.multiples import multiple
 from neural._loss_check.verdict import LossCheck, slips, terms_of, verdict
-from neural._loss_check.weights import borrowed, move, scaled
+from neural._loss_check.weights import borrowed, lower_rate, move, scaled
 from neural._models import codes
 from neural._models.bottleneck import Bottleneck
 from neural._models.probe import fitted_batches, weights_by_role
@@ -54,6 +54,11 @@ def _joined(first: Gradients | None, second: Gradients) -> Gradients:
     return second if first is None else Gradients(*np.concatenate([first, second], axis=1))
 
 
+def _muted(sampler: Sampler, repeats: range) -> Gradients:
+    with scaled([weight for weight in sampler.decoding if weight.ndim > 1]):
+        return sampler.gradients(repeats, with_rate=True)
+
+
 def _is_steady(muted: Gradients) -> bool:
     """Whether the encoder's gradients are the same in every repeat, as with a closed-form rate."""
     user, leak, rate = (each[:, 0] for each in muted)
@@ -63,14 +68,12 @@ def _is_steady(muted: Gradients) -> bool:
 
 def _judged(sampler: Sampler, beta: float, claim: str, known: dict[str, float]) -> LossCheck:
     live = muted = None
-    matrices = [weight for weight in sampler.decoding if weight.ndim > 1]
     for done, total in zip((0, *_REPEATS), _REPEATS, strict=False):
         live = _joined(live, sampler.gradients(range(done, total)))
         if muted is not None and _is_steady(muted):
             muted = Gradients(*(each[:1].repeat(total, axis=0) for each in muted))
         else:
-            with scaled(matrices):
-                muted = _joined(muted, sampler.gradients(range(done, total), with_rate=True))
+            muted = _joined(muted, _muted(sampler, range(done, total)))
         if not np.isfinite([live.distortion, muted.distortion, muted.rate]).all():
             raise InputError("the network's outputs on this batch are not finite", "Scale the data")
         if not np.isfinite([live.user, muted.user]).all():
@@ -87,7 +90,22 @@ def _judged(sampler: Sampler, beta: float, claim: str, known: dict[str, float]) 
     found = verdict(terms, beta, claim, known)
     if found.passed and found.resolution > _WORST_RESOLUTION:
         raise InputError("the loss's gradient is too noisy to judge", "Give a larger batch")
-    return found
+    return _with_low_rate(found, sampler, beta) if found.passed else found
+
+
+def _with_low_rate(found: LossCheck, sampler: Sampler, beta: float) -> LossCheck:
+    """A threshold on the rate shows only below it, so the rate's price is read there too."""
+    rate = lower_rate(sampler.model, sampler.batch, sampler.encoding)
+    repeats = range(_REPEATS[0])
+    terms = terms_of(sampler.gradients(repeats), _muted(sampler, repeats), beta)
+    price = terms.deviations.get("beta")
+    if price is None or not (price.is_fault and price.is_settled):
+        return found
+    sentence = (
+        f"The rate's price is not constant: at a rate of {rate:.2g} nats the loss has "
+        f"β = {terms.effective_beta:.2g}, and not {beta:g}. Free bits or a target rate do that."
+    )
+    return LossCheck(False, terms.effective_beta, (sentence,), found.resolution)
 
 
 def check_loss(

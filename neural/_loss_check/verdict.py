@@ -27,7 +27,7 @@ class LossCheck:
     Attributes:
         passed: Whether the expected gradient is a positive multiple of the claimed one.
         effective_beta: The weight of the rate over that of the distortion, by least squares. NaN
-            if the loss does not lower the distortion.
+            if the loss does not lower the distortion, and of little use if that term is off.
         diagnosis: A sentence for each term that is off, or one that says that none is.
         resolution: The share of a gradient, or of β, that a fault needs in order to be seen.
     """
@@ -119,7 +119,7 @@ def terms_of(live: Gradients, muted: Gradients, beta: float) -> Terms:
 def slips(beta: float, code_size: int, batch: int, samples: int, parts: int) -> dict[str, float]:
     """The β that a loss has after each of some common slips. A real target has `parts` numbers."""
     return {
-        "the rate is left out": 0.0,
+        "the rate is left out or detached": 0.0,
         "the rate has the wrong sign": -beta,
         "the KL lacks its ½": 2 * beta,
         "the rate is halved, or a squared error lacks its ½": beta / 2,
@@ -137,7 +137,8 @@ def _other_beta(terms: Terms, beta: float, known: dict[str, float]) -> str:
     found = terms.effective_beta
     margin = TOLERANCE * abs(found) + terms.deviations["beta"].noise * beta
     causes = [cause for cause, value in known.items() if abs(found - value) <= margin]
-    sentence = f"The loss has β = {found:.3g}, and not {beta:g}."
+    about = " about" if terms.deviations["beta"].noise > TOLERANCE else ""
+    sentence = f"The loss has{about} β = {found:.3g}, and not {beta:g}."
     return f"{sentence} It has that β if {', or if '.join(causes)}." if causes else sentence
 
 
@@ -171,7 +172,7 @@ def verdict(terms: Terms, beta: float, claim: str, known: dict[str, float]) -> L
         sentences.append(_other_beta(terms, beta, known))
     if not off:
         sentences.append(
-            f"The loss is {claim} at β = {beta:g}: its gradient shows no fault, and one of "
-            f"{resolution:.0%} would be seen."
+            f"The loss is {claim} at β = {beta:g}: at the weights tested, its gradient has no "
+            f"fault of {resolution:.0%} or more."
         )
     return LossCheck(not off, terms.effective_beta, tuple(sentences), resolution)

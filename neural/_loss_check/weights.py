@@ -25,6 +25,8 @@ from neural._models.losses import log_mean_exp
 _DESCENT_STEPS = 25
 # The decoder is moved until the VIB's distortion is this many nats above that of so many samples.
 _JENSEN_GAP, _GAP_SAMPLES = 0.5, 32
+# A rate, in nats, below the floor of any free bits and any target rate.
+_LOW_RATE = 0.02
 # Not 0, by which a layer with normalised weights would divide.
 _MUTED_SCALE = 1e-12
 
@@ -135,3 +137,13 @@ def move(
     for part in model.modules():
         if isinstance(part, nn.modules.batchnorm._BatchNorm):
             part.eval()
+
+
+def lower_rate(model: Bottleneck, batch: Examples, encoding: list[Tensor]) -> float:
+    """Move the code close to the marginal, and give its rate there."""
+
+    def rate() -> Tensor:
+        return model.rate(model.encode(batch.inputs)).mean()
+
+    _descend(lambda: (rate().sqrt() - _LOW_RATE**0.5).square(), encoding, placement(model)[0])
+    return rate().item()

@@ -10,52 +10,63 @@ from torch import Tensor
 
 import deficiency as dfc
 from deficiency import InputError
-from neural._data.examples import as_array
 
 # The slope at a zero of the target is −∞, which a softmax would multiply by 0. This is log 1e-300.
 _STEEPEST = -690.0
 
 
+def _has_gradient(argument: Any) -> bool:
+    if isinstance(argument, list | tuple):
+        return any(map(_has_gradient, argument))
+    return isinstance(argument, Tensor) and argument.requires_grad
+
+
+def _is_float_tensor(argument: Any) -> bool:
+    return isinstance(argument, Tensor) and argument.is_floating_point()
+
+
+def _in_float64(rows: Tensor) -> Tensor:
+    """Rows whose sums are 1 but for their dtype's rounding are made to sum to 1."""
+    wide = rows.cpu().double()
+    sums = wide.sum(-1, keepdim=True)
+    return torch.where((sums - 1).abs() <= 2 * torch.finfo(rows.dtype).eps, wide / sums, wide)
+
+
 class _Deficiency(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, solve: Callable[..., Any], *arguments: Tensor) -> Tensor:
-        ctx.found = solve(*arguments)
-        ctx.save_for_backward(*arguments)
-        dtype = reduce(torch.promote_types, (each.dtype for each in arguments))
-        return torch.tensor(ctx.found.upper).to(arguments[0].device, dtype)
+    def forward(ctx: Any, solve: Callable[..., Any], *arguments: Any) -> Tensor:
+        tensors = [each for each in arguments if _is_float_tensor(each)]
+        ctx.found = solve(*(_in_float64(a) if _is_float_tensor(a) else a for a in arguments))
+        ctx.save_for_backward(*(a if _is_float_tensor(a) else None for a in arguments))
+        dtype = reduce(torch.promote_types, (each.dtype for each in tensors))
+        return torch.tensor(ctx.found.upper).to(tensors[0].device, dtype)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, of_value: Tensor) -> tuple[Tensor | None, ...]:
-        gradients = []
-        for argument, slopes in zip(ctx.saved_tensors, ctx.found.gradient, strict=False):
-            slope = torch.tensor(np.where(slopes == -np.inf, _STEEPEST, slopes)).to(argument)
-            # Rows are divided by their sums, so scaling one changes nothing.
-            slope = slope - torch.where(argument > 0, argument * slope, 0).sum(-1, keepdim=True)
-            factor = of_value.reshape(*of_value.shape, *[1] * (slope.ndim - of_value.ndim))
-            # A member that the loss does not use passes nothing back, even if it is infinite.
-            gradients.append(
-                torch.where(factor == 0, 0, factor * slope).sum_to_size(argument.shape)
-            )
-        return None, *gradients
+        if torch.is_grad_enabled():
+            raise InputError("a deficiency has no second derivative", "Leave create_graph off")
+        pairs = zip(ctx.saved_tensors, ctx.found.gradient, strict=True)
+        return None, *(None if a is None else _chained(of_value, a, slopes) for a, slopes in pairs)
 
 
-def _applied(solve: Callable[..., Any], given: Any, target: Any, prior: Any) -> Tensor:
-    arguments = [given, target] if isinstance(prior, str) else [given, target, prior]
-    tensors = [each for each in arguments if isinstance(each, Tensor) and each.is_floating_point()]
-    if not tensors:
+def _chained(of_value: Tensor, argument: Tensor, slopes: np.ndarray) -> Tensor:
+    slope = torch.tensor(np.where(slopes == -np.inf, _STEEPEST, slopes)).to(argument)
+    # Rows are divided by their sums, so scaling one changes nothing.
+    slope = slope - torch.where(argument > 0, argument * slope, 0).sum(-1, keepdim=True)
+    factor = of_value.reshape(*of_value.shape, *[1] * (slope.ndim - of_value.ndim))
+    # A member that the loss does not use passes nothing back, even if it is infinite.
+    return torch.where(factor == 0, 0, factor * slope).sum_to_size(argument.shape)
+
+
+def _applied(solve: Callable[..., Any], *arguments: Any) -> Tensor:
+    devices = {each.device for each in arguments if _is_float_tensor(each)}
+    if any(_has_gradient(each) for each in arguments if not isinstance(each, Tensor)):
+        raise InputError("a list of tensors would pass no gradient", "Join them with torch.stack")
+    if not devices:
         raise InputError("no argument is a tensor of floats", "For arrays, use deficiency.batch")
-    if len({each.device for each in tensors}) > 1:
+    if len(devices) > 1:
         raise InputError("given, target and prior lie on different devices")
-    arguments = [
-        each
-        if any(each is tensor for tensor in tensors)
-        else torch.tensor(as_array(each)).to(tensors[0])
-        for each in arguments
-    ]
-    return _Deficiency.apply(
-        partial(solve, prior=prior) if isinstance(prior, str) else solve, *arguments
-    )
+    return _Deficiency.apply(solve, *arguments)
 
 
 def kl_deficiency(

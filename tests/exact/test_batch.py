@@ -92,3 +92,11 @@ def test_a_forged_bound_is_rejected(name):
     found = getattr(dfc.batch, name)(members(3, 3, 2), members(3, 3, 3), side="output")
     assert not replace(found, lower=np.add(found.lower, [0, 1e-6, 0])).verify()
     assert not replace(found, certificate=np.ones_like(found.certificate)).verify()
+
+
+def test_iterating_gives_every_member_of_any_leading_dimensions():
+    flips = np.array([[0.1, 0.2, 0.3], [0.15, 0.25, 0.35]])
+    given = [[dfc.channels.bsc(flip) for flip in row] for row in flips]
+    found = dfc.batch.le_cam_deficiency(given, np.eye(2), side="output")
+    assert len(found) == 6
+    assert [member.value for member in found] == pytest.approx(flips.ravel())

@@ -1,5 +1,6 @@
 """The brackets of many deficiencies, by the bounds of `kl` and `le_cam` along a first axis."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -76,7 +77,8 @@ def brackets(
 class Deficiencies:
     """Many deficiencies. Each array has the arguments' leading dimensions, and then a member's.
 
-    The arrays are those of `Deficiency`, and `[i]` is member i as one.
+    The arrays are those of `Deficiency`, and `[i]` is member i as one. Iterating gives every
+    member, whatever the leading dimensions are.
     """
 
     lower: Array
@@ -122,7 +124,10 @@ class Deficiencies:
         return gradient_of(self, self._pairs.target.reshape(self.certificate.shape))
 
     def __len__(self) -> int:
-        return len(self.upper)
+        return self.upper.size
+
+    def __iter__(self) -> Iterator[Deficiency]:
+        return (self[index] for index in np.ndindex(self.upper.shape))
 
     def __getitem__(self, index: int | tuple[int, ...]) -> Deficiency:
         if np.ndim(self.upper[index]):
@@ -143,5 +148,5 @@ class Deficiencies:
         )
 
     def __repr__(self) -> str:
-        shape, closed = "×".join(map(str, self.upper.shape)), self.converged.sum()
+        shape, closed = "×".join(map(str, self.upper.shape)) or 1, self.converged.sum()
         return f"Deficiencies({self.loss}, {self.side}, {shape} members, {closed} converged)"

@@ -112,3 +112,13 @@ def test_noaa_can_stand_in_for_assa_and_not_the_reverse(command):
         for each in comparisons(command("deficiency", *arguments))
     }
     assert (verdicts["NOAA", "ASSA"], verdicts["ASSA", "NOAA"]) == ("can", "cannot")
+
+
+def test_a_tallys_lines_of_totals_are_not_cases(rank, days):
+    weather = (days > 0.5).map({False: "dry", True: "wet"}.get)
+    tally = weather.value_counts().reset_index()
+    sums = tally.groupby(["rain", "vague"], as_index=False)["count"].sum().assign(sharp="Total")
+    both, clean = pd.concat([tally, sums]), comparisons(rank(tally, "--json"))
+    assert comparisons(rank(both, "--json")) == clean
+    kept = rank(both, "--json", "--no-totals", "--use", "vague", "--use", "sharp")
+    assert json.loads(kept[1])["read"]["observations"] == 1200

@@ -1,6 +1,9 @@
 """The exact deficiencies as torch functions."""
 
+from fractions import Fraction
+
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -54,3 +57,42 @@ def test_an_infinite_member_that_is_not_used_spoils_nothing():
 def test_logits_are_refused_by_their_index():
     with pytest.raises(dfc.InputError, match=r"given\[0\]"):
         neural.kl_deficiency(logits(2, 2, 2), np.eye(2), side="input")
+
+
+def test_a_second_derivative_is_refused():
+    def value(each):
+        return neural.kl_deficiency(each.softmax(-1), np.eye(2), side="output")
+
+    with pytest.raises(dfc.InputError, match="no second derivative"):
+        torch.autograd.functional.hessian(value, logits(2, 3))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_softmax_in_half_precision_is_a_channel(dtype):
+    found, exact = (
+        neural.kl_deficiency(
+            logits(2, 7).to(each).softmax(-1), dfc.channels.bsc(0.01), side="output"
+        )
+        for each in (dtype, torch.float64)
+    )
+    assert found.item() == pytest.approx(exact.item(), abs=0.01)
+
+
+@pytest.mark.parametrize("target", [np.eye(2)[::-1], np.eye(2, dtype=int) * Fraction(1)])
+def test_what_is_not_a_tensor_is_read_as_a_batch_reads_it(target):
+    given = torch.tensor(dfc.channels.bsc(0.25))
+    assert neural.le_cam_deficiency(given, target, side="output").item() == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"),
+    [
+        (pd.DataFrame(np.eye(2), index=["b", "a"]), "has labels"),
+        ([np.eye(2), pd.DataFrame(np.eye(2))], "has labels"),
+        (list(logits(2, 2).softmax(-1)), "torch.stack"),
+        ([[1], [0, 1]], "rectangular"),
+    ],
+)
+def test_what_would_be_misread_is_refused(target, cause):
+    with pytest.raises(dfc.InputError, match=cause):
+        neural.kl_deficiency(logits(2, 2).softmax(-1), target, side="output")
