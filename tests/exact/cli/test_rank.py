@@ -120,5 +120,7 @@ def test_a_tallys_lines_of_totals_are_not_cases(rank, days):
     sums = tally.groupby(["rain", "vague"], as_index=False)["count"].sum().assign(sharp="Total")
     both, clean = pd.concat([tally, sums]), comparisons(rank(tally, "--json"))
     assert comparisons(rank(both, "--json")) == clean
-    kept = rank(both, "--json", "--no-totals", "--use", "vague", "--use", "sharp")
+    both_models = "--use", "vague", "--use", "sharp"
+    assert comparisons(rank(both, "--json", *both_models)) == clean
+    kept = rank(both, "--json", "--no-totals", "--count", "count", *both_models)
     assert json.loads(kept[1])["read"]["observations"] == 1200
