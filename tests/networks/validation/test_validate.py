@@ -23,7 +23,8 @@ def test_a_categorical_network_lands_on_the_exact_optimum(shape, beta, objective
     m = 1 if objective == "vib" else None
     codec = task.channel, task.prior, found.encoder, found.decoder
     expected = dfc.bottleneck_objective(*codec, beta=beta, n_samples=m)
-    assert found.value - found.parts.rate_bound == pytest.approx(expected)
+    rounding = 4 * torch.finfo(torch.float32).eps  # Of the network's log loss, which is near 1.
+    assert found.value - found.parts.rate_bound == pytest.approx(expected, abs=rounding)
 
 
 @pytest.mark.parametrize("n_samples", [None, 4])
