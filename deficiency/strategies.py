@@ -38,9 +38,6 @@ __all__ = [
 Size = int | st.SearchStrategy[int]
 _SMALL = st.integers(1, 5)
 _SMALLEST = 1e-300
-_WHOLE = st.integers(0, 9).map(float)
-_ANY = st.one_of(_WHOLE, st.floats(1e-3, 1), st.integers(1, 300).map(lambda power: 10.0**-power))
-
 
 # None is a degenerate example.
 _CONCENTRATIONS = (None, 1.0, 0.3, 0.1)
@@ -78,21 +75,34 @@ def _tidy(weights: Array) -> Array:
     return np.where((values := normalised(weights)) < _SMALLEST / 100, 0, values)
 
 
-def _degenerate_row(draw: st.DrawFn, length: int, tiny: bool) -> Array:
-    kind = draw(st.integers(0, 3))
-    if kind == 1:
-        return np.eye(length)[draw(st.integers(0, length - 1))]
-    entries = _ANY if tiny and kind == 3 else _WHOLE
-    weights = np.array(draw(st.lists(entries, min_size=length, max_size=length)))
-    return _tidy(weights if weights.any() else np.ones(length))
+def _degenerate_row(
+    random: np.random.Generator, earlier: list[Array], width: int, tiny: bool
+) -> Array:
+    kind = random.choice(
+        ["repeated", "deterministic", "whole", "tiny"], p=[1 / 8, 1 / 4, 3 / 8, 1 / 4]
+    )
+    if kind == "repeated" and earlier:
+        return earlier[random.integers(len(earlier))]
+    if kind == "deterministic":
+        return np.eye(1, width, random.integers(width))[0]
+    weights = random.integers(10, size=width) * (random.random(width) < 3 / 4).astype(float)
+    if kind == "tiny" and tiny:
+        # Near the solvers' tolerances as often as near underflow.
+        powers = random.integers(1, random.choice([20, 301]), size=width)
+        weights = np.where(random.random(width) < 1 / 2, 10.0**-powers, weights)
+    return _tidy(weights if weights.any() else np.ones(width))
 
 
-def _dirichlet_rows(style: _Style, height: int, width: int, tiny: bool) -> Array:
+def _rows(style: _Style, height: int, width: int, tiny: bool) -> Array:
     # A stream for each row, so that a smaller example keeps what is left of a larger one.
-    streams = style.random.spawn(1)[0].spawn(height)
-    rows = _tidy(np.array([each.gamma(style.concentration or 1, size=width) for each in streams]))
-    denominator = style.denominator
-    if not tiny:
+    drawn: list[Array] = []
+    for stream in style.random.spawn(1)[0].spawn(height):
+        if style.concentration:
+            drawn.append(_tidy(stream.gamma(style.concentration, size=width)))
+        else:
+            drawn.append(_degenerate_row(stream, drawn, width, tiny))
+    rows, denominator = np.array(drawn), style.denominator
+    if style.concentration and not tiny:
         denominator = min(denominator or _MOST_PLAIN_DENOMINATOR, _MOST_PLAIN_DENOMINATOR)
     return rows if denominator is None else rounded_counts(rows, denominator) / denominator
 
@@ -126,17 +136,7 @@ def channels(
     """
     style = draw(_STYLES)
     height, width = _size(draw, rows, "rows"), _size(draw, columns, "columns")
-    if style.concentration:
-        return _dirichlet_rows(style, height, width, tiny)
-    drawn: list[Array] = []
-    for _ in range(height):
-        repeat = drawn and draw(st.integers(0, 7)) == 7
-        drawn.append(
-            drawn[draw(st.integers(0, len(drawn) - 1))]
-            if repeat
-            else _degenerate_row(draw, width, tiny)
-        )
-    return np.array(drawn)
+    return _rows(style, height, width, tiny)
 
 
 @st.composite

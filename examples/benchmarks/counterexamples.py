@@ -1,7 +1,7 @@
 """The strategies beside plain Dirichlet draws, and `find_counterexample` on known constants."""
 
-import warnings
 from contextlib import suppress
+from functools import reduce
 
 import numpy as np
 from hypothesis import HealthCheck, Phase, given, seed, settings
@@ -10,7 +10,6 @@ from scipy.special import entr
 from timing import duration, heading, is_quick, now, row
 
 import deficiency as dfc
-from deficiency.channels import power
 
 MOST_EXAMPLES = 5000
 
@@ -44,8 +43,13 @@ def majani(channel: np.ndarray) -> float | None:
     return 0.95 - dfc.mutual_information(channel) / capacity if capacity > 1e-4 else None
 
 
-def simulates(a: np.ndarray, b: np.ndarray, uses: int = 1) -> bool | None:
-    return dfc.blackwell_order(power(a, uses), power(b, uses), side="output").holds
+def simulates(a: np.ndarray, b: np.ndarray, uses: int = 1) -> bool:
+    """Whether `a` guesses one of two states as well as `b`, at each prior that is a kink."""
+    a, b = ([reduce(np.kron, [row] * uses) for row in each] for each in (a, b))
+    first, second = np.hstack([a, b])
+    priors = (second / np.maximum(first + second, 1e-300))[:, None]
+    ours, theirs = (np.maximum(priors * p, (1 - priors) * q).sum(axis=1) for p, q in (a, b))
+    return bool((ours >= theirs - 1e-8).all())
 
 
 # Each false claim, with its shapes and a test for a counterexample.
@@ -105,7 +109,7 @@ def examples_by_strategies(shapes, fails, start: int, most: int) -> tuple[int, b
 
 def strategies(quick: bool) -> None:
     heading("False claim", "Dirichlet draws", "Strategies", "Ratio")
-    seeds, most = (1, 10) if quick else (40, MOST_EXAMPLES)
+    seeds, most = (1, 10) if quick else (60, MOST_EXAMPLES)
     for name, claim in CLAIMS.items():
         means = []
         for search in (examples_by_dirichlet, examples_by_strategies):
@@ -116,7 +120,7 @@ def strategies(quick: bool) -> None:
 
 def constants(quick: bool) -> None:
     heading("Claim", "Known worst", "Seeds that found a violation", "Largest error", "Longest time")
-    seeds, calls = (1, 200) if quick else (10, 20_000)
+    seeds, calls = (1, 200) if quick else (5, 20_000)
     searches = {
         "Ingleton": (ingleton, (16,), 0.089373),
         "Majani": (majani, (2, 2), 0.95 - np.e * np.log(2) / 2),
@@ -135,6 +139,5 @@ def constants(quick: bool) -> None:
 
 if __name__ == "__main__":
     quick = is_quick(__doc__)
-    warnings.simplefilter("ignore", dfc.TailWarning)
     strategies(quick)
     constants(quick)

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import deficiency as dfc
+from deficiency._orders.many.certificate import brackets
 from deficiency.strategies import channels
 from tests.exact.orders.test_gradient import by_cvxpy
 from tests.support import SIDES, overlap
@@ -100,3 +101,17 @@ def test_iterating_gives_every_member_of_any_leading_dimensions():
     found = dfc.batch.le_cam_deficiency(given, np.eye(2), side="output")
     assert len(found) == 6
     assert [member.value for member in found] == pytest.approx(flips.ravel())
+
+
+@pytest.mark.parametrize("side", SIDES)
+@pytest.mark.parametrize("name", NAMES)
+def test_the_bounds_hold_around_a_poor_randomizer(name, side):
+    """The solver mends a bracket that is upside down, so the bounds are tried without it."""
+    sources, targets, prior = members(6, 3, 3), members(6, 3, 3, seed=1), np.ones(3) / 3
+    found = getattr(dfc.batch, name)(sources, targets, prior, side=side)
+    poor = np.full((6, 3, 3), 1 / 3)
+    bounds = brackets(found._pairs, found._loss, poor, found.certificate, found.prior)
+    pairs = zip(sources, targets, strict=True)
+    peer = np.array([by_cvxpy(getattr(dfc, name), *pair, prior, side) for pair in pairs])
+    assert bounds.lower == pytest.approx(peer, abs=1e-6)
+    assert (bounds.upper >= peer).all()
