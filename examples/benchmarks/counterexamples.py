@@ -6,12 +6,13 @@ from functools import reduce
 import numpy as np
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
-from scipy.special import entr
+from scipy.special import entr, expit
 from timing import duration, heading, is_quick, now, row
 
 import deficiency as dfc
 
 MOST_EXAMPLES = 5000
+PRIORS = expit(np.linspace(-20, 20, 801)[:, None] * [1, -1])
 
 
 def entropies(cells: np.ndarray):
@@ -52,25 +53,37 @@ def simulates(a: np.ndarray, b: np.ndarray, uses: int = 1) -> bool:
     return bool((ours >= theirs - 1e-8).all())
 
 
-# Each false claim, with its shapes and a test for a counterexample.
+def less_noisy(a: np.ndarray, b: np.ndarray) -> bool:
+    """With two inputs, the Fisher information about the prior is as large at every prior."""
+    ours, theirs = (
+        (np.diff(each, axis=0) ** 2 / np.maximum(PRIORS @ each, 1e-300)).sum(1) for each in (a, b)
+    )
+    return bool((theirs <= (1 + 1e-6) * ours + 1e-8).all())
+
+
+def more_capable(a: np.ndarray, b: np.ndarray) -> bool:
+    ours, theirs = (entr(PRIORS @ each).sum(1) - PRIORS @ entr(each).sum(1) for each in (a, b))
+    return bool((theirs <= ours + 1e-8).all())
+
+
+# Each false claim, with its shapes and a test for a counterexample. Only the examples are counted,
+# so the tests are quick ones for two states, and not the package's proofs.
 CLAIMS = {
     "More capable implies less noisy": (
         [(2, 3), (2, 2)],
-        lambda a, b: (
-            dfc.less_noisy_order(a, b).holds is False and dfc.more_capable_order(a, b).holds
-        ),
+        lambda a, b: more_capable(a, b) and not less_noisy(a, b),
     ),
     "Less noisy implies degraded": (
         [(2, 3), (2, 2)],
-        lambda a, b: simulates(a, b) is False and dfc.less_noisy_order(a, b).holds,
+        lambda a, b: less_noisy(a, b) and not simulates(a, b),
     ),
     "If two uses simulate, one does": (
         [(2, 3), (2, 2)],
-        lambda a, b: simulates(a, b) is False and simulates(a, b, 2),
+        lambda a, b: simulates(a, b, 2) and not simulates(a, b),
     ),
     "If two uses simulate, three do": (
         [(2, 3), (2, 2)],
-        lambda a, b: simulates(a, b, 2) and simulates(a, b, 3) is False,
+        lambda a, b: simulates(a, b, 2) and not simulates(a, b, 3),
     ),
     "A uniform input reaches 95% of capacity": ([(2, 2)], lambda a: (majani(a) or 0) > 0),
 }

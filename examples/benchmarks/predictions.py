@@ -214,9 +214,9 @@ def trials(population: Population, n: int, count: int) -> tuple[float, float, fl
     return holds.min(), rejected.max(), width.max()
 
 
-def coverage(count: int, sizes: tuple[int, ...]) -> None:
+def coverage(kinds: dict[str, dict[str, Population]], count: int, sizes: tuple[int, ...]) -> None:
     heading("Populations", "Cases", "Holds, at worst", "True order rejected, at worst", "Widest")
-    for kind, members in populations().items():
+    for kind, members in kinds.items():
         for n in sizes:
             found = {name: trials(each, n, count) for name, each in members.items()}
             names, (holds, rejected, width) = list(found), np.array(list(found.values())).T
@@ -292,4 +292,7 @@ if __name__ == "__main__":
     speed(*((500, 500, 40) if quick else (1_000_000, 20_000, 1000)))
     against_itself()
     power(1 if quick else 200)
-    coverage(*((1, (500,)) if quick else (200, (500, 2000))))
+    others = populations()
+    two_states = {kind: others.pop(kind) for kind in ("Two states", "Groups, time and weights")}
+    coverage(two_states, *((1, (500,)) if quick else (200, (500, 2000))))
+    coverage(others, 1 if quick else 100, (500,))
