@@ -59,6 +59,7 @@ def table_of(grid: Grid, given: Options, kind: Any = float) -> tuple[pd.DataFram
     shape.check_labels(counted, roles.layout, given)
     rows, columns = (_combined(counted.labels, [c.name for c in each]) for each in (x, y))
     table = tally(rows, columns, counted.counts.to_numpy(), sort=False)
+    table.index, table.columns = (axis.astype(str) for axis in table.axes)
     read = {"x": [c.name for c in x] if x[1:] else rows.name, "y": columns.name}
     read |= {"count": _count_names(roles), "left_out": counted.left_out}
     return table, {"layout": roles.layout, **read}

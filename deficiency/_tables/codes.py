@@ -100,6 +100,7 @@ def _from_list(
     count = [roles["count"]] if "count" in roles else []
     given = given._replace(counts=tuple(c.name for c in count), header=header, totals=False)
     labels, counts, left_out = count_lines(grid, header, variables, count, given)
+    labels = labels.astype(str)
     x, name = labels[roles["input"].name], labels[roles["name"].name]
     systems = labels[roles["system"].name] if "system" in roles else pd.Series("", labels.index)
     tables = {

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from functools import cached_property, partial
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,10 +73,10 @@ class ParsedGrid(Grid):
         return np.array(self._split(self._text.split("\n")), dtype=object)
 
     def line(self, place: int) -> list[str]:
-        text = self._text
-        written = (
-            text[text.rfind("\n") + 1 :] if place == -1 else text.split("\n", place + 1)[place]
-        )
+        if place == -1:
+            written = self._text[self._text.rfind("\n") + 1 :]
+        else:  # Splitting would copy the rest of the file.
+            written = next(islice(re.finditer("^.*", self._text, re.M), place, None))[0]
         return [clean(cell) for cell in self._split([written])[0]]
 
 

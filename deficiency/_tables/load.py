@@ -81,12 +81,14 @@ def _regular(text: str, delimiter: str) -> Grid | None:
     if delimiter in " |" or re.search(r"\.00000000+[1-9]", text):
         return None
     text = text.removesuffix("\n")
-    options: Any = {"na_filter": False, "low_memory": False, "skipinitialspace": True}
+    options: Any = {"na_filter": False, "skipinitialspace": True}
     try:
         source = io.BytesIO(text.encode())
-        body = pd.read_csv(source, sep=delimiter, header=None, skiprows=1, **options)
+        # pandas warns of a column that it read as numbers in some chunks, and as text in others.
+        with warnings.catch_warnings(action="error", category=pd.errors.DtypeWarning):
+            body = pd.read_csv(source, sep=delimiter, header=None, skiprows=1, **options)
         grid = ParsedGrid(text, body, delimiter)
-    except (ValueError, csv.Error):
+    except (ValueError, csv.Error, pd.errors.DtypeWarning):
         return None
     height, gaps = len(body) + 1, body.shape[1] - 1
     # pandas would pad a short line, skip an empty one, and join the lines of a quoted cell.

@@ -210,7 +210,9 @@ def count_lines(
     if not counts:
         if header:
             check_all_lines_are_records(grid, header_is_given=given.header is not None)
-        labels = pd.DataFrame({c.name: c.cells for c in variables}, lines)
+        # As categories, so that the text of many lines is not hashed again at each later step.
+        coded = {c.name: pd.Categorical.from_codes(c.codes, c.distinct) for c in variables}
+        labels = pd.DataFrame(coded, lines)
         dropped: list[str] = []
         if any("" in column.distinct for column in variables):
             labels, dropped = without_blanks(labels, given.missing)
@@ -248,7 +250,7 @@ def check_labels(counted: Counted, layout: str, given: Options) -> None:
     """Refuse labels that may not be the categories that they seem, unless the layout was given."""
     size = np.inf if (counted.counts % 1).any() else counted.counts.sum()
     for name in counted.labels.columns.drop(COLUMNS, errors="ignore"):
-        seen = counted.labels[name].drop_duplicates()
+        seen = counted.labels[name].drop_duplicates().astype(str)
         _check_not_measured(f"column {name!r}", seen, size, is_tabulated=layout != "samples")
         if given.layout is None and (doubt := _doubt(seen, size if layout == "samples" else None)):
             raise InputError(
