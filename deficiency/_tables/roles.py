@@ -7,7 +7,7 @@ Words are labels. Numbers may be either, and a reading is taken only if no other
 
 import re
 from collections.abc import Iterator
-from itertools import permutations
+from itertools import dropwhile, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -219,6 +219,8 @@ def _lists(
     total = sum(column.values for column in numbers)
     if any(is_total(c.name) and np.array_equal(2 * c.values, total) for c in numbers):
         is_coded = False  # A total is not a sum of labels.
+    if names and counts[1:]:
+        is_coded = False  # The lines have names, so no numbers are needed to tell them apart.
     # A table may also be sparse, or repeat a line's labels by mistake.
     is_rough = len(categories) > 1 and 2 * combinations(categories) >= len(variables[0])
     is_rough = is_rough and categories == variables[: len(categories)] and len(numbers) > 1
@@ -280,8 +282,9 @@ def _matrices(
         choices = [[first] if given.row_labels else []]
     elif first.text or not first.name or first.row_numbers or (first.named_id and first.unique):
         choices = [[first]]
-        if len(rest) > 2 and (rest[0].text or not rest[0].name):
-            choices = [[first, rest[0]]]
+        name, *after = [*dropwhile(_numbers_lines, rest)] or rest
+        if len(after) > 1 and (name.text or not name.name):
+            choices = [columns[: -len(after)]]
         elif len(rest) > 2 and first.counts_up and rest[0].ordered and not is_number(rest[0].name):
             choices.append([first, rest[0]])  # After row numbers, ages may be the real labels.
     elif len(rest) > 1 and (is_named_last or (rest[0].text and first.counts_up)):

@@ -66,7 +66,7 @@ def accepted(path, **options):
 @pytest.mark.parametrize("layout", ["wide", "long", "samples", "spread"])
 def test_neither_a_reading_nor_advice_changes_the_observations(tmp_path, layout):
     random, path, n_read = np.random.default_rng(0), tmp_path / "table.csv", 0
-    for _ in range(40):
+    for _ in range(375):
         table = random_table(random)
         path.write_text(text := saved_carelessly(laid_out(table, layout, random), layout, random))
         readings = accepted(path)
@@ -75,4 +75,4 @@ def test_neither_a_reading_nor_advice_changes_the_observations(tmp_path, layout)
             assert channel.attrs["read"]["observations"] == table.to_numpy().sum(), text
             found = dfc.mutual_information(channel, prior)
             assert found == pytest.approx(information(table.to_numpy())), text
-    assert n_read >= 38  # A reader that refused everything would pass the rest.
+    assert n_read >= 370  # A reader that refused everything would pass the rest.
