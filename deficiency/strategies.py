@@ -84,7 +84,7 @@ def _degenerate_row(
     if kind == "repeated" and earlier:
         return earlier[random.integers(len(earlier))]
     if kind == "deterministic":
-        return np.eye(1, width, random.integers(width))[0]
+        return np.eye(1, width, int(random.integers(width)))[0]
     weights = random.integers(10, size=width) * (random.random(width) < 3 / 4).astype(float)
     if kind == "tiny" and tiny:
         # Near the solvers' tolerances as often as near underflow.
