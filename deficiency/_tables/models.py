@@ -40,8 +40,8 @@ def models_in(
             rows = np.where(is_guess, table[confidence].to_numpy()[:, None], others)
             yield _ROLE_WORD.sub("", label) or label, pd.DataFrame(rows, columns=classes)
             table = table.drop(columns=[label, confidence])
+    is_measured = states.dtype.kind == "f" or len(classes) > len(states) / 10
     for name in table.columns:
-        is_measured = states.dtype.kind == "f" or len(classes) > len(states) / 10
         is_score = table[name].dtype.kind == "f" or (is_measured and table[name].dtype.kind == "i")
         is_label = name in labels or table[name].isin(["True", "False", "TRUE", "FALSE"]).all()
         is_clear = (is_label or is_score) and not _DESIGN_NAME.fullmatch(name)

@@ -163,12 +163,15 @@ def _loaded(
     return frame.astype(dict.fromkeys(whole, np.int64)), grid.left_out + dropped
 
 
+def _named_as_counts(table: pd.DataFrame) -> list[str]:
+    return [name for name in table.columns if Column(name, table[name].to_numpy()).named_counts]
+
+
 def _without_totals(
     frame: pd.DataFrame, chosen: Choices, totals: bool | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """A tally of cases may have lines that are the sums of others."""
-    named_counts = (n for n in frame.columns if Column(n, frame[n].to_numpy()).named_counts)
-    count = chosen.design.get("count") or next(named_counts, None)
+    count = chosen.design.get("count") or next(iter(_named_as_counts(frame)), None)
     if count in (None, chosen.state) or frame[count].dtype.kind != "i":
         return frame, []
     labels = frame.drop(columns=count).astype(str)
@@ -227,7 +230,7 @@ def _spelt_alike(states: pd.Series) -> tuple[pd.Series, dict[str, str]]:
 
 def _own_counts(table: pd.DataFrame, states: pd.Series, layout: str | None) -> dict[str, pd.Series]:
     """A column that is named as counts repeats lines of labels. Scores wait to be asked."""
-    counts = [name for name in table.columns if Column(name, table[name].to_numpy()).named_counts]
+    counts = _named_as_counts(table)
     labels = table.drop(columns=counts)
     is_tally = labels.isin(set(states)).all(axis=None) or layout == "long"
     return {"count": table[counts[0]]} if len(counts) == 1 and is_tally else {}

@@ -150,9 +150,10 @@ def check_loss(
     resident: Any = batches.resident
     batch: Examples = batches.for_loss(resident)
     encodes, decodes = weights_by_role(model, batches)
+    only_decodes = decodes - encodes
     trainable = [weight for weight in model.parameters() if weight.requires_grad]
-    decoding: list[Tensor] = [weight for weight in trainable if weight in decodes - encodes]
-    encoding: list[Tensor] = [weight for weight in trainable if weight not in decodes - encodes]
+    decoding: list[Tensor] = [weight for weight in trainable if weight in only_decodes]
+    encoding: list[Tensor] = [weight for weight in trainable if weight not in only_decodes]
     if not (encodes and decoding):
         raise InputError(
             "the encoder and the decoder must each have trainable weights of their own, by which "

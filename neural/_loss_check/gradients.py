@@ -72,8 +72,8 @@ class Sampler:
         found = torch.autograd.grad(
             value.mean(), weights, retain_graph=True, materialize_grads=True
         )
-        flat = torch.cat([each.to_dense().flatten() for each in found]) * torch.cat(self.signs)
-        parts = flat.split([len(signs) for signs in self.signs])
+        flat = torch.cat([each.to_dense().flatten() for each in found])
+        parts = map(torch.mul, flat.split([len(signs) for signs in self.signs]), self.signs)
         padded = (torch.nn.functional.pad(part, (0, -len(part) % _WIDTH)) for part in parts)
         return torch.stack([part.view(-1, _WIDTH).sum(0) for part in padded]).double().cpu().numpy()
 

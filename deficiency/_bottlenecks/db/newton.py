@@ -192,13 +192,14 @@ def solve(channel: Array, prior: Array, beta: float, tol: float) -> tuple[Array,
             return encode_rows(channel[rows], prior[rows], beta, marginal, *state, not is_wide)
 
         sums = np.asarray(encode(parts[0]) if len(parts) == 1 else sum(in_threads(encode, parts)))
-        masses = prior @ (channel / (beta * a)) if is_wide else sums[width]
+        encoder = channel / (beta * a) if is_wide else None
+        masses = sums[width] if encoder is None else prior @ encoder
         mismatches, step = _mismatches(masses, marginal), np.empty(width)
         if rounding_matters:
             shifts[:] = soft_maximum(beta * a.T, marginal, beta) / beta
             mismatches = soft_maximum(beta * (a - shifts[:, None]), prior, beta) / beta
-        if is_wide:
-            return _wide_step(channel / (beta * a), a, prior, mismatches)
+        if encoder is not None:
+            return _wide_step(encoder, a, prior, mismatches)
         return step, *_newton_step(sums, mismatches, step)
 
     marginal = prior @ channel

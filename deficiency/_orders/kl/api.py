@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike
 from deficiency._core.bracket import warned
 from deficiency._core.checks import as_number, check_choice
 from deficiency._core.types import Side, Solver
-from deficiency._orders.fitting import output_side
 from deficiency._orders.kl.certificate import Kl
-from deficiency._orders.kl.solve import input_kl
+from deficiency._orders.kl.solve import solve
 from deficiency._orders.pair import checked_pair
 from deficiency._orders.result import Deficiency, bracket
 
@@ -53,13 +52,9 @@ def kl_deficiency(
     tol = as_number(tol, "tol", positive=True)
     check_choice(solver, "solver", ("auto", "cvxpy"))
     pair = checked_pair(given, target, prior, side)
-    weights = pair.prior
-    if solver == "cvxpy":
-        from deficiency._orders.kl import reference
+    if solver == "auto":
+        return warned(solve(pair, tol, progress))
+    from deficiency._orders.kl import reference
 
-        fit, weights = reference.fit(pair.given, pair.target, pair.prior, side)
-    elif side == "input":
-        fit = input_kl(pair.given, pair.target, tol, progress)
-    else:
-        fit, weights = output_side(pair, Kl(), tol, progress)
+    fit, weights = reference.fit(pair.given, pair.target, pair.prior, side)
     return warned(bracket(pair, Kl(), *fit, weights, tol))

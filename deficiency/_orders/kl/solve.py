@@ -8,8 +8,10 @@ from deficiency._core.progress import progress_bar
 from deficiency._core.types import Array
 from deficiency._numerics.mixture import NEGLIGIBLE, project_rows
 from deficiency._numerics.runtime import chunks, in_threads
-from deficiency._orders.fitting import Fit, input_side
+from deficiency._orders.fitting import Fit, input_side, output_side
 from deficiency._orders.kl.certificate import Kl
+from deficiency._orders.pair import Pair
+from deficiency._orders.result import Deficiency, bracket
 
 
 def input_kl(given: Array, target: Array, tol: float, progress: bool = False) -> Fit:
@@ -42,3 +44,12 @@ def input_kl(given: Array, target: Array, tol: float, progress: bool = False) ->
         )
     ratios /= np.maximum(peaks, 1e-307)
     return Fit(weights, ratios)
+
+
+def solve(pair: Pair, tol: float, progress: bool = False) -> Deficiency:
+    weights = pair.prior
+    if pair.side == "input":
+        fit = input_kl(pair.given, pair.target, tol, progress)
+    else:
+        fit, weights = output_side(pair, Kl(), tol, progress)
+    return bracket(pair, Kl(), *fit, weights, tol)

@@ -10,14 +10,13 @@ from deficiency._core.types import Array
 from deficiency._numerics.interior.solve import solve_members, work_of_a_step
 from deficiency._numerics.mixture import NEGLIGIBLE, project_rows
 from deficiency._numerics.runtime import in_threads
-from deficiency._orders.fitting import output_side
-from deficiency._orders.kl.solve import input_kl
+from deficiency._orders.kl.solve import solve as solve_kl
 from deficiency._orders.le_cam.solve import solve as solve_le_cam
 from deficiency._orders.loss import Loss
 from deficiency._orders.many import linear
 from deficiency._orders.many.certificate import Pairs, Solved, brackets
 from deficiency._orders.pair import Pair
-from deficiency._orders.result import Deficiency, bracket
+from deficiency._orders.result import Deficiency
 
 # A member that takes more multiply-adds for a step gains nothing from company.
 _MOST_WORK = 30_000
@@ -53,12 +52,7 @@ def _together(pairs: Pairs, loss: Loss, tol: float) -> Solved:
 
 
 def _alone(pair: Pair, loss: Loss, tol: float) -> Deficiency:
-    if not loss.smooth:
-        return solve_le_cam(pair, tol)
-    if pair.side == "input":
-        return bracket(pair, loss, *input_kl(pair.given, pair.target, tol), pair.prior, tol)
-    fit, prior = output_side(pair, loss, tol, progress=False)
-    return bracket(pair, loss, *fit, prior, tol)
+    return solve_kl(pair, tol) if loss.smooth else solve_le_cam(pair, tol)
 
 
 def _fields(found: Deficiency) -> list[Array]:

@@ -317,3 +317,12 @@ def test_a_rare_row_keeps_the_db_tight_at_a_large_beta(beta):
 def test_the_db_curve_of_a_nearly_constant_input_closes(rare):
     curve = dfc.db_curve([[0, 0.81, 0.19], [0.06, 0.55, 0.39]], [1 - rare, rare])
     assert curve.converged
+
+
+@pytest.mark.parametrize("beta", [0.05, 2])
+def test_the_db_of_a_wide_channel_agrees_with_cvxpy(beta):
+    channel = np.random.default_rng(0).dirichlet(np.ones(80), 3)
+    found, peer = DB(channel, beta=beta), DB(channel, beta=beta, solver="cvxpy", tol=1e-6)
+    assert found.converged
+    assert found.verify()
+    assert found.value == pytest.approx(peer.value, abs=1e-6)
