@@ -22,11 +22,9 @@ from deficiency._orders.decomposition.certificate import (
     Part,
     comparison,
 )
-from deficiency._orders.fitting import output_side
-from deficiency._orders.kl.certificate import Kl
-from deficiency._orders.kl.solve import input_kl
+from deficiency._orders.kl.solve import solve as solve_kl
 from deficiency._orders.pair import MOST_OUTPUT_CODES, checked_pair
-from deficiency._orders.result import Deficiency, bracket
+from deficiency._orders.result import Deficiency
 
 _MOST_MARGINAL_CELLS, _MOST_CELLS = 5000, 2_000_000
 
@@ -55,11 +53,7 @@ def _checked_joint(joint: Any, measure: str) -> Array:
 
 def _deficiency(joint: Array, measure: Any, tol: float, progress: bool) -> Deficiency:
     pair = checked_pair(*comparison(joint, measure), measure)
-    if measure == "input":
-        fit = input_kl(pair.given, pair.target, tol, progress)
-    else:
-        fit, _ = output_side(pair, Kl(), tol, progress)
-    return bracket(pair, Kl(), *fit, pair.prior, tol)
+    return solve_kl(pair, tol, progress)
 
 
 def partial_information(
