@@ -11,7 +11,7 @@ from torch import Tensor
 import deficiency as dfc
 from deficiency import InputError
 from neural._core.checks import check_count
-from neural._data.examples import as_array, as_examples
+from neural._data.examples import as_array, as_examples, as_table_rows
 
 __all__ = [
     "GaussianTask",
@@ -280,14 +280,10 @@ def shown_as(task: Task, inputs: Any, rows: Any) -> ShownTask:
     """
     if not isinstance(task, Task):
         raise InputError("only a finite task can be shown as other inputs")
-    shown, cells, count = as_examples((inputs,)).inputs, as_array(rows), len(task.channel)
+    shown = as_examples((inputs,)).inputs
     if not isinstance(shown, Tensor):
         raise InputError("inputs must be one array")
-    if cells.shape != (len(shown),) or cells.dtype.kind not in "iu" or {*cells} != {*range(count)}:
-        raise InputError(
-            f"rows must give the row of each of the {len(shown)} inputs, and use every row from 0 "
-            f"to {count - 1}"
-        )
+    cells = as_table_rows(rows, "rows", len(shown), len(task.channel))
     flat = as_array(shown.reshape(len(shown), -1) + 0)  # Adding 0 turns −0.0 into 0.0.
     row_of: dict[bytes, int] = {}
     for i, (values, row) in enumerate(zip(flat, cells, strict=True)):
@@ -296,4 +292,4 @@ def shown_as(task: Task, inputs: Any, rows: Any) -> ShownTask:
                 f"inputs[{i}] is shown for two rows, so no network could reach the task's curves",
                 "Leave it out",
             )
-    return ShownTask(task.channel, task.prior, shown=shown, rows=cells.astype(np.intp))
+    return ShownTask(task.channel, task.prior, shown=shown, rows=cells)

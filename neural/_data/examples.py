@@ -72,6 +72,17 @@ def as_array(values: Any) -> np.ndarray:
     return values.numpy(force=True) if isinstance(values, Tensor) else np.asarray(values)
 
 
+def as_table_rows(values: Any, name: str, n_inputs: int, n_rows: int) -> np.ndarray:
+    """For each input, the row of a channel that it stands for. Every row must have an input."""
+    rows = as_array(values)
+    if rows.shape != (n_inputs,) or rows.dtype.kind not in "iu" or set(rows) != set(range(n_rows)):
+        raise InputError(
+            f"{name} must give the row of each of the {n_inputs} inputs, and use every row from 0 "
+            f"to {n_rows - 1}"
+        )
+    return rows.astype(np.intp)
+
+
 def check_finite(values: Tensor, name: str) -> None:
     if values.is_floating_point() and not values.isfinite().all():
         row = int((~values.isfinite()).nonzero()[0, 0])

@@ -67,10 +67,9 @@ def _trained(
 
 def _supervised_figures(job: Job, model: Bottleneck, train: Split, test: Split) -> dict[str, Any]:
     figures: dict[str, float] = {}
-    own_samples = 1 if job.objective == "vib" else job.n_samples
     for name, data in (("train", train), ("test", test)):
         found = evaluate(model, data, n_samples=job.test_samples, seed=job.seed)
-        own = evaluate(model, data, n_samples=own_samples, seed=job.seed)
+        own = evaluate(model, data, n_samples=job.own_samples, seed=job.seed)
         for key in ("error", "rate", "sufficiency", "log_loss"):
             figures[f"{name}_{key}"] = getattr(found, key)
         figures[f"{name}_own_sufficiency"] = own.sufficiency

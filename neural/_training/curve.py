@@ -188,17 +188,16 @@ def fit_curve(
             losses += _train_group([members[i] for i in group], plan, options)
     diverged = [math.isnan(loss) for loss in losses]
     _report_divergence(prices, diverged)
-    own_samples = 1 if settings.objective in ("vib", "vae") else settings.n_samples
     evaluations, own_evaluations = (
         tuple(measure(each, unseen or batches, count, settings.seed) for each in models)
-        for count in (settings.eval_samples, own_samples)
+        for count in (settings.eval_samples, settings.own_samples)
     )
     return TrainedCurve(
         betas=prices,
         models=tuple(models),
         evaluations=evaluations,
         own_evaluations=own_evaluations,
-        n_samples=own_samples,
+        n_samples=settings.own_samples,
         diverged=tuple(diverged),
         held_out=unseen is not None,
         losses=tuple(losses),

@@ -61,9 +61,14 @@ class Settings:
     def beta_at(self, epoch: int) -> float:
         return self.beta[epoch] if self.beta_varies else self.beta
 
+    @property
+    def own_samples(self) -> int | None:
+        """The M of the optimum. More samples in the VIB or the VAE only steady the gradient."""
+        return 1 if self.objective in ("vib", "vae") else self.n_samples
+
     def trained_for(self, has_labels: bool) -> Objective:
-        n_samples = 1 if self.objective in ("vib", "vae") else self.n_samples
-        return Objective(self.objective, n_samples, self.beta_at(self.epochs - 1), has_labels)
+        last_beta = self.beta_at(self.epochs - 1)
+        return Objective(self.objective, self.own_samples, last_beta, has_labels)
 
     def scheduled(self, learning_rate: float, epoch: int) -> float:
         if self.schedule == "constant":

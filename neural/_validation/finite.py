@@ -10,7 +10,7 @@ import deficiency as dfc
 from deficiency import InputError
 from neural import tasks
 from neural._core.runtime import in_mode, seeded
-from neural._data.examples import as_array
+from neural._data.examples import as_table_rows
 from neural._measures.evaluation import Estimate, Evaluation
 from neural._measures.information import NEAR_CEILING
 from neural._models import codes
@@ -41,19 +41,14 @@ def inputs_of(task: tasks.Task, seed: int) -> tuple[torch.Tensor, np.ndarray]:
 
 def _cells(cells: Any, n_inputs: int, task: tasks.Task) -> np.ndarray:
     n_rows = len(task.channel)
-    if cells is None:
-        if n_inputs != n_rows:
-            raise InputError(
-                f"there are {n_inputs} inputs but channel has {n_rows} rows",
-                "Give one input for each row, or name each input's row in cells=",
-            )
-        return np.arange(n_rows)
-    rows = as_array(cells)
-    if rows.shape != (n_inputs,) or rows.dtype.kind not in "iu" or set(rows) != set(range(n_rows)):
+    if cells is not None:
+        return as_table_rows(cells, "cells", n_inputs, n_rows)
+    if n_inputs != n_rows:
         raise InputError(
-            f"cells must give each input's row, and use every row from 0 to {n_rows - 1}"
+            f"there are {n_inputs} inputs but channel has {n_rows} rows",
+            "Give one input for each row, or name each input's row in cells=",
         )
-    return rows
+    return np.arange(n_rows)
 
 
 def _input_error(values: np.ndarray, rows: np.ndarray, prior: np.ndarray) -> float:
