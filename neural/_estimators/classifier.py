@@ -60,7 +60,7 @@ class VDBClassifier(ClassifierMixin, Estimator):
         self,
         *,
         beta: float = 1e-2,
-        n_samples: int = 8,
+        n_samples: int = 12,
         epochs: int | None = None,
         objective: str = "vdb",
         widths: tuple[int, ...] = (128,),
