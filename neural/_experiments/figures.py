@@ -168,7 +168,7 @@ def robustness(folder: Path, runs: pd.DataFrame) -> Figure:
         ylabel="error [%], ± sd over seeds",
         title=f"{runs['dataset'].iloc[0]}: {size:,} images for each corruption and severity",
     )
-    figure.legend(loc="outside lower center", ncols=min(len(models), 5), frameon=False)
+    figure.legend(loc="outside lower center", ncols=min(len(models), 4), frameon=False)
     return figure
 
 
